@@ -1,0 +1,75 @@
+import nx from "@nx/eslint-plugin"
+import { defineConfig } from "eslint/config"
+import tseslint from "typescript-eslint"
+
+// A library may import only the libraries before it.
+const order = [
+  "model",
+  "files",
+  "sql",
+  "ledger",
+  "payloads",
+  "access",
+  "approvals",
+  "actions",
+  "commands",
+  "export",
+  "jobs",
+  "runtime"
+].map((name) => `lib:${name}`)
+
+const boundaries = (options) => ({
+  "@nx/enforce-module-boundaries": [
+    "error",
+    {
+      depConstraints: [
+        ...order.map((sourceTag, at) => ({ sourceTag, onlyDependOnLibsWithTags: order.slice(0, at) })),
+        { sourceTag: "lib:testing", onlyDependOnLibsWithTags: order },
+        { sourceTag: "app:product", onlyDependOnLibsWithTags: order },
+        { sourceTag: "app:public", onlyDependOnLibsWithTags: ["lib:runtime"] }
+      ],
+      ...options
+    }
+  ]
+})
+
+const tests = ["**/*.test.ts", "**/*.conformance.ts", "**/*.fixture.ts"]
+
+export default defineConfig(
+  { ignores: ["dist", ".nx", ".countersign"] },
+  tseslint.configs.strict,
+  {
+    plugins: { "@nx": nx },
+    rules: {
+      "@typescript-eslint/consistent-type-imports": ["error", { fixStyle: "inline-type-imports" }],
+      "@typescript-eslint/no-unused-vars": ["error", { argsIgnorePattern: "^_", ignoreRestSiblings: true }],
+      // Effect<void> and Stream<void> are type arguments that this rule takes for mistakes.
+      "@typescript-eslint/no-invalid-void-type": "off"
+    }
+  },
+  {
+    files: ["{apps,libs}/**/*.ts"],
+    ignores: tests,
+    rules: {
+      ...boundaries({ ignoredCircularDependencies: [["testing", "*"]] }),
+      "@typescript-eslint/explicit-module-boundary-types": "error"
+    }
+  },
+  {
+    files: tests,
+    rules: {
+      ...boundaries({ allow: ["@countersign/testing", "countersign", "countersign/*"] }),
+      "@typescript-eslint/no-non-null-assertion": "off"
+    }
+  },
+  {
+    files: ["apps/{example,bench}/**/*.ts", "effect.config.ts"],
+    ignores: tests,
+    rules: {
+      "no-restricted-imports": [
+        "error",
+        { patterns: [{ group: ["@countersign/*"], message: "Use the published package, as its users must." }] }
+      ]
+    }
+  }
+)
