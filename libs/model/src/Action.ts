@@ -1,0 +1,43 @@
+import { Schema } from "effect"
+import { Risk } from "./Entry.js"
+
+export const ApprovalPolicy = Schema.Struct({
+  name: Schema.String,
+  version: Schema.String,
+  lifetimeMillis: Schema.Number,
+  /** The one user who may decide, if the policy names one. */
+  assignee: Schema.NullOr(Schema.String)
+})
+export type ApprovalPolicy = typeof ApprovalPolicy.Type
+
+/** An action as a deployment selected it: metadata only, with every default filled in. It is published as it stands. */
+export const SelectedAction = Schema.Struct({
+  deployment: Schema.String,
+  name: Schema.String,
+  version: Schema.String,
+  tool: Schema.String,
+  kind: Schema.Literal("read", "create", "update", "delete", "execute"),
+  targetType: Schema.String,
+  risk: Risk,
+  capabilityId: Schema.String,
+  capabilityVersion: Schema.String,
+  scopes: Schema.Array(Schema.String),
+  actorTypes: Schema.NullOr(Schema.Array(Schema.String)),
+  ledger: Schema.Literal("required", "none"),
+  approval: Schema.Literal("never", "required", "conditional"),
+  policy: Schema.NullOr(ApprovalPolicy),
+  confirmation: Schema.Literal("never", "required"),
+  idempotency: Schema.Literal("optional", "required"),
+  enforcement: Schema.Literal("gate", "handler"),
+  effect: Schema.Literal("database", "external"),
+  deadlineMillis: Schema.Number,
+  createdTarget: Schema.NullOr(
+    Schema.Struct({ protocol: Schema.String, commandTargetType: Schema.String, resultReferenceType: Schema.String })
+  ),
+  sensitive: Schema.NullOr(
+    Schema.Struct({ disclosedFields: Schema.Array(Schema.String), policy: Schema.NullOr(Schema.String) })
+  )
+})
+export type SelectedAction = typeof SelectedAction.Type
+
+export const defaultDeployment = "default"

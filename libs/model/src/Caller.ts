@@ -1,0 +1,111 @@
+import { Either, Schema } from "effect"
+import { decoder } from "./Decode.js"
+import { type Actor, defaultOrganization, type PrincipalType } from "./Entry.js"
+import { AuthorizationDenied, type InvalidInput } from "./Errors.js"
+import { Identifier, maybe } from "./Text.js"
+
+// An id that is blank is no id: it is refused as a missing principal, and ignored under another caller type.
+const claimedId = maybe(Schema.Union(Identifier, Schema.String.pipe(Schema.pattern(/^\s*$/))))
+
+const RequestContext = Schema.Struct({
+  /** Decides which one of the ids below counts. The default is `session`, a signed-in person. */
+  callerType: maybe(Schema.Literal("session", "api_key", "agent", "workflow", "internal")),
+  userId: claimedId,
+  apiTokenId: claimedId,
+  agentId: claimedId,
+  workflowPrincipalId: claimedId,
+  systemId: claimedId,
+  workflowRunId: maybe(Identifier),
+  workflowStepId: maybe(Identifier),
+  principalSubtype: maybe(Identifier),
+  /** The application's own class of caller, such as `staff` or `customer`. */
+  actorType: maybe(Identifier),
+  organizationId: maybe(Identifier),
+  scopes: maybe(Schema.Array(Identifier)),
+  sessionId: maybe(Identifier),
+  correlationId: maybe(Identifier),
+  traceId: maybe(Identifier)
+})
+
+/** What the host's own authentication established about a request. Never build it from the request's body. */
+export type RequestContext = typeof RequestContext.Type
+
+export interface Principal {
+  readonly type: PrincipalType
+  readonly id: string
+}
+
+/** A request context with a concrete principal. */
+export interface Caller {
+  readonly actor: Actor
+  readonly scopes: ReadonlyArray<string>
+}
+
+const identities = {
+  session: ["user", "userId"],
+  api_key: ["api_key", "apiTokenId"],
+  agent: ["agent", "agentId"],
+  workflow: ["workflow", "workflowPrincipalId"],
+  internal: ["system", "systemId"]
+} as const
+
+const decode = decoder(RequestContext, "context")
+
+/**
+ * An id counts only under its own caller type, and there is no falling back to another: an agent's request that
+ * also carries a `userId` would otherwise be able to approve as that person.
+ */
+export const admitCaller = (input: RequestContext): Either.Either<Caller, AuthorizationDenied | InvalidInput> =>
+  Either.flatMap(decode(input), (context) => {
+    const callerType = context.callerType ?? "session"
+    const [principalType, idField] = identities[callerType]
+    const principalId = context[idField]
+    if (!principalId?.trim()) {
+      const message = `Audited work needs a principal: callerType "${callerType}" takes it from ${idField}, which is missing.`
+      return Either.left(new AuthorizationDenied({ reason: "NoPrincipal", message }))
+    }
+    const workflow = callerType === "workflow" ? context : undefined
+    const actor: Actor = {
+      principalType,
+      principalId,
+      principalSubtype: context.principalSubtype ?? null,
+      actorType: context.actorType ?? null,
+      callerType,
+      sessionId: context.sessionId ?? null,
+      apiTokenId: callerType === "api_key" ? principalId : null,
+      internalRequest: callerType === "internal",
+      organizationId: context.organizationId ?? defaultOrganization,
+      correlationId: context.correlationId ?? null,
+      workflowRunId: workflow?.workflowRunId ?? null,
+      workflowStepId: workflow?.workflowStepId ?? null,
+      traceId: context.traceId ?? null
+    }
+    return Either.right({ actor, scopes: context.scopes ?? [] })
+  })
+
+/** The least context that admits as this principal. */
+export const contextOf = ({ type, id }: Principal): RequestContext => {
+  const callerTypes = Object.keys(identities) as ReadonlyArray<keyof typeof identities>
+  const callerType = callerTypes.find((candidate) => identities[candidate][0] === type) ?? "session"
+  return { callerType, [identities[callerType][1]]: id }
+}
+
+export const principalOf = (actor: Pick<Actor, "principalType" | "principalId">): Principal => ({
+  type: actor.principalType,
+  id: actor.principalId
+})
+
+export const samePrincipal = (a: Principal, b: Principal): boolean => a.type === b.type && a.id === b.id
+
+export const formatPrincipal = ({ type, id }: Principal): string => `${type}:${id}`
+
+/** Countersign itself, for what time or a deployment causes rather than a caller. */
+export const systemActor = (
+  organizationId: string
+): Pick<Actor, "principalType" | "principalId" | "callerType" | "internalRequest" | "organizationId"> => ({
+  principalType: "system",
+  principalId: "countersign",
+  callerType: "internal",
+  internalRequest: true,
+  organizationId
+})

@@ -1,0 +1,92 @@
+import { hash } from "node:crypto"
+import canonicalize from "canonicalize"
+import { Either } from "effect"
+import { InvalidInput } from "./Errors.js"
+import { formatBytes, limits } from "./Limits.js"
+
+export type Json = null | boolean | number | string | ReadonlyArray<Json> | { readonly [key: string]: Json | undefined }
+
+/** A path for a message. Long keys are cut, so that a message stays short whatever the input. */
+export const formatPath = (path: ReadonlyArray<PropertyKey>): string =>
+  path
+    .map((key, at) => (typeof key === "number" ? `[${key}]` : `${at === 0 ? "" : "."}${String(key).slice(0, 64)}`))
+    .join("")
+
+export interface JsonRules {
+  /** Names the value in messages. */
+  readonly name: string
+  /** Schema libraries drop a `__proto__` key in silence, so a value on its way to one must not have it. */
+  readonly refuseProtoKey?: boolean
+}
+
+const tooLarge = `is larger than the limit of ${formatBytes(limits.payloadBytes)}`
+
+/**
+ * Proves that `value` is JSON within the limits. JSON.stringify would turn a Map into `{}` and NaN into `null`,
+ * and two different commands would then share a fingerprint. An object member that is `undefined` counts as absent.
+ */
+export const checkJson = (value: unknown, rules: JsonRules): Either.Either<Json, InvalidInput> => {
+  const path: Array<PropertyKey> = [rules.name]
+  // A lower bound on the size, which ends the walk early on a huge value.
+  let size = 0
+
+  const problemInText = (text: string): string | undefined => {
+    size += text.length
+    if (size > limits.payloadBytes) return tooLarge
+    return text.isWellFormed() ? undefined : "holds a lone surrogate, which is not valid Unicode"
+  }
+
+  const problemAt = (key: string | number, member: unknown): string | undefined => {
+    path.push(key)
+    const problem =
+      key === "__proto__" && rules.refuseProtoKey
+        ? "is not allowed as a key"
+        : ((typeof key === "string" ? problemInText(key) : undefined) ?? problemIn(member))
+    if (problem === undefined) path.pop()
+    return problem
+  }
+
+  const problemIn = (node: unknown): string | undefined => {
+    if (++size > limits.payloadBytes) return tooLarge
+    if (node === null || typeof node === "boolean") return undefined
+    if (typeof node === "string") return problemInText(node)
+    if (typeof node === "number") return Number.isFinite(node) ? undefined : `is ${node}, which JSON cannot hold`
+    if (typeof node !== "object") return `is of type ${typeof node}, which JSON cannot hold`
+    if (path.length > limits.nesting) return `is nested deeper than the limit of ${limits.nesting} levels`
+    const prototype: unknown = Object.getPrototypeOf(node)
+    if (!Array.isArray(node) && prototype !== null && prototype !== Object.prototype) {
+      return `is an instance of ${node.constructor?.name ?? "a class"}, which JSON cannot hold`
+    }
+    for (const [key, member] of Array.isArray(node) ? node.entries() : Object.entries(node)) {
+      const problem = member === undefined && typeof key === "string" ? undefined : problemAt(key, member)
+      if (problem !== undefined) return problem
+    }
+    return undefined
+  }
+
+  const problem = problemIn(value)
+  if (problem === undefined) return Either.right(value as Json)
+  const field = problem === tooLarge ? rules.name : formatPath(path.slice(0, 8))
+  return Either.left(new InvalidInput({ field, message: `${field} ${problem}.` }))
+}
+
+/** RFC 8785, for a value that is known to be JSON. */
+export const canonicalJson = (value: Json): string => canonicalize(value) as string
+
+/** RFC 8785, for a value from outside. The text is a snapshot: later changes to `value` do not reach it. */
+export const snapshotJson = (value: unknown, rules: JsonRules): Either.Either<string, InvalidInput> =>
+  checkJson(value, rules).pipe(
+    Either.map(canonicalJson),
+    Either.filterOrLeft(
+      (text) => Buffer.byteLength(text) <= limits.payloadBytes,
+      () => new InvalidInput({ field: rules.name, message: `${rules.name} ${tooLarge}.` })
+    )
+  )
+
+export const sha256 = (data: string | Uint8Array): string => `sha256:${hash("sha256", data)}`
+
+export const fingerprintJson = (value: Json): string => sha256(canonicalJson(value))
+
+/** `sha256:` and the hex SHA-256 of the value's RFC 8785 form. A value that JSON cannot hold is refused. */
+export const fingerprint = (value: unknown): Either.Either<string, InvalidInput> =>
+  Either.map(snapshotJson(value, { name: "value" }), sha256)

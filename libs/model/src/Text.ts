@@ -1,0 +1,35 @@
+import { Schema } from "effect"
+import { ownWords } from "./Decode.js"
+import { isUuid } from "./Ids.js"
+import { formatBytes, limits } from "./Limits.js"
+
+const storableText = (limit: number, mayBeEmpty: boolean): Schema.Schema<string> =>
+  Schema.String.pipe(
+    Schema.filter((text) => {
+      if (text.length > limit || Buffer.byteLength(text) > limit) {
+        return ownWords(`is longer than the limit of ${formatBytes(limit)}`)
+      }
+      if (!mayBeEmpty && text.trim() === "") return ownWords("must not be empty")
+      if (text.includes("\u0000")) return ownWords("holds a NUL character, which Postgres cannot store")
+      return text.isWellFormed() || ownWords("holds a lone surrogate, which is not valid Unicode")
+    })
+  )
+
+export const Identifier: Schema.Schema<string> = storableText(limits.identifierBytes, false)
+
+/** A line or two for people to read. */
+export const Summary: Schema.Schema<string> = storableText(limits.summaryBytes, true)
+
+export const EntryId: Schema.Schema<string> = Schema.Lowercase.pipe(
+  Schema.filter((text) => isUuid(text) || ownWords("must be the id of an entry, which is a UUID"))
+)
+
+/** An optional field, where null means the same as leaving it out. */
+export const maybe = <A, I>(schema: Schema.Schema<A, I>): Schema.optional<Schema.NullOr<Schema.Schema<A, I>>> =>
+  Schema.optional(Schema.NullOr(schema))
+
+const escape = (character: string): string => `\\u{${character.codePointAt(0)?.toString(16)}}`
+
+/** Text for a terminal: control, invisible and direction-changing characters are shown, not obeyed. */
+export const inert = (text: string): string =>
+  text.replace(/[\p{Cc}\p{Cf}\p{Cs}\p{Zl}\p{Zp}\p{Default_Ignorable_Code_Point}]/gu, escape)
