@@ -1,0 +1,1 @@
+export { FileError, tryLock } from "./FileLock.js"
