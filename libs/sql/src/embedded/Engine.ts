@@ -93,6 +93,14 @@ const supervise = (db: PGlite): Engine & Readonly<{ close: () => Promise<void> }
     if (crash === undefined) return db.close()
     // A checkpoint from damaged memory could damage the files. The next start recovers from the log instead.
     await db.fs?.closeFs()
+    const exitCode = process.exitCode
+    try {
+      // Clears the engine's timers, which would keep the process alive.
+      wasm._emscripten_force_exit(0)
+    } catch {
+      // It reports the exit by throwing.
+    }
+    process.exitCode = exitCode
   }
 
   return { run, close }
