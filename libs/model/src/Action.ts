@@ -1,5 +1,6 @@
 import { Schema } from "effect"
 import { Risk } from "./Entry.js"
+import { fingerprintJson, type Json } from "./Json.js"
 
 export const ApprovalPolicy = Schema.Struct({
   name: Schema.String,
@@ -41,3 +42,19 @@ export const SelectedAction = Schema.Struct({
 export type SelectedAction = typeof SelectedAction.Type
 
 export const defaultDeployment = "default"
+
+/** Identifies one command: an action, a target and a schema-encoded input. */
+export const commandFingerprint = (
+  action: SelectedAction,
+  targetId: string,
+  commandInput: Json,
+  policyInputs?: Json
+): string =>
+  fingerprintJson({
+    actionName: action.name,
+    actionVersion: action.version,
+    targetType: action.targetType,
+    targetId,
+    commandInput,
+    policyInputs
+  })

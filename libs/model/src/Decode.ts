@@ -21,6 +21,11 @@ const expected = (ast: SchemaAST.AST): string => {
   return [...new Set(members.map(expected))].join(" or ")
 }
 
+const isWrongType = (issue: ParseResult.ParseIssue): boolean =>
+  issue._tag === "Refinement"
+    ? issue.kind === "From" && isWrongType(issue.issue)
+    : issue._tag === "Type" && !issue.message?.startsWith(marker)
+
 // Schema's own formatters quote the offending value, which may be a secret.
 const problemOf = (issue: ParseResult.ParseIssue, path: ReadonlyArray<PropertyKey>): Problem => {
   switch (issue._tag) {
@@ -30,9 +35,8 @@ const problemOf = (issue: ParseResult.ParseIssue, path: ReadonlyArray<PropertyKe
     case "Transformation":
       return problemOf(issue.issue, path)
     case "Composite": {
-      const issues = [issue.issues].flat()
       // Of a union's members, the one that got past the type check has the most to say.
-      const closest = issues.find((member) => member._tag !== "Type" || member.message?.startsWith(marker))
+      const closest = [issue.issues].flat().find((member) => !isWrongType(member))
       return closest === undefined ? { path, text: `must be ${expected(issue.ast)}` } : problemOf(closest, path)
     }
     case "Missing":
@@ -42,7 +46,10 @@ const problemOf = (issue: ParseResult.ParseIssue, path: ReadonlyArray<PropertyKe
     case "Forbidden":
       return { path, text: "has a schema that cannot be decoded synchronously" }
     case "Type":
-      return { path, text: issue.message?.startsWith(marker) ? issue.message.slice(1) : `must be ${expected(issue.ast)}` }
+      return {
+        path,
+        text: issue.message?.startsWith(marker) ? issue.message.slice(1) : `must be ${expected(issue.ast)}`
+      }
   }
 }
 

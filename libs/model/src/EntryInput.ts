@@ -101,7 +101,8 @@ const explain = (error: InvalidInput): InvalidInput =>
 const withoutNulls = (_: string, value: unknown): unknown => value ?? undefined
 
 // A retry is the same entry in another trace, so the trace is no part of its content.
-const contentOf = ({ id, traceId, ...content }: Draft): Json => JSON.parse(JSON.stringify(content, withoutNulls)) as Json
+const contentOf = ({ id, traceId, ...content }: Draft): Json =>
+  JSON.parse(JSON.stringify(content, withoutNulls)) as Json
 
 /** Checks an entry from a caller, and fills in its defaults, its id and, under a key, its fingerprint. */
 export const admitEntry = (input: unknown): Either.Either<Draft, InvalidInput> =>

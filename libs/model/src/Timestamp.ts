@@ -41,7 +41,7 @@ export const parseTimestamp = (text: string): Either.Either<Timestamp, string> =
 
 /** A time from a caller, as text or as a Date. */
 export const TimestampInput: Schema.Schema<Timestamp, string | Date> = Schema.transformOrFail(
-  Schema.Union(Schema.String, Schema.ValidDateFromSelf).annotations({ description: "a time as text" }),
+  Schema.Union(Schema.String, Schema.ValidDateFromSelf).annotations({ description: "a time, as text or a Date" }),
   Schema.String,
   {
     decode: (value, _, ast) =>

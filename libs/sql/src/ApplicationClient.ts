@@ -1,0 +1,85 @@
+import { errorText } from "@countersign/model"
+import * as Reactivity from "@effect/experimental/Reactivity"
+import * as PgClient from "@effect/sql-pg/PgClient"
+import * as SqlClient from "@effect/sql/SqlClient"
+import type { Connection } from "@effect/sql/SqlConnection"
+import { SqlError } from "@effect/sql/SqlError"
+import * as Statement from "@effect/sql/Statement"
+import { Chunk, Context, Effect, Layer, Option, Stream } from "effect"
+import type pg from "pg"
+import { Database } from "./Database.js"
+import type { Sessions, SqlFailure } from "./Sessions.js"
+
+// The driver's message can quote a value, and the message of a statement's error goes into its span.
+const toSqlError = ({ stage, cause }: SqlFailure): SqlError =>
+  new SqlError({ cause, message: stage === "statement" ? "Failed to execute statement" : errorText(cause) })
+
+let cursors = 0
+
+const connectionOver = (sessions: Sessions, pooled: SqlClient.SqlClient): Connection => {
+  const executeRaw = (text: string, values: ReadonlyArray<unknown>): Effect.Effect<pg.QueryResult, SqlError> =>
+    Effect.mapError(sessions.run({ text, values }), toSqlError)
+
+  const execute: Connection["execute"] = (text, values) =>
+    Effect.map(executeRaw(text, values), (result: pg.QueryResult | Array<pg.QueryResult>) =>
+      Array.isArray(result) ? result.map(({ rows }) => rows) : result.rows
+    )
+
+  // An SQL cursor leaves the connection free between fetches, so the consumer can run statements of its own.
+  const streamInTransaction = (text: string, values: ReadonlyArray<unknown>): Stream.Stream<unknown, SqlError> => {
+    const cursor = `countersign_cursor_${cursors++}`
+    const fetch = executeRaw(`fetch 128 from ${cursor}`, []).pipe(
+      Effect.mapError(Option.some),
+      Effect.flatMap(({ rows }) =>
+        rows.length > 0 ? Effect.succeed(Chunk.fromIterable(rows)) : Effect.fail(Option.none())
+      )
+    )
+    return Stream.acquireRelease(executeRaw(`declare ${cursor} no scroll cursor for ${text}`, values), () =>
+      Effect.ignore(executeRaw(`close ${cursor}`, []))
+    ).pipe(Stream.flatMap(() => Stream.repeatEffectChunkOption(fetch)))
+  }
+
+  return {
+    execute,
+    executeRaw,
+    executeUnprepared: execute,
+    executeValues: (text, values) =>
+      Effect.mapBoth(sessions.run({ text, values, rowMode: "array" }), {
+        onFailure: toSqlError,
+        onSuccess: ({ rows }) => rows
+      }),
+    executeStream: (text, values) =>
+      Stream.unwrap(
+        Effect.map(sessions.inTransaction, (inside) =>
+          inside ? streamInTransaction(text, values) : pooled.unsafe(text, values).stream
+        )
+      )
+  }
+}
+
+/**
+ * The application's SqlClient: @effect/sql-pg's statements on Countersign's pool and transactions, so that a domain
+ * write and its entry commit together.
+ */
+export const applicationClientLayer: Layer.Layer<SqlClient.SqlClient | PgClient.PgClient, never, Database> =
+  Layer.scopedContext(
+    Effect.gen(function* () {
+      const { pool, sessions } = yield* Database
+      const pooled = yield* Effect.orDie(PgClient.fromPool({ acquire: Effect.succeed(pool) }))
+      const sql = Statement.make(
+        Effect.succeed(connectionOver(sessions, pooled)),
+        PgClient.makeCompiler(),
+        [["db.system.name", "postgresql"]],
+        undefined
+      )
+      const client: PgClient.PgClient = Object.assign(sql, { ...pooled, ...sql } as PgClient.PgClient, {
+        safe: sql,
+        withoutTransforms: () => client,
+        withTransaction: <R, E, A>(effect: Effect.Effect<A, E, R>) => sessions.transaction(effect, toSqlError),
+        // The originals mangle arrays, strings and null, and send NOTIFY with a parameter that it cannot take.
+        json: (value: unknown) => sql`${JSON.stringify(value)}::jsonb`,
+        notify: (channel: string, payload: string) => Effect.asVoid(sql`select pg_notify(${channel}, ${payload})`)
+      })
+      return Context.make(SqlClient.SqlClient, client).pipe(Context.add(PgClient.PgClient, client))
+    })
+  ).pipe(Layer.provide(Reactivity.layer))

@@ -1,0 +1,89 @@
+import { derivedId, type Unavailable } from "@countersign/model"
+import { Context, Effect, Layer, type Scope } from "effect"
+import type pg from "pg"
+import { toUnavailable } from "./Outage.js"
+import { type DatabaseOptions, makePool } from "./Pool.js"
+import { makeSessions, type Sessions, SqlFailure } from "./Sessions.js"
+
+type Query = <Row>(text: string, values?: ReadonlyArray<unknown>) => Effect.Effect<ReadonlyArray<Row>, Unavailable>
+
+export interface DatabaseService extends Pick<Sessions, "join" | "outside" | "inTransaction"> {
+  readonly engine: "server" | "embedded"
+  readonly serverVersion: number
+  readonly pool: pg.Pool
+  readonly sessions: Sessions
+  /** One statement, in the current transaction if there is one. */
+  readonly query: Query
+  /** The same, for a statement from a small fixed set whose plan does not depend on its values. */
+  readonly prepared: Query
+  /** For a statement that always returns one row. */
+  readonly one: <Row>(text: string, values?: ReadonlyArray<unknown>) => Effect.Effect<Row, Unavailable>
+  /** Succeeds only if the work was really committed. Inside another transaction it is a savepoint. */
+  readonly transaction: <A, E, R>(effect: Effect.Effect<A, E, R>) => Effect.Effect<A, E | Unavailable, R>
+  /** Waits for an exclusive lock on `name`, and holds it until the current transaction ends. */
+  readonly lock: (name: string) => Effect.Effect<void, Unavailable>
+}
+
+// A pooler invents the process id that it tells the client, so only a direct connection agrees with the server.
+const probe = async (pool: pg.Pool): Promise<{ direct: boolean; version: number }> => {
+  const client = await pool.connect()
+  try {
+    const { rows } = await client.query<{ pid: number; version: number }>(
+      "select pg_backend_pid() as pid, current_setting('server_version_num')::integer as version"
+    )
+    return { direct: "processID" in client && client.processID === rows[0]?.pid, version: rows[0]?.version ?? 0 }
+  } finally {
+    client.release()
+  }
+}
+
+const make = (options: DatabaseOptions): Effect.Effect<DatabaseService, Unavailable, Scope.Scope> =>
+  Effect.gen(function* () {
+    const pool = yield* makePool(options)
+    const sessions = makeSessions(pool)
+    const server = yield* Effect.tryPromise({
+      try: () => probe(pool),
+      catch: (cause) => toUnavailable(new SqlFailure({ stage: "connect", cause }))
+    }).pipe(Effect.retry({ times: options.databaseUrl === undefined ? 3 : 0 }))
+
+    const names = new Map<string, string>()
+    const nameOf = (text: string): string => {
+      if (!names.has(text)) names.set(text, `countersign_${derivedId(text)}`)
+      return names.get(text) as string
+    }
+
+    const rows =
+      (named: boolean): Query =>
+      (text, values = []) =>
+        Effect.mapBoth(sessions.run({ text, values, name: named ? nameOf(text) : undefined }), {
+          onFailure: toUnavailable,
+          onSuccess: (result) => result.rows
+        })
+    const query = rows(false)
+    const prepared = rows(options.preparedStatements ?? server.direct)
+
+    return {
+      engine: options.databaseUrl === undefined ? "embedded" : "server",
+      serverVersion: Math.floor(server.version / 10_000),
+      pool,
+      sessions,
+      query,
+      prepared,
+      one: <Row>(text: string, values?: ReadonlyArray<unknown>) =>
+        Effect.map(query<Row>(text, values), ([row]) => row as Row),
+      transaction: (effect) => sessions.transaction(effect, toUnavailable),
+      lock: (name) =>
+        prepared("select pg_advisory_xact_lock($1::bigint)", [
+          BigInt.asIntN(64, BigInt(`0x${derivedId("lock", name)}`)).toString()
+        ]),
+      join: sessions.join,
+      outside: sessions.outside,
+      inTransaction: sessions.inTransaction
+    }
+  })
+
+export class Database extends Context.Tag("countersign/Database")<Database, DatabaseService>() {
+  /** Connects, whatever state the schema is in. */
+  static readonly layer = (options: DatabaseOptions): Layer.Layer<Database, Unavailable> =>
+    Layer.scoped(Database, make(options))
+}

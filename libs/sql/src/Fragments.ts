@@ -1,0 +1,46 @@
+import { encodeCursor, type Page, type Position } from "@countersign/model"
+
+/** Adds a value to a statement's parameters, and returns its placeholder. */
+export type Bind = (value: unknown) => string
+
+export const parameters = (): { readonly values: ReadonlyArray<unknown>; readonly bind: Bind } => {
+  const values: Array<unknown> = []
+  return { values, bind: (value) => `$${values.push(value)}` }
+}
+
+/**
+ * A change that rides in another's statement, so that both happen or neither does. It returns a query that yields
+ * rows, and takes effect only `when` that SQL condition holds.
+ */
+export type Write = (bind: Bind, when: string) => string
+
+export const snakeCase = (name: string): string => name.replace(/[A-Z]/g, (letter) => `_${letter.toLowerCase()}`)
+
+export interface PageRequest {
+  readonly cursor?: Position | null | undefined
+  readonly limit?: number | null | undefined
+  readonly order?: "asc" | "desc" | null | undefined
+}
+
+const rowsWanted = (request: PageRequest): number => request.limit ?? 50
+
+/** The end of a WHERE clause for one page in `(time, id)` order. It asks for one row more, to learn if more follow. */
+export const keyset = (bind: Bind, time: string, id: string, request: PageRequest): string => {
+  const [order, beyond] = request.order === "asc" ? ["asc", ">"] : ["desc", "<"]
+  const { cursor } = request
+  const after = cursor ? `and (${time}, ${id}) ${beyond} (${bind(cursor.time)}, ${bind(cursor.id)})` : ""
+  return `${after} order by ${time} ${order}, ${id} ${order} limit ${bind(rowsWanted(request) + 1)}`
+}
+
+export const toPage = <A>(rows: ReadonlyArray<A>, request: PageRequest, positionOf: (row: A) => Position): Page<A> => {
+  const data = rows.slice(0, rowsWanted(request))
+  const last = data.at(-1)
+  return { data, nextCursor: last !== undefined && rows.length > data.length ? encodeCursor(positionOf(last)) : null }
+}
+
+/** Selects a table's columns under their camel-case names. A column that ends in `_at` arrives as a Timestamp. */
+export const selectList = (alias: string, fields: ReadonlyArray<string>): string =>
+  fields
+    .map((field) => [field, `${alias}.${snakeCase(field)}`] as const)
+    .map(([field, column]) => `${column.endsWith("_at") ? `countersign.rfc3339(${column})` : column} as "${field}"`)
+    .join(", ")

@@ -1,0 +1,18 @@
+import type { Timestamp } from "@countersign/model"
+import type { Write } from "./Fragments.js"
+
+export const outboxSchema = "countersign_jobs"
+
+/** A job carries ids, never contents, and may run twice or out of order. */
+export interface Job {
+  readonly task: string
+  readonly ids: Readonly<Record<string, string>>
+  readonly runAt?: Timestamp
+}
+
+/** Adds a job in the statement that appends its entry. */
+export const enqueue =
+  (job: Job): Write =>
+  (bind, when) =>
+    `select countersign.enqueue(${bind(job.task)}, ${bind(JSON.stringify(job.ids))}, ${bind(job.runAt ?? null)})
+     where ${when}`

@@ -1,0 +1,7 @@
+export { applicationClientLayer } from "./ApplicationClient.js"
+export { Database, type DatabaseService } from "./Database.js"
+export * from "./Fragments.js"
+export { ensureSchema, migrate, type Migrated } from "./Migrator.js"
+export { enqueue, type Job, outboxSchema } from "./Outbox.js"
+export { type DatabaseOptions, defaultDataDir } from "./Pool.js"
+export type { Queryable } from "./Sessions.js"
