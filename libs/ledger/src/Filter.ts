@@ -1,0 +1,71 @@
+import {
+  ActionKind,
+  EntryId,
+  EntryStatus,
+  Identifier,
+  maybe,
+  PrincipalType,
+  Risk,
+  TimestampInput
+} from "@countersign/model"
+import { type Bind, snakeCase } from "@countersign/sql"
+import { Schema } from "effect"
+
+const oneOrMore = <A>(schema: Schema.Schema<A>): Schema.Schema<A | ReadonlyArray<A>> =>
+  Schema.Union(schema, Schema.Array(schema))
+
+/** Every field that is given must match. An array matches any of its values. */
+export const EntryFilter = Schema.Struct({
+  organizationId: maybe(Identifier),
+  actionName: maybe(Identifier),
+  actionVersion: maybe(Identifier),
+  actionKind: maybe(oneOrMore(ActionKind)),
+  status: maybe(oneOrMore(EntryStatus)),
+  evaluatedRisk: maybe(oneOrMore(Risk)),
+  principalType: maybe(PrincipalType),
+  principalId: maybe(Identifier),
+  principalSubtype: maybe(Identifier),
+  actorType: maybe(Identifier),
+  callerType: maybe(Identifier),
+  sessionId: maybe(Identifier),
+  apiTokenId: maybe(Identifier),
+  capabilityId: maybe(Identifier),
+  capabilityVersion: maybe(Identifier),
+  authorizationSource: maybe(Identifier),
+  approvalId: maybe(Identifier),
+  delegationId: maybe(Identifier),
+  delegatedByPrincipalType: maybe(PrincipalType),
+  delegatedByPrincipalId: maybe(Identifier),
+  targetType: maybe(Identifier),
+  targetId: maybe(Identifier),
+  routeOrToolName: maybe(Identifier),
+  correlationId: maybe(Identifier),
+  causationActionId: maybe(Identifier),
+  amendsActionId: maybe(EntryId),
+  workflowRunId: maybe(Identifier),
+  workflowStepId: maybe(Identifier),
+  traceId: maybe(Identifier),
+  idempotencyScope: maybe(Identifier),
+  idempotencyKey: maybe(Identifier),
+  /** `occurredAt` is at or after this time. */
+  from: maybe(TimestampInput),
+  /** `occurredAt` is before this time. */
+  to: maybe(TimestampInput)
+})
+export type EntryFilter = typeof EntryFilter.Encoded
+
+const fields = Object.keys(EntryFilter.fields) as ReadonlyArray<keyof EntryFilter>
+
+/** A condition on `countersign.entries as e`. */
+export const matching = (bind: Bind, filter: typeof EntryFilter.Type): string =>
+  fields
+    .flatMap((field) => {
+      const value = filter[field]
+      if (value === undefined || value === null) return []
+      if (field === "from") return `e.occurred_at >= ${bind(value)}`
+      if (field === "to") return `e.occurred_at < ${bind(value)}`
+      // Postgres reads an index in order for `=`, but not for `= any`.
+      const values = [value].flat()
+      return `e.${snakeCase(field)} = ${values.length === 1 ? bind(values[0]) : `any(${bind(values)})`}`
+    })
+    .join(" and ") || "true"

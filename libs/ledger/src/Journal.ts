@@ -1,0 +1,154 @@
+import {
+  type Draft,
+  type Entry,
+  IdempotencyConflict,
+  InvalidInput,
+  type Timestamp,
+  Unavailable
+} from "@countersign/model"
+import { Database, parameters, type Write } from "@countersign/sql"
+import { Data, Effect, Schedule } from "effect"
+import { entryColumns, fromRow, toRow } from "./EntryRows.js"
+
+export interface Appended {
+  readonly entry: Entry
+  /** True when the idempotency key had been used for the same content, and `entry` is that first one. */
+  readonly replayed: boolean
+}
+
+/** Entries, with the projection rows, payloads and jobs that must be written if and only if they are. */
+export interface Change {
+  readonly entries: ReadonlyArray<Draft>
+  readonly writes: ReadonlyArray<Write>
+}
+
+export const combine = (...changes: ReadonlyArray<Change>): Change => ({
+  entries: changes.flatMap((change) => change.entries),
+  writes: changes.flatMap((change) => change.writes)
+})
+
+/** Another writer appended to a stream after we read it. Nothing was written. */
+export class VersionConflict extends Data.TaggedError("VersionConflict") {}
+
+const contention = (message: string): Unavailable => new Unavailable({ reason: "Contention", message })
+
+/** Retries from the read: the writer that beat us may have changed the answer. */
+export const retryOnConflict = <A, E, R>(
+  attempt: Effect.Effect<A, E | VersionConflict, R>
+): Effect.Effect<A, Exclude<E, VersionConflict> | Unavailable, R> =>
+  attempt.pipe(
+    Effect.retry({
+      while: (error) => error instanceof VersionConflict,
+      schedule: Schedule.intersect(Schedule.jittered(Schedule.linear("1 millis")), Schedule.recurs(60))
+    }),
+    Effect.mapError((error) =>
+      error instanceof VersionConflict
+        ? contention("Too many callers are changing the same thing at once. Try again.")
+        : (error as Exclude<E, VersionConflict>)
+    )
+  )
+
+export interface History {
+  /** The database's clock, which every process shares. */
+  readonly now: Timestamp
+  readonly entries: ReadonlyArray<Entry>
+}
+
+type Outcome =
+  | { readonly stamps: Readonly<Record<string, Timestamp>>; readonly replays?: ReadonlyArray<Record<string, unknown>> }
+  | { readonly refused: "idempotency" | "amendment" | "version" | "contention"; readonly id?: string }
+
+const isGuarded = (entry: Draft): boolean =>
+  entry.idempotencyKey !== null || entry.stream !== null || entry.amendsActionId !== null
+
+const statementFor = ({ entries, writes }: Change): readonly [text: string, values: ReadonlyArray<unknown>] => {
+  const { bind, values } = parameters()
+  const append = `countersign.append(${bind(JSON.stringify(entries.map(toRow)))}, ${bind(entries.some(isGuarded))})`
+  if (writes.length === 0) return [`select ${append} as outcome`, values]
+  const appended = "(select outcome ? 'stamps' from appended)"
+  const text = `with appended as materialized (select ${append} as outcome),
+    ${writes.map((write, at) => `w${at} as materialized (${write(bind, appended)})`).join(",\n")}
+    select outcome, ${writes.map((_, at) => `(select count(*) from w${at})`).join(" + ")} as written from appended`
+  return [text, values]
+}
+
+type Refused = IdempotencyConflict | InvalidInput | Unavailable | VersionConflict
+
+const refusalOf = (outcome: Extract<Outcome, { refused: string }>, entries: ReadonlyArray<Draft>): Refused => {
+  const index = entries.findIndex((entry) => entry.id === outcome.id)
+  switch (outcome.refused) {
+    case "version":
+      return new VersionConflict()
+    case "contention":
+      return contention("Another transaction took the same key first. Run this transaction again.")
+    case "idempotency":
+      return new IdempotencyConflict({ index, message: "idempotencyKey was already used for different content." })
+    case "amendment": {
+      const message = "amendsActionId names no entry in this organization."
+      return new InvalidInput({ index, field: "amendsActionId", message })
+    }
+  }
+}
+
+/** The ledger as Countersign's own services see it. It trusts its callers, and so is never exported. */
+export class Journal extends Effect.Service<Journal>()("countersign/Journal", {
+  effect: Effect.gen(function* () {
+    const database = yield* Database
+
+    /** One statement, all or nothing. A refusal leaves the surrounding transaction usable. */
+    const append = (change: Change): Effect.Effect<ReadonlyArray<Appended>, Refused> =>
+      Effect.suspend(() => database.prepared<{ outcome: Outcome }>(...statementFor(change))).pipe(
+        Effect.flatMap((rows) => {
+          const { outcome } = rows[0] as { outcome: Outcome }
+          if ("refused" in outcome) return Effect.fail(refusalOf(outcome, change.entries))
+          let replays = 0
+          return Effect.succeed(
+            change.entries.map(({ id, ...fields }): Appended => {
+              const occurredAt = outcome.stamps[id]
+              return occurredAt === undefined
+                ? { entry: fromRow(outcome.replays?.[replays++] ?? {}), replayed: true }
+                : { entry: { id, occurredAt, ...fields }, replayed: false }
+            })
+          )
+        })
+      )
+
+    /** Appends events, which have no idempotency key or amendment of their own to be refused for. */
+    const commit = (...changes: ReadonlyArray<Change>): Effect.Effect<void, VersionConflict | Unavailable> =>
+      append(combine(...changes)).pipe(
+        Effect.catchTags({ IdempotencyConflict: Effect.die, InvalidInput: Effect.die }),
+        Effect.asVoid
+      )
+
+    /** The entries of the stream that the SQL expression `stream` names. */
+    const readWhere = (stream: string, values: ReadonlyArray<unknown>): Effect.Effect<History, Unavailable> =>
+      database
+        .prepared<Entry & { now: Timestamp }>(
+          `select clock.now, ${entryColumns}
+           from (select countersign.rfc3339(clock_timestamp()) as now) as clock
+           left join countersign.entries as e on e.stream = (${stream})
+           order by e.stream_version`,
+          values
+        )
+        .pipe(
+          Effect.map((rows) => ({
+            now: rows[0]?.now as Timestamp,
+            entries: rows.filter((row) => row.stream !== null).map(({ now, ...entry }) => entry)
+          }))
+        )
+
+    const read = (stream: string): Effect.Effect<History, Unavailable> => readWhere("$1", [stream])
+
+    /** The last entry of each of these streams that has one. */
+    const heads = (streams: ReadonlyArray<string>): Effect.Effect<ReadonlyArray<Entry>, Unavailable> =>
+      database.prepared<Entry>(
+        `select ${entryColumns} from unnest($1::text[]) as wanted (stream)
+         cross join lateral (
+           select * from countersign.entries where stream = wanted.stream order by stream_version desc limit 1
+         ) as e`,
+        [streams]
+      )
+
+    return { append, commit, read, readWhere, heads }
+  })
+}) {}

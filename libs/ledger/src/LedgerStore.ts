@@ -1,0 +1,160 @@
+import {
+  type Actor,
+  admitCaller,
+  admitEntry,
+  type AuthorizationDenied,
+  Cursor,
+  decoder,
+  defaultOrganization,
+  type Draft,
+  encodeCursor,
+  type Entry,
+  type EntryInput,
+  Identifier,
+  type InvalidInput,
+  isUuid,
+  maybe,
+  NotFound,
+  type Page,
+  pageFields,
+  type RequestContext,
+  traced,
+  type Unavailable
+} from "@countersign/model"
+import { Database, keyset, parameters, type Queryable, toPage } from "@countersign/sql"
+import { Context, Effect, Either, identity, Layer, Schema, Stream } from "effect"
+import { type AppendError, batchRows, locate, toBatches } from "./Batches.js"
+import { entryColumns } from "./EntryRows.js"
+import { EntryFilter, matching } from "./Filter.js"
+import { type Appended, Journal } from "./Journal.js"
+import { positionOf, tail } from "./Tail.js"
+
+const cursor = maybe(Cursor(isUuid))
+
+export const EntryQuery = Schema.Struct({ ...EntryFilter.fields, ...pageFields, cursor })
+export type EntryQuery = typeof EntryQuery.Encoded
+
+const TimelineQuery = Schema.Struct({ ...EntryQuery.fields, targetType: Identifier, targetId: Identifier })
+export type TimelineQuery = typeof TimelineQuery.Encoded
+
+const EntryKey = Schema.Struct({ id: Identifier, organizationId: maybe(Identifier) })
+
+const TailOptions = Schema.Struct({
+  /** Start after this cursor, from `cursorOf` or a page. The default is the first entry. */
+  after: cursor,
+  /** Unlike a list, a tail covers every organization unless the filter names one. */
+  filter: maybe(EntryFilter),
+  /** Wait for more entries, rather than end with those that were committed at the start. */
+  follow: maybe(Schema.Boolean)
+})
+export type TailOptions = typeof TailOptions.Encoded
+
+export interface AppendOptions {
+  /** A `pg` client inside the caller's own transaction. Inside `sql.withTransaction` it is not needed. */
+  readonly client?: Queryable | undefined
+}
+
+export interface InOrganization {
+  /** The default is `default`. */
+  readonly organizationId?: string | null | undefined
+}
+
+export const cursorOf = (entry: Entry): string => encodeCursor(positionOf(entry))
+
+type ReadError = InvalidInput | Unavailable
+
+export interface LedgerStoreService {
+  /** One SQL statement. Inside a transaction, the entry commits or rolls back with it. */
+  readonly append: (entry: EntryInput, options?: AppendOptions) => Effect.Effect<Appended, AppendError>
+  /** Appends in the name of a request's principal. The entry itself has no say in who that is. */
+  readonly appendAs: (
+    context: RequestContext,
+    entry: Omit<EntryInput, keyof Actor>,
+    options?: AppendOptions
+  ) => Effect.Effect<Appended, AppendError | AuthorizationDenied>
+  /** All or none, in order. An error's `index` says which entry it is about. */
+  readonly appendMany: (
+    entries: ReadonlyArray<EntryInput>,
+    options?: AppendOptions
+  ) => Effect.Effect<ReadonlyArray<Appended>, AppendError>
+  readonly get: (id: string, options?: InOrganization) => Effect.Effect<Entry, NotFound | ReadError>
+  readonly list: (query?: EntryQuery) => Effect.Effect<Page<Entry>, ReadError>
+  /** What happened to exactly one target. */
+  readonly timeline: (query: TimelineQuery) => Effect.Effect<Page<Entry>, ReadError>
+  /** Every committed entry, oldest first, with none skipped however late its transaction commits. */
+  readonly tail: (options?: TailOptions) => Stream.Stream<Entry, ReadError>
+}
+
+const decodeQuery = decoder(EntryQuery, "query")
+const decodeTimeline = decoder(TimelineQuery, "query")
+const decodeKey = decoder(EntryKey, "query")
+const decodeTail = decoder(TailOptions, "options")
+const decodeArray = decoder(Schema.Array(Schema.Unknown), "entries")
+
+const make = Effect.gen(function* () {
+  const database = yield* Database
+  const journal = yield* Journal
+
+  const on = (options: AppendOptions | undefined): (<A, E>(effect: Effect.Effect<A, E>) => Effect.Effect<A, E>) =>
+    options?.client === undefined ? identity : database.join(options.client)
+
+  const write = (entries: ReadonlyArray<Draft>): Effect.Effect<ReadonlyArray<Appended>, AppendError> =>
+    Effect.catchTag(journal.append({ entries, writes: [] }), "VersionConflict", Effect.die)
+
+  const append: LedgerStoreService["append"] = (input, options) =>
+    Effect.suspend(() => admitEntry(input)).pipe(
+      Effect.flatMap((entry) => write([entry])),
+      Effect.map(([appended]) => appended as Appended),
+      on(options),
+      traced("LedgerStore.append")
+    )
+
+  const appendMany: LedgerStoreService["appendMany"] = (inputs, options) =>
+    Effect.gen(function* () {
+      const at = (offset: number) => locate(offset, (index) => `entries[${index}]`)
+      const entries = yield* Either.all(
+        (yield* decodeArray(inputs)).map((input, index) => Either.mapLeft(admitEntry(input), at(index)))
+      )
+      const all = Effect.forEach(toBatches(entries), (batch, n) => Effect.mapError(write(batch), at(n * batchRows)))
+      return (yield* entries.length > batchRows ? database.transaction(all) : all).flat()
+    }).pipe(on(options), traced("LedgerStore.appendMany"))
+
+  const page = (query: typeof EntryQuery.Type): Effect.Effect<Page<Entry>, Unavailable> => {
+    const { bind, values } = parameters()
+    const filter = matching(bind, { ...query, organizationId: query.organizationId ?? defaultOrganization })
+    const text = `select ${entryColumns} from countersign.entries as e
+      where ${filter} ${keyset(bind, "e.occurred_at", "e.id", query)}`
+    return Effect.map(database.query<Entry>(text, values), (rows) => toPage(rows, query, positionOf))
+  }
+
+  const get: LedgerStoreService["get"] = (id, options) =>
+    Effect.gen(function* () {
+      const { organizationId } = yield* decodeKey({ id, ...options })
+      const [entry] = isUuid(id)
+        ? yield* database.prepared<Entry>(
+            `select ${entryColumns} from countersign.entries as e where e.id = $1 and e.organization_id = $2`,
+            [id, organizationId ?? defaultOrganization]
+          )
+        : []
+      return entry ?? (yield* new NotFound({ message: `There is no entry ${id} in this organization.` }))
+    }).pipe(traced("LedgerStore.get"))
+
+  return LedgerStore.of({
+    append,
+    appendAs: (context, entry, options) =>
+      Effect.flatMap(admitCaller(context), ({ actor }) => append({ ...entry, ...actor }, options)),
+    appendMany,
+    get,
+    list: (query = {}) => Effect.flatMap(decodeQuery(query), page).pipe(traced("LedgerStore.list")),
+    timeline: (query) => Effect.flatMap(decodeTimeline(query), page).pipe(traced("LedgerStore.timeline")),
+    tail: (options = {}) =>
+      Stream.flatMap(decodeTail(options), ({ after, filter, follow }) =>
+        tail(database, { after: after ?? undefined, filter: filter ?? {}, follow: follow ?? false })
+      )
+  })
+})
+
+/** The append-only record. Reads are confined to one organization. */
+export class LedgerStore extends Context.Tag("countersign/LedgerStore")<LedgerStore, LedgerStoreService>() {}
+
+export const ledgerStoreLayer: Layer.Layer<LedgerStore, never, Database | Journal> = Layer.effect(LedgerStore, make)

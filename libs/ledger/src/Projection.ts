@@ -1,0 +1,78 @@
+import { draft, type DraftFields, type Entry, type Timestamp } from "@countersign/model"
+import { snakeCase, type Write } from "@countersign/sql"
+import type { Change, History } from "./Journal.js"
+
+type Event = NonNullable<Entry["event"]>
+
+/** A table that is nothing but a fold over streams of events: one stream for each value of its column `id`. */
+export interface Projection<State, E extends Event> {
+  /** Its streams are named `<kind>/<id>`. */
+  readonly kind: string
+  /** In the schema `countersign`. */
+  readonly table: string
+  readonly decode: (event: unknown) => E
+  /** Applies a recorded fact, and never refuses one. */
+  readonly evolve: (state: State | undefined, event: E) => State | undefined
+  /** The row's other columns, named in camel case, or undefined when this state has no row. */
+  readonly toRow: (state: State) => object | undefined
+}
+
+/** A stream's state as it was read, and the version that the next event must follow. */
+export interface Loaded<State> {
+  readonly id: string
+  readonly state: State | undefined
+  readonly version: number
+  readonly now: Timestamp
+}
+
+export const streamOf = ({ kind }: { readonly kind: string }, id: string): string => `${kind}/${id}`
+
+export const idOfStream = (stream: string): string => stream.slice(stream.indexOf("/") + 1)
+
+export const fold = <State, E extends Event>(
+  projection: Projection<State, E>,
+  id: string,
+  { entries, now }: History
+): Loaded<State> => ({
+  id,
+  now,
+  state: entries.reduce<State | undefined>(
+    (state, entry) => projection.evolve(state, projection.decode(entry.event)),
+    undefined
+  ),
+  version: entries.at(-1)?.streamVersion ?? 0
+})
+
+const writeRow =
+  (table: string, id: string, fields: object | undefined): Write =>
+  (bind, when) => {
+    if (fields === undefined) return `delete from countersign.${table} where id = ${bind(id)} and ${when} returning 1`
+    const row = Object.fromEntries(Object.entries({ ...fields, id }).map(([name, value]) => [snakeCase(name), value]))
+    const columns = Object.keys(row).sort()
+    return `insert into countersign.${table}
+      select * from jsonb_populate_record(null::countersign.${table}, ${bind(JSON.stringify(row))}) where ${when}
+      on conflict (id) do update set ${columns.map((column) => `${column} = excluded.${column}`).join(", ")}
+      returning 1`
+  }
+
+export interface Advanced<State> extends Change {
+  /** The stream once the change has been committed. */
+  readonly next: Loaded<State>
+}
+
+/** The change that appends events to a stream and brings its row up to date. */
+export const advance = <State, E extends Event>(
+  projection: Projection<State, E>,
+  from: Loaded<State>,
+  events: ReadonlyArray<DraftFields & { readonly event: E }>
+): Advanced<State> => {
+  const state = events.reduce((before, { event }) => projection.evolve(before, event), from.state)
+  const [before, after] = [from.state, state].map((each) => (each === undefined ? undefined : projection.toRow(each)))
+  return {
+    entries: events.map((fields, at) =>
+      draft({ ...fields, stream: streamOf(projection, from.id), streamVersion: from.version + at + 1 })
+    ),
+    writes: before === undefined && after === undefined ? [] : [writeRow(projection.table, from.id, after)],
+    next: { ...from, state, version: from.version + events.length }
+  }
+}
