@@ -1,0 +1,56 @@
+import { advance, type Advanced, type Loaded, type Projection } from "@countersign/ledger"
+import type { ActionKind, Actor, DraftFields, EntryStatus } from "@countersign/model"
+import { Schema } from "effect"
+import { type Approval, Event, evolve, opened } from "./Approval.js"
+
+export const approvals: Projection<Approval, Event> = {
+  kind: "approval",
+  table: "approvals",
+  decode: Schema.decodeUnknownSync(Event),
+  evolve,
+  toRow: (approval) => approval
+}
+
+const shapes: Readonly<Record<Event["_tag"], readonly [ActionKind, EntryStatus]>> = {
+  Requested: ["create", "awaiting_approval"],
+  Approved: ["approve", "approved"],
+  Denied: ["reject", "denied"],
+  Reopened: ["update", "succeeded"],
+  Cancelled: ["update", "cancelled"],
+  Expired: ["update", "expired"],
+  Superseded: ["update", "superseded"],
+  Used: ["update", "succeeded"]
+}
+
+export type Author = Pick<Actor, "principalType" | "principalId"> & Partial<DraftFields>
+
+/** Each event is an entry on the command's own target, so that the target's timeline tells the whole story. */
+export const record = (loaded: Loaded<Approval>, author: Author, events: ReadonlyArray<Event>): Advanced<Approval> =>
+  advance(
+    approvals,
+    loaded,
+    events.map((event) => {
+      const approval = event._tag === "Requested" ? opened(event.request) : (loaded.state as Approval)
+      const verb = event._tag.toLowerCase()
+      const [actionKind, status] = shapes[event._tag]
+      return {
+        ...author,
+        ...(event._tag === "Requested"
+          ? { id: approval.requestedActionId, payloads: [approval.command] }
+          : { causationActionId: approval.requestedActionId }),
+        actionName: `countersign.approval.${verb}`,
+        actionKind,
+        status,
+        evaluatedRisk: approval.risk,
+        summary: `Approval of ${approval.actionName} ${verb}`,
+        organizationId: approval.organizationId,
+        capabilityId: approval.capabilityId,
+        capabilityVersion: approval.capabilityVersion,
+        approvalId: approval.id,
+        targetType: approval.targetType,
+        targetId: approval.targetId,
+        routeOrToolName: approval.toolName,
+        event
+      }
+    })
+  )

@@ -1,0 +1,263 @@
+import { Deployments } from "@countersign/access"
+import { type InOrganization, Journal, type Loaded, retryOnConflict } from "@countersign/ledger"
+import {
+  ActionPolicyRequired,
+  admitCaller,
+  type ApprovalDenied,
+  type ApprovalInvalidReason,
+  type AuthorizationDenied,
+  commandFingerprint,
+  ConfirmationRequired,
+  decoder,
+  defaultDeployment,
+  defaultOrganization,
+  Identifier,
+  type InvalidInput,
+  type Json,
+  maybe,
+  NotFound,
+  type Page,
+  type RequestContext,
+  snapshotJson,
+  Summary,
+  systemActor,
+  traced,
+  type Unavailable
+} from "@countersign/model"
+import { Payloads } from "@countersign/payloads"
+import type { Database } from "@countersign/sql"
+import { Context, Effect, Layer, Schema } from "effect"
+import { type Approval, asOf } from "./Approval.js"
+import { type Author, record } from "./ApprovalEntries.js"
+import { ApprovalQuery, ApprovalStore } from "./ApprovalStore.js"
+import { approvalNotFound, type Ask, Authorizer } from "./Authorizer.js"
+import { type Command, type Decide, decide } from "./Decision.js"
+import { invalidity, termsOf } from "./Validation.js"
+
+const CommandInput = Schema.Struct({
+  deployment: maybe(Identifier),
+  actionName: Identifier,
+  actionVersion: maybe(Identifier),
+  targetId: Identifier,
+  /** The tool's input, as its schema encodes it. */
+  commandInput: Schema.Unknown
+})
+
+const RequestInput = Schema.Struct({
+  ...CommandInput.fields,
+  reasonCode: maybe(Identifier),
+  assignee: maybe(Identifier)
+})
+export type ApprovalRequestInput = typeof RequestInput.Encoded
+
+const ValidationInput = Schema.Struct({ ...CommandInput.fields, approvalId: Identifier })
+export type ApprovalValidationInput = typeof ValidationInput.Encoded
+
+const CancelInput = Schema.Struct({ approvalId: Identifier, comment: maybe(Summary) })
+export type CancelInput = typeof CancelInput.Encoded
+
+const DecisionInput = Schema.Struct({ ...CancelInput.fields, confirmed: maybe(Schema.Boolean) })
+export type DecisionInput = typeof DecisionInput.Encoded
+
+export type ApprovalValidation =
+  Readonly<{ valid: true; approval: Approval }> | Readonly<{ valid: false; reason: ApprovalInvalidReason }>
+
+type ReadError = NotFound | InvalidInput | Unavailable
+type ChangeError = ReadError | AuthorizationDenied
+type Deciding = (
+  context: RequestContext,
+  input: DecisionInput
+) => Effect.Effect<Approval, ChangeError | ConfirmationRequired>
+
+export interface ApprovalServiceShape {
+  /**
+   * Opens a request for a published action that requires approval, or finds the one that is open for the same
+   * command. The gate does this by itself, so call it only to ask ahead or to name an assignee.
+   */
+  readonly request: (
+    context: RequestContext,
+    input: ApprovalRequestInput
+  ) => Effect.Effect<Approval, ChangeError | ActionPolicyRequired | ApprovalDenied>
+  /** Needs `confirmed: true`. Of decisions that race, one wins and the others are refused. */
+  readonly approve: Deciding
+  readonly deny: Deciding
+  /** Lets a denied command be requested again before its denial runs out. The denial stays on record. */
+  readonly reopen: Deciding
+  /** Withdraws a request that is pending, or approved and not yet used. */
+  readonly cancel: (context: RequestContext, input: CancelInput) => Effect.Effect<Approval, ChangeError>
+  /** Records the expiry of a request whose time is up, and otherwise does nothing. The worker calls it. */
+  readonly expire: (id: string, options?: InOrganization) => Effect.Effect<Approval, ChangeError>
+  readonly get: (id: string, options?: InOrganization) => Effect.Effect<Approval, ReadError>
+  /** The exact input that the request is for, checked against the hash in its entry. */
+  readonly commandInput: (id: string, options?: InOrganization) => Effect.Effect<Json, ReadError>
+  readonly list: (query?: ApprovalQuery) => Effect.Effect<Page<Approval>, InvalidInput | Unavailable>
+  /** Whether an approval authorizes this caller's command now. It does not use the approval up: only the gate does. */
+  readonly validateApprovedAction: (
+    context: RequestContext,
+    input: ApprovalValidationInput
+  ) => Effect.Effect<ApprovalValidation, Exclude<ChangeError, NotFound> | ActionPolicyRequired>
+}
+
+const decodeRequest = decoder(RequestInput, "request")
+const decodeValidation = decoder(ValidationInput, "request")
+const decodeDecision = decoder(DecisionInput, "decision")
+const decodeCancel = decoder(CancelInput, "cancellation")
+const decodeQuery = decoder(ApprovalQuery, "query")
+const decodeKey = decoder(Schema.Struct({ id: Identifier, organizationId: maybe(Identifier) }), "query")
+
+const make = Effect.gen(function* () {
+  const journal = yield* Journal
+  const store = yield* ApprovalStore
+  const authorizer = yield* Authorizer
+  const deployments = yield* Deployments
+  const payloads = yield* Payloads
+
+  const load = (
+    id: string,
+    options?: InOrganization
+  ): Effect.Effect<Loaded<Approval> & { state: Approval }, ReadError> =>
+    Effect.gen(function* () {
+      const organizationId = (yield* decodeKey({ id, ...options })).organizationId ?? defaultOrganization
+      const { state, ...loaded } = yield* store.load(id)
+      return state?.organizationId === organizationId ? { ...loaded, state } : yield* approvalNotFound(id)
+    })
+
+  const change = (
+    id: string,
+    author: Author,
+    commandFor: (approval: Approval) => Effect.Effect<Command, Unavailable>
+  ): Effect.Effect<Approval, ChangeError> =>
+    Effect.gen(function* () {
+      yield* Effect.annotateCurrentSpan({ approvalId: id })
+      const loaded = yield* load(id, { organizationId: author.organizationId })
+      const events = yield* decide(loaded.state, yield* commandFor(loaded.state), loaded.now)
+      const recorded = record(loaded, author, events)
+      if (events.length > 0) yield* journal.commit(recorded)
+      return asOf(recorded.next.state as Approval, loaded.now)
+    }).pipe(retryOnConflict)
+
+  const deciding =
+    (_tag: Decide["_tag"]): Deciding =>
+    (context, input) =>
+      Effect.gen(function* () {
+        const by = yield* admitCaller(context)
+        const { approvalId, comment, confirmed } = yield* decodeDecision(input)
+        if (confirmed !== true) {
+          return yield* new ConfirmationRequired({
+            message: "A decision is final. Send it again with confirmed: true."
+          })
+        }
+        return yield* change(approvalId, by.actor, ({ deployment, actionName: name, actionVersion: version }) =>
+          Effect.map(deployments.selected({ deployment, name, version }), (selected) => ({
+            _tag,
+            by,
+            comment: comment || null,
+            selected
+          }))
+        )
+      }).pipe(traced(`ApprovalService.${_tag.toLowerCase()}`))
+
+  /** Risk, target type and policy come from the published graph, never from the caller. */
+  const askFor = Effect.fnUntraced(function* (context: RequestContext, input: typeof RequestInput.Type) {
+    const { actor } = yield* admitCaller(context)
+    const key = {
+      deployment: input.deployment ?? defaultDeployment,
+      name: input.actionName,
+      version: input.actionVersion ?? "v1"
+    }
+    const action = yield* deployments.selected(key)
+    if (action?.approval === "conditional") {
+      const message = `${key.name} has a conditional policy, which only its own tool can evaluate. Call the tool.`
+      return yield* new ActionPolicyRequired({ reason: "ConditionalPolicy", message })
+    }
+    if (!action?.policy) {
+      const message = `Deployment ${key.deployment} does not select ${key.name} ${key.version} with approval "required".`
+      return yield* new ActionPolicyRequired({ reason: "NotSelected", message })
+    }
+    if (action.enforcement === "handler") {
+      const message = `The request for ${key.name} is bound to facts that only its handler knows. Call the tool.`
+      return yield* new ActionPolicyRequired({ reason: "WrongExecutor", message })
+    }
+    const text = yield* snapshotJson(input.commandInput, { name: "commandInput" })
+    const { targetType, risk } = action
+    const fingerprint = commandFingerprint(action, input.targetId, JSON.parse(text) as Json)
+    const terms = termsOf(actor, action, action.policy, { targetType, targetId: input.targetId, fingerprint, risk })
+    return {
+      author: actor,
+      terms,
+      input: text,
+      reasonCode: input.reasonCode ?? null,
+      assignee: input.assignee ?? null
+    } satisfies Ask
+  })
+
+  const get: ApprovalServiceShape["get"] = (id, options) =>
+    Effect.map(load(id, options), ({ state, now }) => asOf(state, now))
+
+  return ApprovalService.of({
+    request: (context, input) =>
+      Effect.gen(function* () {
+        const standing = yield* authorizer.standing(yield* askFor(context, yield* decodeRequest(input)), null)
+        if (standing._tag === "Refused") return yield* standing.error
+        if (standing._tag === "Held" && standing.change !== undefined) yield* journal.commit(standing.change)
+        return standing.approval
+      }).pipe(retryOnConflict, traced("ApprovalService.request")),
+
+    approve: deciding("Approve"),
+    deny: deciding("Deny"),
+    reopen: deciding("Reopen"),
+
+    cancel: (context, input) =>
+      Effect.gen(function* () {
+        const by = yield* admitCaller(context)
+        const { approvalId, comment } = yield* decodeCancel(input)
+        return yield* change(approvalId, by.actor, () =>
+          Effect.succeed({ _tag: "Cancel", by, comment: comment || null })
+        )
+      }).pipe(traced("ApprovalService.cancel")),
+
+    expire: (id, options) =>
+      change(id, systemActor(options?.organizationId ?? defaultOrganization), () =>
+        Effect.succeed({ _tag: "Expire" })
+      ).pipe(traced("ApprovalService.expire")),
+
+    get,
+
+    commandInput: (id, options) =>
+      Effect.gen(function* () {
+        const { organizationId, command } = yield* get(id, options)
+        const retained = yield* payloads.read(organizationId, command)
+        if (retained._tag === "Found") return retained.value as Json
+        const why = retained._tag === "Missing" ? "is no longer kept" : "does not match its recorded hash"
+        return yield* new NotFound({ message: `The command of approval ${id} ${why}. Do not approve it.` })
+      }),
+
+    list: (query = {}) => Effect.flatMap(decodeQuery(query), store.list).pipe(traced("ApprovalService.list")),
+
+    validateApprovedAction: (context, input) =>
+      Effect.gen(function* () {
+        const { approvalId, ...command } = yield* decodeValidation(input)
+        const { terms } = yield* askFor(context, command)
+        const { state, now } = yield* store.load(approvalId)
+        const reason = invalidity(state, terms, now)
+        return reason === undefined
+          ? { valid: true as const, approval: state as Approval }
+          : { valid: false as const, reason }
+      }).pipe(traced("ApprovalService.validateApprovedAction"))
+  })
+})
+
+/** Requests for a person's approval, and the decisions on them. Every change is an entry. */
+export class ApprovalService extends Context.Tag("countersign/ApprovalService")<
+  ApprovalService,
+  ApprovalServiceShape
+>() {}
+
+export const approvalsLayer: Layer.Layer<
+  ApprovalService | Authorizer,
+  never,
+  Database | Journal | Deployments | Payloads
+> = Layer.effect(ApprovalService, make).pipe(
+  Layer.provideMerge(Authorizer.Default),
+  Layer.provide(ApprovalStore.Default)
+)

@@ -1,0 +1,85 @@
+import { fold, idOfStream, Journal, type Loaded, streamOf } from "@countersign/ledger"
+import {
+  Cursor,
+  defaultOrganization,
+  Identifier,
+  isAuthorityId,
+  maybe,
+  type Page,
+  pageFields,
+  PrincipalType,
+  type Timestamp,
+  type Unavailable
+} from "@countersign/model"
+import { Database, keyset, parameters, selectList, snakeCase, toPage } from "@countersign/sql"
+import { Effect, Schema } from "effect"
+import { Approval, ApprovalStatus, asOf } from "./Approval.js"
+import { approvals } from "./ApprovalEntries.js"
+import { approvalIdOf } from "./Validation.js"
+
+const filters = {
+  actionName: maybe(Identifier),
+  targetType: maybe(Identifier),
+  targetId: maybe(Identifier),
+  requestedByPrincipalType: maybe(PrincipalType),
+  requestedByPrincipalId: maybe(Identifier),
+  assignee: maybe(Identifier)
+}
+
+export const ApprovalQuery = Schema.Struct({
+  ...filters,
+  ...pageFields,
+  status: maybe(ApprovalStatus),
+  cursor: maybe(Cursor(isAuthorityId))
+})
+export type ApprovalQuery = typeof ApprovalQuery.Encoded
+
+// What `asOf` says, for rows.
+const lapsed = "(a.status in ('pending', 'approved') and a.used_at is null and a.expires_at <= statement_timestamp())"
+
+const columns = selectList("a", Object.keys(Approval.fields))
+const decodeRow = Schema.decodeUnknownSync(Approval)
+
+export class ApprovalStore extends Effect.Service<ApprovalStore>()("countersign/ApprovalStore", {
+  effect: Effect.gen(function* () {
+    const database = yield* Database
+    const journal = yield* Journal
+
+    const load = (id: string): Effect.Effect<Loaded<Approval>, Unavailable> =>
+      Effect.map(journal.read(streamOf(approvals, id)), (history) => fold(approvals, id, history))
+
+    /** The newest request for a command, or the empty stream where its first would go. */
+    const latest = (commandKey: string): Effect.Effect<Loaded<Approval>, Unavailable> => {
+      const first = approvalIdOf(commandKey, 1)
+      return journal
+        .readWhere(
+          `'${approvals.kind}/' || coalesce(
+             (select id from countersign.approvals where command_key = $1 order by generation desc limit 1), $2)`,
+          [commandKey, first]
+        )
+        .pipe(Effect.map((history) => fold(approvals, idOfStream(history.entries[0]?.stream ?? first), history)))
+    }
+
+    const list = (query: typeof ApprovalQuery.Type): Effect.Effect<Page<Approval>, Unavailable> => {
+      const { bind, values } = parameters()
+      const conditions = [`a.organization_id = ${bind(query.organizationId ?? defaultOrganization)}`]
+      for (const field of Object.keys(filters) as ReadonlyArray<keyof typeof filters>) {
+        if (query[field]) conditions.push(`a.${snakeCase(field)} = ${bind(query[field])}`)
+      }
+      if (query.status === "expired") conditions.push(`(a.status = 'expired' or ${lapsed})`)
+      else if (query.status) conditions.push(`a.status = ${bind(query.status)} and not ${lapsed}`)
+      return database
+        .query<{ now: Timestamp }>(
+          `select countersign.rfc3339(statement_timestamp()) as now, ${columns} from countersign.approvals as a
+           where ${conditions.join(" and ")} ${keyset(bind, "a.requested_at", "a.id", query)}`,
+          values
+        )
+        .pipe(
+          Effect.map((rows) => rows.map((row) => asOf(decodeRow(row), row.now))),
+          Effect.map((rows) => toPage(rows, query, ({ requestedAt, id }) => ({ time: requestedAt, id })))
+        )
+    }
+
+    return { load, latest, list }
+  })
+}) {}

@@ -1,0 +1,161 @@
+import { type Change, combine, type Loaded } from "@countersign/ledger"
+import {
+  addDuration,
+  ApprovalDenied,
+  type ApprovalInvalidReason,
+  ApprovalRequired,
+  AuthorizationDenied,
+  newId,
+  NotFound,
+  systemActor,
+  type Unavailable
+} from "@countersign/model"
+import { stage } from "@countersign/payloads"
+import { enqueue } from "@countersign/sql"
+import { Effect } from "effect"
+import { type Approval, asOf, isOpen, type Terms } from "./Approval.js"
+import { type Author, record } from "./ApprovalEntries.js"
+import { ApprovalStore } from "./ApprovalStore.js"
+import { approvalIdOf, commandKeyOf, denialStands, invalidity, mismatchOf } from "./Validation.js"
+
+export const expireTask = "expire_approval"
+
+export interface Ask {
+  readonly author: Author
+  readonly terms: Terms
+  /** The command's input as canonical JSON. */
+  readonly input: string
+  readonly reasonCode: string | null
+  readonly assignee: string | null
+}
+
+/** Where a command stands. Nothing has been written: the caller commits `change` together with its own. */
+export type Standing =
+  | Readonly<{ _tag: "Granted"; approval: Approval; use: (preflightId: string) => Change }>
+  | Readonly<{ _tag: "Held"; approval: Approval; change: Change | undefined }>
+  | Readonly<{ _tag: "Refused"; error: ApprovalDenied | AuthorizationDenied | NotFound }>
+
+export const approvalRequired = ({ approval, change }: Extract<Standing, { _tag: "Held" }>): ApprovalRequired =>
+  new ApprovalRequired({
+    approvalId: approval.id,
+    expiresAt: approval.expiresAt,
+    opened: change !== undefined,
+    message:
+      `${approval.actionName} needs a person's approval, and has not run. Request ${approval.id} waits until ` +
+      `${approval.expiresAt}. Once it is approved, repeat this call unchanged.`
+  })
+
+export const approvalNotFound = (id: string): NotFound =>
+  new NotFound({ message: `There is no approval ${id} in this organization.` })
+
+const denied = (approval: Approval): Standing => ({
+  _tag: "Refused",
+  error: new ApprovalDenied({
+    approvalId: approval.id,
+    comment: approval.comment,
+    until: approval.expiresAt,
+    message:
+      `user:${approval.decidedByPrincipalId} denied this command${approval.comment ? `: ${approval.comment}` : "."} ` +
+      `Do not repeat it: it cannot be requested again before ${approval.expiresAt} unless an approver reopens it.`
+  })
+})
+
+const wording: Readonly<Partial<Record<ApprovalInvalidReason, string>>> = {
+  ApprovalExpired: "has expired",
+  ApprovalCancelled: "was cancelled",
+  ApprovalSuperseded: "was replaced by a newer request",
+  ApprovalUsed: "has already been used",
+  PrincipalMismatch: "was requested by another principal",
+  ActionMismatch: "is for another action",
+  TargetMismatch: "is for another target",
+  FingerprintMismatch: "is for a command with other input",
+  RiskMismatch: "was given for another risk",
+  PolicyMismatch: "was given under another policy"
+}
+
+/** Where the command stands with one particular approval. */
+const standingWith = (loaded: Loaded<Approval>, ask: Ask): Standing => {
+  const approval = loaded.state
+  const reason = invalidity(approval, ask.terms, loaded.now)
+  if (approval === undefined || reason === "ApprovalNotFound")
+    return { _tag: "Refused", error: approvalNotFound(loaded.id) }
+  if (reason === "ApprovalPending") return { _tag: "Held", approval, change: undefined }
+  if (reason === "ApprovalDenied" && denialStands(approval, loaded.now)) return denied(approval)
+  if (reason === undefined) {
+    const use = (actionId: string): Change => record(loaded, ask.author, [{ _tag: "Used", at: loaded.now, actionId }])
+    return { _tag: "Granted", approval, use }
+  }
+  const message = `Approval ${approval.id} ${wording[reason] ?? "was denied"}. To ask for a new one, repeat the call without approvalId.`
+  return { _tag: "Refused", error: new AuthorizationDenied({ reason, message }) }
+}
+
+/** Opens the next request for a command, and closes `previous` if the record still has it open. */
+const open = (previous: Loaded<Approval>, ask: Ask): Standing => {
+  const { terms } = ask
+  const { now } = previous
+  const commandKey = commandKeyOf(terms)
+  const generation = (previous.state?.generation ?? 0) + 1
+  const id = approvalIdOf(commandKey, generation)
+  const expiresAt = addDuration(now, terms.policy.lifetimeMillis)
+  const command = stage({
+    organizationId: terms.organizationId,
+    payloadKind: "command_input",
+    schemaTag: `${terms.actionName}@${terms.actionVersion}`,
+    json: ask.input
+  })
+  const request = {
+    ...terms,
+    id,
+    requestedActionId: newId(),
+    assignee: terms.policy.assignee ?? ask.assignee,
+    reasonCode: ask.reasonCode,
+    command: command.reference,
+    requestedAt: now,
+    expiresAt,
+    commandKey,
+    generation
+  }
+  const closing =
+    previous.state !== undefined && isOpen(previous.state)
+      ? [
+          record(previous, systemActor(terms.organizationId), [
+            { _tag: now < previous.state.expiresAt ? "Superseded" : "Expired" }
+          ])
+        ]
+      : []
+  const opening = record({ id, state: undefined, version: 0, now }, ask.author, [{ _tag: "Requested", request }])
+  const expiry = enqueue({
+    task: expireTask,
+    ids: { approvalId: id, organizationId: terms.organizationId },
+    runAt: expiresAt
+  })
+  const change = combine(...closing, opening, { entries: [], writes: [command.write, expiry] })
+  return { _tag: "Held", approval: opening.next.state as Approval, change }
+}
+
+/** Finds the request that belongs to a command, so that a caller need not carry its id. */
+export class Authorizer extends Effect.Service<Authorizer>()("countersign/Authorizer", {
+  effect: Effect.gen(function* () {
+    const store = yield* ApprovalStore
+
+    const standing = (ask: Ask, approvalId: string | null): Effect.Effect<Standing, Unavailable> =>
+      Effect.gen(function* () {
+        if (approvalId !== null) {
+          const named = yield* store.load(approvalId)
+          // An approval for this very command, but under terms that have since changed, is replaced like any other.
+          const outdated =
+            named.state?.commandKey === commandKeyOf(ask.terms) &&
+            mismatchOf(named.state, ask.terms) !== undefined &&
+            isOpen(asOf(named.state, named.now))
+          return outdated ? open(named, ask) : standingWith(named, ask)
+        }
+        const latest = yield* store.latest(commandKeyOf(ask.terms))
+        if (latest.state === undefined) return open(latest, ask)
+        if (denialStands(latest.state, latest.now)) return denied(latest.state)
+        const current = standingWith(latest, ask)
+        return current._tag === "Refused" ? open(latest, ask) : current
+      })
+
+    return { standing }
+  })
+}) {}

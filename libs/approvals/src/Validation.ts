@@ -1,0 +1,87 @@
+import {
+  type Actor,
+  type ApprovalInvalidReason,
+  type ApprovalPolicy,
+  canonicalJson,
+  derivedId,
+  type Risk,
+  type SelectedAction,
+  type Timestamp
+} from "@countersign/model"
+import { type Approval, asOf, type Terms } from "./Approval.js"
+
+export interface Subject {
+  readonly targetType: string
+  readonly targetId: string
+  readonly fingerprint: string
+  readonly risk: Risk
+}
+
+export const termsOf = (actor: Actor, action: SelectedAction, policy: ApprovalPolicy, subject: Subject): Terms => ({
+  organizationId: actor.organizationId,
+  requestedByPrincipalType: actor.principalType,
+  requestedByPrincipalId: actor.principalId,
+  deployment: action.deployment,
+  actionName: action.name,
+  actionVersion: action.version,
+  capabilityId: action.capabilityId,
+  capabilityVersion: action.capabilityVersion,
+  toolName: action.tool,
+  targetType: subject.targetType,
+  targetId: subject.targetId,
+  fingerprint: subject.fingerprint,
+  risk: subject.risk,
+  policy
+})
+
+/** Policy and risk are left out, so that a call under new ones finds the old request and supersedes it. */
+export const commandKeyOf = (terms: Terms): string =>
+  derivedId(
+    terms.organizationId,
+    terms.requestedByPrincipalType,
+    terms.requestedByPrincipalId,
+    terms.deployment,
+    terms.fingerprint
+  )
+
+/** Callers that race to open the same request arrive at the same stream, where only one can write first. */
+export const approvalIdOf = (commandKey: string, generation: number): string =>
+  `apr_${derivedId(commandKey, generation)}`
+
+const bindings: ReadonlyArray<readonly [ApprovalInvalidReason, ReadonlyArray<keyof Terms>]> = [
+  ["ApprovalNotFound", ["organizationId"]],
+  ["PrincipalMismatch", ["requestedByPrincipalType", "requestedByPrincipalId"]],
+  ["ActionMismatch", ["deployment", "actionName", "actionVersion"]],
+  ["TargetMismatch", ["targetType", "targetId"]],
+  ["FingerprintMismatch", ["fingerprint"]],
+  ["RiskMismatch", ["risk"]],
+  ["PolicyMismatch", ["capabilityId", "capabilityVersion", "toolName", "policy"]]
+]
+
+export const mismatchOf = (approval: Approval, terms: Terms): ApprovalInvalidReason | undefined =>
+  bindings.find(([, fields]) =>
+    fields.some((field) => canonicalJson(approval[field]) !== canonicalJson(terms[field]))
+  )?.[0]
+
+const unusable = {
+  pending: "ApprovalPending",
+  denied: "ApprovalDenied",
+  expired: "ApprovalExpired",
+  cancelled: "ApprovalCancelled",
+  superseded: "ApprovalSuperseded"
+} as const
+
+/** Why the approval does not authorize a command with these terms now, or undefined when it does. */
+export const invalidity = (
+  approval: Approval | undefined,
+  terms: Terms,
+  now: Timestamp
+): ApprovalInvalidReason | undefined => {
+  if (approval === undefined) return "ApprovalNotFound"
+  const { status, usedAt } = asOf(approval, now)
+  return mismatchOf(approval, terms) ?? (status !== "approved" ? unusable[status] : usedAt ? "ApprovalUsed" : undefined)
+}
+
+/** A denial outlasts a change of policy, or asking again after a deployment would get around it. */
+export const denialStands = (approval: Approval, now: Timestamp): boolean =>
+  approval.status === "denied" && !approval.reopened && now < approval.expiresAt

@@ -1,0 +1,6 @@
+export { Approval, ApprovalStatus } from "./Approval.js"
+export { approvals } from "./ApprovalEntries.js"
+export * from "./ApprovalService.js"
+export { ApprovalQuery } from "./ApprovalStore.js"
+export { approvalRequired, Authorizer, expireTask, type Standing } from "./Authorizer.js"
+export { termsOf } from "./Validation.js"
