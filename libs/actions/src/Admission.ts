@@ -1,0 +1,38 @@
+import { ActionPolicyRequired } from "@countersign/model"
+import { Either } from "effect"
+import type { Invocation } from "./Invocation.js"
+
+declare const brand: unique symbol
+
+/** Proof that the registry admitted a call. It holds nothing itself, so a copy or a look-alike admits nothing. */
+export interface Admission {
+  readonly [brand]: true
+}
+
+export interface Ticket {
+  readonly invocation: Invocation
+  /** Set by the executor that applied the action's policy. */
+  outcome?: { readonly entryId: string; readonly replayed: boolean }
+}
+
+const tickets = new WeakMap<Admission, Ticket>()
+
+export const issue = (ticket: Ticket): Admission => {
+  const admission = Object.freeze({}) as Admission
+  tickets.set(admission, ticket)
+  return admission
+}
+
+export const revoke = (admission: Admission): void => {
+  tickets.delete(admission)
+}
+
+export const redeem = (admission: Admission): Either.Either<Ticket, ActionPolicyRequired> =>
+  Either.fromNullable(
+    tickets.get(admission),
+    () =>
+      new ActionPolicyRequired({
+        reason: "NotAdmitted",
+        message: "An executor needs the `admitted` value of a tool call that is still running."
+      })
+  )

@@ -1,0 +1,177 @@
+import { Journal } from "@countersign/ledger"
+import {
+  ActionPolicyRequired,
+  admitCaller,
+  type Refusal,
+  type RequestContext,
+  type SelectedAction,
+  type ToolFailed,
+  traced
+} from "@countersign/model"
+import { Payloads } from "@countersign/payloads"
+import { Database } from "@countersign/sql"
+import { Cause, Context, Effect, Scope, Tracer } from "effect"
+import { issue, revoke, type Ticket } from "./Admission.js"
+import { unfinished } from "./Command.js"
+import type { Graph } from "./Graph.js"
+import type { Control } from "./Invocation.js"
+import { recall, success, toolFailed } from "./Outcome.js"
+import { incomplete } from "./Preconditions.js"
+import { type Progress, recordOf } from "./Refusals.js"
+import { admit, type Admitted, lookUp, type Provide, refusalOrFailure } from "./Registry.js"
+import { pastDeadline, Runner, type Steps } from "./Runner.js"
+import { implementation, type Tool } from "./Tool.js"
+
+export interface ToolResult<Output> {
+  readonly value: Output
+  /** The entry that records the outcome. Null for a read with `ledger: "none"`. */
+  readonly entryId: string | null
+  /** True when the command had already run, and this is its first outcome. */
+  readonly replayed: boolean
+}
+
+export type CallError = Refusal | ToolFailed
+
+export interface GateService {
+  /** Admits, holds, runs once and records one call. A tool may be given by its name. */
+  readonly call: <Input = unknown, Output = unknown>(
+    context: RequestContext,
+    tool: Tool<Input, Output> | string,
+    input: NoInfer<Input>,
+    control?: Control
+  ) => Effect.Effect<ToolResult<Output>, CallError>
+  /** The selected action graph. */
+  readonly actions: ReadonlyArray<SelectedAction>
+}
+
+/** The one way in to a tool. It knows no transport. */
+export class ToolActionPolicyGate extends Context.Tag("countersign/ToolActionPolicyGate")<
+  ToolActionPolicyGate,
+  GateService
+>() {}
+
+const insideTransaction = (): ActionPolicyRequired =>
+  new ActionPolicyRequired({
+    reason: "InsideTransaction",
+    message:
+      "A tool cannot be called inside a transaction: a rollback would undo its preflight, its approval request or the " +
+      'record of its refusal. Put the other writes in the tool, with effect: "database".'
+  })
+
+/** Tools' code runs with the services in the context of this effect. */
+export const makeGate = (graph: Graph): Effect.Effect<GateService, never, Database | Journal | Payloads | Runner> =>
+  Effect.gen(function* () {
+    const database = yield* Database
+    const journal = yield* Journal
+    const payloads = yield* Payloads
+    const runner = yield* Runner
+    const services = Context.omit(Scope.Scope, Tracer.ParentSpan)(yield* Effect.context<never>())
+    const provide: Provide = (code) => Effect.provide(Effect.suspend(code), services as Context.Context<unknown>)
+
+    const handle = (
+      tool: Tool,
+      { input }: Admitted,
+      ticket: Ticket,
+      entryId: string | null
+    ): Effect.Effect<unknown, unknown> => {
+      const { caller, targetId, commandId } = ticket.invocation
+      return Effect.acquireUseRelease(
+        Effect.sync(() => issue(ticket)),
+        (admitted) =>
+          provide(() =>
+            tool[implementation].handler(input as never, {
+              actor: { ...caller.actor },
+              targetId,
+              entryId,
+              commandId,
+              admitted
+            })
+          ),
+        (admitted) => Effect.sync(() => revoke(admitted))
+      )
+    }
+
+    const withDeadline = ({
+      invocation
+    }: Admitted): (<A, E>(effect: Effect.Effect<A, E>) => Effect.Effect<A, E | ToolFailed>) =>
+      Effect.timeoutFail({ duration: invocation.action.deadlineMillis, onTimeout: () => pastDeadline(invocation) })
+
+    /** The handler's executor applies the policy and writes the entries. Doing it here too would gate it twice. */
+    const byHandler = (tool: Tool, admitted: Admitted): Effect.Effect<ToolResult<unknown>, CallError> =>
+      Effect.gen(function* () {
+        const ticket: Ticket = { invocation: admitted.invocation }
+        const value = yield* handle(tool, admitted, ticket, null).pipe(
+          refusalOrFailure(tool.name),
+          withDeadline(admitted)
+        )
+        if (ticket.outcome !== undefined) return { value, ...ticket.outcome }
+        const message = `${tool.name} is handler-enforced, but its handler returned without completing an executor. Its result is withheld.`
+        return yield* new ActionPolicyRequired({ reason: "NotEnforced", message })
+      })
+
+    const byGate = (tool: Tool, admitted: Admitted): Effect.Effect<ToolResult<unknown>, CallError> => {
+      const { invocation } = admitted
+      const { output } = tool[implementation]
+      // Even a refusal from within is this tool's failure: a nested APPROVAL_REQUIRED must not pass for our own.
+      const run = (entryId: string | null): Effect.Effect<unknown, ToolFailed> =>
+        Effect.catchAllCause(handle(tool, admitted, { invocation }, entryId), (cause) =>
+          toolFailed(tool.name, Cause.squash(cause))
+        )
+      const steps: Steps<unknown, ToolFailed, never> = {
+        run: (claim) =>
+          Effect.flatMap(run(claim.id), (value) =>
+            Effect.map(success(invocation, output, value), (terminal) => ({ value, terminal }))
+          ),
+        replay: (attempt) => {
+          const { result } = attempt
+          if (result === undefined) return unfinished(attempt)
+          return Effect.map(recall(payloads, output, result), (value) => ({
+            value,
+            entryId: result.id,
+            replayed: true
+          }))
+        }
+      }
+      if (invocation.action.ledger === "none") {
+        return Effect.map(withDeadline(admitted)(run(null)), (value) => ({ value, entryId: null, replayed: false }))
+      }
+      return invocation.action.effect === "external"
+        ? runner.outside(invocation, steps)
+        : runner.inTransaction(invocation, { ...steps, run: (claim) => withDeadline(admitted)(steps.run(claim)) })
+    }
+
+    /** A refusal stands whether or not it can be recorded. */
+    const record = (progress: Progress, error: CallError): Effect.Effect<void> => {
+      const change = recordOf(progress, error)
+      if (change === undefined) return Effect.void
+      return Effect.catchAll(journal.commit(change), ({ message }) =>
+        Effect.logWarning(`A call that ended in ${error.code} could not be recorded. ${message}`)
+      )
+    }
+
+    const call: GateService["call"] = <Output>(
+      context: RequestContext,
+      wanted: Tool | string,
+      input: unknown,
+      control = {}
+    ) =>
+      Effect.gen(function* () {
+        const caller = yield* admitCaller(context)
+        if (yield* database.inTransaction) return yield* insideTransaction()
+        const progress: Progress = { caller, toolName: typeof wanted === "string" ? wanted : wanted.name }
+
+        return yield* Effect.gen(function* () {
+          const selection = yield* lookUp(graph, wanted)
+          const { tool, action } = selection
+          progress.action = action
+          yield* Effect.annotateCurrentSpan({ tool: tool.name, action: action.name })
+          const admitted = yield* admit(selection, caller, input, control, provide)
+          progress.invocation = admitted.invocation
+          const refusal = incomplete(action, admitted.invocation.control)
+          if (refusal !== undefined) return yield* refusal
+          return (yield* (action.enforcement === "handler" ? byHandler : byGate)(tool, admitted)) as ToolResult<Output>
+        }).pipe(Effect.tapError((error) => record(progress, error)))
+      }).pipe(traced("ToolActionPolicyGate.call"))
+
+    return { call, actions: [...graph.values()].map(({ action }) => structuredClone(action)) }
+  })

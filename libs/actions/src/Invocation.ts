@@ -1,0 +1,51 @@
+import { type Caller, type DraftFields, Identifier, maybe, type Risk, type SelectedAction } from "@countersign/model"
+import { Schema } from "effect"
+
+/** What travels beside a call's input. There is no target here: a client never supplies one. */
+export const Control = Schema.Struct({
+  confirmed: maybe(Schema.Boolean),
+  /** Scoped to the organization. The same key and command replays; the same key with another command is a conflict. */
+  idempotencyKey: maybe(Identifier),
+  /** Never needed: repeating the call finds its request. If it is sent, it must be the right one. */
+  approvalId: maybe(Identifier),
+  reasonCode: maybe(Identifier)
+})
+export type Control = typeof Control.Type
+
+/** A call that the registry has admitted. Everything in it but `control` and `input` comes from the server. */
+export interface Invocation {
+  readonly caller: Caller
+  readonly action: SelectedAction
+  readonly control: Control
+  /** Canonical JSON of the schema-encoded input, taken before any handler ran. */
+  readonly input: string
+  readonly targetType: string
+  readonly targetId: string
+  readonly fingerprint: string
+  readonly risk: Risk
+  /** Names the command's stream: derived from the idempotency key, or fresh for a call without one. */
+  readonly commandId: string
+}
+
+/** The fields that every entry about an action's call shares. */
+export const callFields = (
+  { actor }: Caller,
+  action: SelectedAction
+): Omit<DraftFields, "targetType" | "targetId"> => ({
+  ...actor,
+  actionName: action.name,
+  actionVersion: action.version,
+  actionKind: action.kind,
+  evaluatedRisk: action.risk,
+  capabilityId: action.capabilityId,
+  capabilityVersion: action.capabilityVersion,
+  authorizationSource: `countersign.${action.enforcement}`,
+  routeOrToolName: action.tool
+})
+
+export const commandFields = (invocation: Invocation): DraftFields => ({
+  ...callFields(invocation.caller, invocation.action),
+  evaluatedRisk: invocation.risk,
+  targetType: invocation.targetType,
+  targetId: invocation.targetId
+})

@@ -1,0 +1,110 @@
+import {
+  type DraftFields,
+  type Entry,
+  errorText,
+  formatBytes,
+  limits,
+  NotFound,
+  ToolFailed,
+  type Unavailable
+} from "@countersign/model"
+import { type Contents, type Payloads, stage, type Staged } from "@countersign/payloads"
+import type { Write } from "@countersign/sql"
+import { Effect } from "effect"
+import { type Event, eventOf } from "./Command.js"
+import type { Invocation } from "./Invocation.js"
+import type { OutputCodec } from "./Tool.js"
+
+/** What a terminal entry adds to its claim. */
+export interface Terminal {
+  readonly fields: Partial<DraftFields> & { readonly event: Event }
+  readonly writes: ReadonlyArray<Write>
+}
+
+export const toolFailed = (tool: string, error: unknown, replayed = false): ToolFailed =>
+  new ToolFailed({
+    message: `${tool} failed${replayed ? " when this command first ran, and was not run again" : ""}.`,
+    detail: errorText(error).slice(0, limits.entryBytes),
+    error: replayed ? undefined : error,
+    replayed
+  })
+
+export const retain = (
+  { caller, action }: Pick<Invocation, "caller" | "action">,
+  payloadKind: Contents["payloadKind"],
+  json: string
+): Staged =>
+  stage({
+    organizationId: caller.actor.organizationId,
+    payloadKind,
+    schemaTag: `${action.name}@${action.version}`,
+    json
+  })
+
+export const failure = (invocation: Pick<Invocation, "caller" | "action">, { detail }: ToolFailed): Terminal => {
+  const { reference, write } = retain(invocation, "error", JSON.stringify(detail))
+  return { fields: { status: "failed", payloads: [reference], event: { _tag: "Failed" } }, writes: [write] }
+}
+
+const succeeded = (omitted: Extract<Event, { _tag: "Succeeded" }>["omitted"]): Terminal => ({
+  fields: { status: "succeeded", event: { _tag: "Succeeded", ...(omitted && { omitted }) } },
+  writes: []
+})
+
+/** Never fails: the effect has happened, and nothing in its result may cost us the record of it. */
+export const success = (invocation: Invocation, codec: OutputCodec, value: unknown): Effect.Effect<Terminal> => {
+  const { kind, sensitive } = invocation.action
+  const plain = succeeded(undefined)
+  if (kind === "read") {
+    const sensitiveReadDetail = sensitive && {
+      reasonCode: invocation.control.reasonCode,
+      disclosedFieldSet: sensitive.disclosedFields,
+      decisionPolicy: sensitive.policy
+    }
+    return Effect.succeed({ ...plain, fields: { ...plain.fields, sensitiveReadDetail } })
+  }
+  return Effect.suspend(() => codec.encode(value)).pipe(
+    Effect.map((encoded): Terminal => {
+      if (encoded === undefined) return plain
+      // JSON.stringify escapes NUL and lone surrogates, so both are kept.
+      const json = JSON.stringify(encoded)
+      if (Buffer.byteLength(json) > limits.payloadBytes) return succeeded("too_large")
+      const { reference, write } = retain(invocation, "command_result", json)
+      const mutationDetail = { commandResultRef: reference.storageRef }
+      return { fields: { ...plain.fields, payloads: [reference], mutationDetail }, writes: [write] }
+    }),
+    Effect.catchAllCause(() => Effect.succeed(succeeded("not_encodable")))
+  )
+}
+
+const omissions = {
+  too_large: `was larger than the limit of ${formatBytes(limits.payloadBytes)}`,
+  not_encodable: "could not be encoded",
+  Missing: "is no longer kept",
+  Altered: "does not match its recorded hash"
+} as const
+
+/** The value or the failure that a terminal entry stands for. */
+export const recall = (
+  payloads: Payloads,
+  codec: OutputCodec,
+  result: Entry
+): Effect.Effect<unknown, ToolFailed | NotFound | Unavailable> =>
+  Effect.gen(function* () {
+    const gone = (why: string): NotFound =>
+      new NotFound({
+        message: `${result.actionName} succeeded (entry ${result.id}) and will not run again, but its result ${why}.`
+      })
+    const event = eventOf(result)
+    const [reference] = result.payloads ?? []
+    const retained = reference
+      ? yield* payloads.read(result.organizationId, reference)
+      : ({ _tag: "Found", value: undefined } as const)
+    if (event._tag !== "Succeeded") {
+      const detail = retained._tag === "Found" ? retained.value : `The error's text ${omissions[retained._tag]}.`
+      return yield* toolFailed(result.routeOrToolName ?? result.actionName, detail, true)
+    }
+    if (event.omitted) return yield* gone(omissions[event.omitted])
+    if (retained._tag !== "Found") return yield* gone(omissions[retained._tag])
+    return yield* Effect.mapError(codec.decode(retained.value), () => gone("no longer fits the tool's output schema"))
+  })

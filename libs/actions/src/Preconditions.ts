@@ -1,0 +1,57 @@
+import {
+  ActionPolicyRequired,
+  AuthorizationDenied,
+  type Caller,
+  ConfirmationRequired,
+  InvalidInput,
+  type SelectedAction
+} from "@countersign/model"
+import type { Control } from "./Invocation.js"
+
+// Each of these gives the reason to refuse a call, or undefined.
+
+export const unauthorized = (action: SelectedAction, { actor, scopes }: Caller): AuthorizationDenied | undefined => {
+  if (action.actorTypes !== null && !action.actorTypes.some((type) => type === actor.actorType)) {
+    const message = `Only an actor of type ${action.actorTypes.join(" or ")} may call ${action.tool}.`
+    return new AuthorizationDenied({ reason: "ActorTypeNotAllowed", message })
+  }
+  const missing = action.scopes.filter((scope) => !scopes.includes(scope))
+  if (missing.length === 0) return undefined
+  return new AuthorizationDenied({
+    reason: "MissingScope",
+    message: `${action.tool} needs the scope ${missing.join(" and ")}.`
+  })
+}
+
+/** The gate does not guess at what only a handler can know. */
+export const unenforceable = (action: SelectedAction): ActionPolicyRequired | undefined => {
+  if (action.enforcement === "handler") return undefined
+  const refuse = (reason: ActionPolicyRequired["reason"], why: string): ActionPolicyRequired =>
+    new ActionPolicyRequired({ reason, message: `${action.name} cannot run: ${why}. Declare enforcement: "handler".` })
+  if (action.approval === "conditional")
+    return refuse("ConditionalPolicy", "the gate cannot evaluate a conditional policy")
+  if (action.createdTarget !== null)
+    return refuse("CreatedTarget", "the gate cannot claim a target that does not exist yet")
+  return undefined
+}
+
+export const incomplete = (
+  action: SelectedAction,
+  control: Control
+): ConfirmationRequired | InvalidInput | undefined => {
+  const invalid = (field: keyof Control, problem: string): InvalidInput =>
+    new InvalidInput({ field, message: `${action.tool} ${problem}.` })
+  if (action.confirmation === "required" && control.confirmed !== true) {
+    return new ConfirmationRequired({
+      message: `${action.tool} needs confirmation. Repeat the call with confirmed: true.`
+    })
+  }
+  if (action.idempotency === "required" && !control.idempotencyKey) {
+    return invalid("idempotencyKey", "needs an idempotencyKey: a new one for a new command, the same one for a retry")
+  }
+  if (action.sensitive !== null && !control.reasonCode)
+    return invalid("reasonCode", "reads sensitive data, and needs a reasonCode")
+  if (action.policy === null && control.approvalId)
+    return invalid("approvalId", "needs no approval. Leave approvalId out")
+  return undefined
+}

@@ -1,0 +1,143 @@
+import {
+  ActionPolicyRequired,
+  type Caller,
+  checkJson,
+  commandFingerprint,
+  decoder,
+  derivedId,
+  Identifier,
+  InvalidInput,
+  isRefusal,
+  type Json,
+  newId,
+  NotFound,
+  type Refusal,
+  snapshotJson,
+  type ToolFailed
+} from "@countersign/model"
+import { Cause, Effect } from "effect"
+import type { Graph, Selection } from "./Graph.js"
+import { Control, type Invocation } from "./Invocation.js"
+import { toolFailed } from "./Outcome.js"
+import { unauthorized, unenforceable } from "./Preconditions.js"
+import { implementation, type Tool } from "./Tool.js"
+
+/** Runs a tool's own code with the services that the configuration provides. */
+export type Provide = <A>(code: () => Effect.Effect<A, unknown, unknown>) => Effect.Effect<A, unknown>
+
+export interface Admitted {
+  readonly invocation: Invocation
+  /** For the handler. Decoded afresh from the snapshot, so it holds just what the fingerprint and the approver see. */
+  readonly input: unknown
+}
+
+export const lookUp = (
+  graph: Graph,
+  wanted: Tool | string
+): Effect.Effect<Selection, NotFound | ActionPolicyRequired> => {
+  const selection = graph.get(typeof wanted === "string" ? wanted : wanted.name)
+  if (typeof wanted === "string") {
+    return selection
+      ? Effect.succeed(selection)
+      : new NotFound({ message: `There is no tool ${wanted.slice(0, 128)}.` })
+  }
+  const message = `This definition of ${wanted.name} is not selected. Add it to the configuration's tools.`
+  return selection?.tool === wanted
+    ? Effect.succeed(selection)
+    : new ActionPolicyRequired({ reason: "NotSelected", message })
+}
+
+/** Countersign's own refusals pass through a tool's code unchanged. Whatever else goes wrong there is the tool's. */
+export const refusalOrFailure =
+  (tool: string) =>
+  <A, R>(effect: Effect.Effect<A, unknown, R>): Effect.Effect<A, Refusal | ToolFailed, R> =>
+    Effect.catchAllCause(effect, (cause): Effect.Effect<never, Refusal | ToolFailed> => {
+      if (Cause.isInterruptedOnly(cause)) return Effect.interrupt
+      const error = Cause.squash(cause)
+      return Effect.fail(isRefusal(error) ? error : toolFailed(tool, error))
+    })
+
+const decodeControl = decoder(Control, "control")
+const decodeTarget = decoder(Identifier, "The target's id")
+
+const targetOf = (
+  { tool }: Selection,
+  { actor }: Caller,
+  input: unknown,
+  commandId: string,
+  provide: Provide
+): Effect.Effect<string, unknown> => {
+  const { commandTargetField: field, createdTarget } = tool.action
+  const { resolveTarget } = tool[implementation]
+  if (createdTarget) return Effect.succeed(commandId)
+  if (resolveTarget)
+    return Effect.flatMap(
+      provide(() => resolveTarget(input as never, actor)),
+      decodeTarget
+    )
+  if (field === undefined) return Effect.succeed(actor.organizationId)
+  const value: unknown = Object(input)[field]
+  return Effect.mapError(
+    decodeTarget(Number.isSafeInteger(value) ? String(value) : value),
+    (error) =>
+      new InvalidInput({ field, message: error.message.replace("The target's id", `${field}, the target's id,`) })
+  )
+}
+
+/** Turns a call into an invocation: checks the caller, parses the input, and derives target and fingerprint. */
+export const admit = (
+  selection: Selection,
+  caller: Caller,
+  raw: unknown,
+  rawControl: unknown,
+  provide: Provide
+): Effect.Effect<Admitted, Refusal | ToolFailed> =>
+  Effect.gen(function* () {
+    const { tool, action } = selection
+    const refusal = unauthorized(action, caller) ?? unenforceable(action)
+    if (refusal !== undefined) return yield* refusal
+
+    // A read is safe to repeat and its result is not kept, so its key would have nothing to replay.
+    const control = { ...(yield* decodeControl(rawControl)), ...(action.kind === "read" && { idempotencyKey: null }) }
+    const commandId = derivedId(caller.actor.organizationId, control.idempotencyKey ?? [newId()])
+
+    const codec = tool[implementation].input
+    const { parsed, encoded } = yield* codec.parse(yield* checkJson(raw, { name: "input", refuseProtoKey: true }))
+    const snapshot = yield* snapshotJson(encoded, { name: "input" })
+    const targetId = yield* targetOf(selection, caller, parsed, commandId, provide)
+    const created = action.createdTarget
+    const fingerprint = commandFingerprint(
+      action,
+      // A created target has no id yet. The key stays out, so that an approval is for the command under any key.
+      created ? created.commandTargetType : targetId,
+      JSON.parse(snapshot) as Json,
+      created
+        ? {
+            ...created,
+            risk: action.risk,
+            capability: [action.capabilityId, action.capabilityVersion],
+            approval: action.approval
+          }
+        : undefined
+    )
+
+    const input = yield* codec.decode(JSON.parse(snapshot) as Json)
+    if ((yield* targetOf(selection, caller, input, commandId, provide)) !== targetId) {
+      const message = `${action.tool} resolved two different targets for one input, so nothing was run.`
+      return yield* new ActionPolicyRequired({ reason: "TargetChanged", message })
+    }
+
+    const targetType = created?.commandTargetType ?? action.targetType
+    const invocation = {
+      caller,
+      action,
+      control,
+      input: snapshot,
+      targetType,
+      targetId,
+      fingerprint,
+      risk: action.risk,
+      commandId
+    }
+    return { invocation, input }
+  }).pipe(refusalOrFailure(selection.tool.name))

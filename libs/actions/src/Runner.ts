@@ -1,0 +1,109 @@
+import { Journal } from "@countersign/ledger"
+import { type Draft, type Refusal, type ToolFailed, Unavailable } from "@countersign/model"
+import { Database } from "@countersign/sql"
+import { Effect, Either, Fiber, FiberSet, Option, Schedule } from "effect"
+import { Claims, streamOfCommand } from "./Claims.js"
+import { type Attempt, outcomeUnknown } from "./Command.js"
+import type { Invocation } from "./Invocation.js"
+import { failure, type Terminal, toolFailed } from "./Outcome.js"
+
+export interface Ran<A> {
+  readonly value: A
+  /** The terminal entry. */
+  readonly entryId: string
+  readonly replayed: boolean
+}
+
+export interface Steps<A, E, R> {
+  readonly run: (claim: Draft) => Effect.Effect<{ readonly value: A; readonly terminal: Terminal }, E, R>
+  readonly replay: (attempt: Attempt) => Effect.Effect<Ran<A>, E | Refusal, R>
+}
+
+const isContention = (error: unknown): boolean => error instanceof Unavailable && error.reason === "Contention"
+
+/** About twelve seconds in all: long enough for a database to restart. */
+const untilRecorded = Schedule.intersect(Schedule.exponential("50 millis"), Schedule.recurs(8))
+
+export const pastDeadline = (invocation: Invocation): ToolFailed =>
+  toolFailed(invocation.action.tool, `It did not finish within its deadline of ${invocation.action.deadlineMillis} ms.`)
+
+/** The two ways to run a command once. */
+export class Runner extends Effect.Service<Runner>()("countersign/Runner", {
+  scoped: Effect.gen(function* () {
+    const database = yield* Database
+    const journal = yield* Journal
+    const claims = yield* Claims
+    const dispatches = yield* FiberSet.make()
+    yield* Effect.addFinalizer(() => FiberSet.awaitEmpty(dispatches))
+
+    /** Domain code can end the transaction behind our back. A result without its claim must not be written. */
+    const requireClaim = (claim: Draft): Effect.Effect<unknown, Unavailable> =>
+      Effect.filterOrFail(
+        journal.heads([claim.stream as string]),
+        ([head]) => head?.id === claim.id,
+        () =>
+          new Unavailable({
+            reason: "Transaction",
+            message: `The claim for ${claim.actionName} is gone: its handler must not roll back the transaction that it is given.`
+          })
+      )
+
+    /** The claim, the approval's use, the domain write and the result commit together or not at all. */
+    const inTransaction = <A, E, R>(
+      invocation: Invocation,
+      steps: Steps<A, E, R>
+    ): Effect.Effect<Ran<A>, E | Refusal, R> => {
+      const attempt = Effect.gen(function* () {
+        if (invocation.control.idempotencyKey) yield* database.lock(streamOfCommand(invocation.commandId))
+        const claimed = yield* claims.claim(invocation)
+        if (claimed._tag === "Refused") return Either.left(claimed.error)
+        if (claimed._tag === "Repeated") return Either.right(yield* steps.replay(claimed.attempt))
+        const { value, terminal } = yield* steps.run(claimed.claim)
+        yield* requireClaim(claimed.claim)
+        return Either.right({ value, entryId: yield* claims.finish(claimed.claim, terminal), replayed: false })
+      })
+      // Above READ COMMITTED, the loser of a race needs a new snapshot, which only the outermost transaction can get.
+      return Effect.flatMap(database.inTransaction, (nested) =>
+        Effect.flatten(Effect.retry(database.transaction(attempt), { while: isContention, times: nested ? 0 : 5 }))
+      )
+    }
+
+    const dispatch = <A>(
+      invocation: Invocation,
+      steps: Steps<A, ToolFailed, never>
+    ): Effect.Effect<Ran<A>, ToolFailed | Refusal> =>
+      Effect.gen(function* () {
+        const claimed = yield* Effect.retry(claims.claim(invocation), { while: isContention, times: 5 })
+        if (claimed._tag === "Refused") return yield* claimed.error
+        if (claimed._tag === "Repeated") return yield* steps.replay(claimed.attempt)
+
+        const { claim } = claimed
+        const read = invocation.action.kind === "read"
+        const finished = yield* Effect.timeoutOption(Effect.either(steps.run(claim)), invocation.action.deadlineMillis)
+        if (Option.isNone(finished) && !read) return yield* outcomeUnknown(claim)
+        const outcome = Option.getOrElse(finished, () => Either.left(pastDeadline(invocation)))
+
+        // A read's value is withheld until its entry is durable. An effect cannot be taken back.
+        const entryId = yield* claims
+          .finish(claim, Either.isLeft(outcome) ? failure(invocation, outcome.left) : outcome.right.terminal)
+          .pipe(
+            Effect.retry({ schedule: untilRecorded, while: (error) => error.reason !== "Statement" }),
+            Effect.mapError((error) => (read ? error : outcomeUnknown(claim)))
+          )
+        return { value: (yield* outcome).value, entryId, replayed: false }
+      })
+
+    /**
+     * The preflight commits, the effect runs, and the terminal entry follows. It runs in a fiber of its own, so that a
+     * caller who gives up does not turn a known outcome into an unknown one. Closing the layer waits for it.
+     */
+    const outside: typeof dispatch = (invocation, steps) =>
+      FiberSet.run(dispatches, Effect.exit(Effect.interruptible(dispatch(invocation, steps)))).pipe(
+        Effect.flatMap(Fiber.join),
+        Effect.flatten
+      )
+
+    return { inTransaction, outside }
+  }),
+  dependencies: [Claims.Default]
+}) {}

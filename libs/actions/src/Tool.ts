@@ -1,0 +1,144 @@
+import type { Actor, InvalidInput, Json, Risk } from "@countersign/model"
+import type { Duration, Effect, Schema } from "effect"
+import type { Admission } from "./Admission.js"
+import { inputCodec, outputCodec } from "./Codec.js"
+
+export const createdTargetProtocol = "handler-command-claim-v1"
+
+export interface PolicyDeclaration {
+  /** The default is the action's name. */
+  readonly name?: string
+  /** The default is `v1`. A change to any part of the policy voids open approvals, whether or not this changes. */
+  readonly version?: string
+  /** How long a request may wait and then stay usable. The default is 24 hours. */
+  readonly lifetime?: Duration.DurationInput
+  /** The id of the one user who may decide. */
+  readonly assignee?: string
+}
+
+/** The fields of an input that could hold an id. */
+export type TargetField<Input> = {
+  [K in keyof Input & string]: Input[K] extends string | number ? K : never
+}[keyof Input & string]
+
+/** What a tool does, as policy sees it. */
+export interface ActionDeclaration<Field extends string = string> {
+  readonly name: string
+  /** The default is `v1`. */
+  readonly version?: string
+  /** The default is `create` for a created target, `read` for a collection or sensitive read, and otherwise `execute`. */
+  readonly kind?: "read" | "create" | "update" | "delete" | "execute"
+  readonly targetType: string
+  /** The field of the input that holds the target's id. */
+  readonly commandTargetField?: Field
+  /** For a read of many things: the target is the caller's organization. */
+  readonly collection?: true
+  /** For a target that the command itself creates. The handler then calls `executeAdmittedCreatedTargetCommand`. */
+  readonly createdTarget?: {
+    /** The default is `handler-command-claim-v1`, the only one there is. */
+    readonly protocol?: typeof createdTargetProtocol
+    /** The claim's target type. The default is `<targetType>-create-command`. */
+    readonly commandTargetType?: string
+    /** The default is `<targetType>-ref`. */
+    readonly resultReferenceType?: string
+  }
+  /** The default is `low`. */
+  readonly risk?: Risk
+  /** The default is `never`. */
+  readonly approval?: "never" | "required" | "conditional"
+  readonly policy?: PolicyDeclaration
+  /** Whether a call needs `confirmed: true`. The default is `never`. */
+  readonly confirmation?: "never" | "required"
+  /** Whether a call needs an idempotency key. The default is `required` for a created target, and otherwise `optional`. */
+  readonly idempotency?: "optional" | "required"
+  /**
+   * `database`: the handler only writes to this database, and shares one transaction with its record.
+   * `external`, the default: the effect cannot be rolled back, so a preflight entry is committed first.
+   */
+  readonly effect?: "database" | "external"
+  /** `handler`: the handler applies the policy through an executor. The default for a created target. */
+  readonly enforcement?: "gate" | "handler"
+  /** `none` is only for plain reads. The default is `required`. */
+  readonly ledger?: "required" | "none"
+  /** Marks a read of personal or secret data. A call then needs a `reasonCode`. */
+  readonly sensitive?: { readonly disclosedFields: ReadonlyArray<string>; readonly policy?: string }
+  /** When the handler is interrupted. The default is one minute. */
+  readonly deadline?: Duration.DurationInput
+  /** The default is the action's own name and version. */
+  readonly capability?: { readonly id: string; readonly version?: string }
+}
+
+export interface ToolContext {
+  readonly actor: Actor
+  readonly targetId: string
+  /** The preflight entry, for the `causationActionId` of further entries. Null unless the gate wrote one. */
+  readonly entryId: string | null
+  /** The same for every attempt at one command. Pass it on to an outside service that takes such a key. */
+  readonly commandId: string
+  /** What a handler-enforced tool passes to its executor. It is void once the handler returns. */
+  readonly admitted: Admission
+}
+
+/** The parts of a tool's definition that do not depend on how its code is written. */
+export interface ToolDeclaration<Field extends string = string> {
+  /** Letters, digits, `_`, `-` and `.`, up to 128. */
+  readonly name: string
+  readonly description: string
+  /** The caller needs all of these. */
+  readonly scopes?: ReadonlyArray<string>
+  /** If given, the caller's actor type must be one of these. */
+  readonly actorTypes?: ReadonlyArray<string>
+  readonly action: ActionDeclaration<Field>
+}
+
+export interface ToolDefinition<Input, Encoded, Output, OutputEncoded, R> extends ToolDeclaration<
+  TargetField<NoInfer<Input>>
+> {
+  readonly input: Schema.Schema<Input, Encoded>
+  /** How the result is kept for replays. Without it, a replay returns the result as JSON holds it. */
+  readonly output?: Schema.Schema<Output, OutputEncoded>
+  /** For a target that no single field names. It must give the same answer every time. */
+  readonly resolveTarget?: (input: NoInfer<Input>, actor: Actor) => Effect.Effect<string, unknown, R>
+  readonly handler: (input: NoInfer<Input>, context: ToolContext) => Effect.Effect<Output, unknown, R>
+}
+
+export interface InputCodec {
+  /** The caller's input as the tool understands it, and the encoded form that the fingerprint covers. */
+  readonly parse: (raw: Json) => Effect.Effect<{ readonly parsed: unknown; readonly encoded: unknown }, InvalidInput>
+  readonly decode: (encoded: Json) => Effect.Effect<unknown, InvalidInput>
+}
+
+export interface OutputCodec {
+  readonly encode: (value: unknown) => Effect.Effect<unknown, unknown>
+  readonly decode: (encoded: unknown) => Effect.Effect<unknown, unknown>
+}
+
+export interface Implementation<R> {
+  readonly input: InputCodec
+  readonly output: OutputCodec
+  readonly resolveTarget: ((input: never, actor: Actor) => Effect.Effect<string, unknown, R>) | undefined
+  readonly handler: (input: never, context: ToolContext) => Effect.Effect<unknown, unknown, R>
+}
+
+/** Keeps a tool's workings out of the public surface. */
+export const implementation: unique symbol = Symbol.for("countersign/Tool")
+declare const types: unique symbol
+
+/** A tool that takes `Input`, returns `Output` and needs the services `R`. */
+export interface Tool<out Input = unknown, out Output = unknown, out R = unknown> extends ToolDeclaration {
+  readonly [implementation]: Implementation<R>
+  readonly [types]?: { readonly input: Input; readonly output: Output }
+}
+
+export const makeTool = <Input, Output, R>(
+  declaration: ToolDeclaration,
+  workings: Implementation<R>
+): Tool<Input, Output, R> => ({ ...declaration, [implementation]: workings })
+
+/** Declares a tool and the action that it performs. It can be called once a configuration selects it. */
+export const defineTool = <Input, Encoded, Output, OutputEncoded = Output, R = never>(
+  definition: ToolDefinition<Input, Encoded, Output, OutputEncoded, R>
+): Tool<Encoded, Output, R> => {
+  const { input, output, resolveTarget, handler, ...declaration } = definition
+  return makeTool(declaration, { input: inputCodec(input), output: outputCodec(output), resolveTarget, handler })
+}

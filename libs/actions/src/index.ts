@@ -1,0 +1,8 @@
+export { type Admission, redeem, type Ticket } from "./Admission.js"
+export { outputCodec } from "./Codec.js"
+export { type Attempt, breakInContinuity } from "./Command.js"
+export * from "./Gate.js"
+export { type Graph, selectGraph } from "./Graph.js"
+export type { Control, Invocation } from "./Invocation.js"
+export { type Ran, Runner } from "./Runner.js"
+export * from "./Tool.js"

@@ -1,0 +1,2 @@
+export type { CreatedCommandMetadata, CreatedResult } from "./CreatedCommand.js"
+export * from "./CreatedCommandExecutor.js"
