@@ -1,0 +1,49 @@
+import { type Graph, selectGraph, type Tool } from "@countersign/actions"
+import { checkExporters, type Exporter } from "@countersign/export"
+import { decoder, defaultDeployment, Identifier, InvalidConfig, ownWords } from "@countersign/model"
+import { Either, Layer, Schema } from "effect"
+import type { ToolServices } from "./Services.js"
+
+/** A deployment: what may run, and where its record goes. `R` is what its tools need beyond Countersign's services. */
+export interface CountersignConfig<R = never> {
+  /** Processes that serve the same tools share a name. The default is `default`. */
+  readonly deployment?: string
+  /** Selecting a tool selects its action. Nothing else can run. */
+  readonly tools?: ReadonlyArray<Tool<unknown, unknown, NoInfer<R> | ToolServices>>
+  /** The application's own services, for its tools. It is built only in processes that serve them. */
+  readonly layer?: Layer.Layer<R, unknown, ToolServices>
+  readonly exporters?: ReadonlyArray<Exporter>
+}
+
+export interface Deployment {
+  readonly name: string
+  /** Undefined when the configuration says nothing of tools, which is not the same as selecting none. */
+  readonly graph: Graph | undefined
+  readonly layer: Layer.Layer<never, unknown, ToolServices>
+  readonly exporters: ReadonlyArray<Exporter>
+}
+
+const decodeShape = decoder(
+  Schema.Struct({
+    deployment: Schema.optional(Identifier),
+    tools: Schema.optional(Schema.Array(Schema.Unknown)),
+    layer: Schema.optional(
+      Schema.Unknown.pipe(
+        Schema.filter((layer) => layer === undefined || Layer.isLayer(layer) || ownWords("must be a Layer"))
+      )
+    ),
+    exporters: Schema.optional(Schema.Array(Schema.Unknown))
+  }),
+  "The configuration"
+)
+
+export const resolveConfig = <R>(config: CountersignConfig<R>): Either.Either<Deployment, InvalidConfig> =>
+  Either.gen(function* () {
+    yield* Either.mapLeft(decodeShape(config), ({ message }) => new InvalidConfig({ message }))
+    const { deployment: name = defaultDeployment, tools, layer = Layer.empty, exporters = [] } = config
+    yield* checkExporters(exporters)
+    return { name, graph: tools && (yield* selectGraph(name, tools)), layer, exporters }
+  })
+
+/** Types a configuration. It is checked when a process starts with it. */
+export const defineConfig = <R = never>(config: CountersignConfig<R>): CountersignConfig<R> => config

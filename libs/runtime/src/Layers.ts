@@ -1,0 +1,67 @@
+import { Deployments } from "@countersign/access"
+import { makeGate, ToolActionPolicyGate } from "@countersign/actions"
+import { BackgroundWorker, workerLayer } from "@countersign/jobs"
+import { errorText, InvalidConfig, type Unavailable } from "@countersign/model"
+import { type DatabaseOptions, migrate as migrateDatabase, type Migrated } from "@countersign/sql"
+import { Context, Effect, Layer } from "effect"
+import { type CountersignConfig, type Deployment, resolveConfig } from "./Config.js"
+import { coreLayer, type CoreServices, databaseLayer, type ToolServices, toolServices } from "./Services.js"
+
+export interface CountersignOptions<R = never> extends DatabaseOptions {
+  /** Without one, everything works but calling tools and running exporters. */
+  readonly config?: CountersignConfig<R> | undefined
+}
+
+export type CountersignServices = ToolServices | ToolActionPolicyGate | BackgroundWorker
+
+type StartError = InvalidConfig | Unavailable
+
+/** The graph is published last, so that a process that fails to start has changed nothing for deciders. */
+const gateLayer = ({ name, graph, layer }: Deployment): Layer.Layer<ToolActionPolicyGate, StartError, CoreServices> =>
+  Layer.scoped(
+    ToolActionPolicyGate,
+    Effect.gen(function* () {
+      const gate = yield* makeGate(graph ?? new Map())
+      if (graph !== undefined) yield* (yield* Deployments).publish(name, gate.actions)
+      return gate
+    })
+  ).pipe(
+    Layer.provide(
+      Layer.mapError(
+        layer,
+        (error) => new InvalidConfig({ message: `The configuration's layer failed: ${errorText(error)}` })
+      )
+    )
+  )
+
+const forDeployment = <R, A>(
+  { config = {}, ...database }: CountersignOptions<R>,
+  make: (deployment: Deployment) => Layer.Layer<A, StartError, CoreServices>
+): Layer.Layer<A | CoreServices, StartError> =>
+  Layer.unwrapEffect(
+    Effect.map(resolveConfig(config), (deployment) => Layer.provideMerge(make(deployment), coreLayer(database)))
+  )
+
+export const servingLayer = <R>(
+  options: CountersignOptions<R>
+): Layer.Layer<CountersignServices | CoreServices, StartError> =>
+  forDeployment(options, (deployment) => Layer.merge(gateLayer(deployment), workerLayer(deployment.exporters)))
+
+/** Countersign for an Effect application. The database is `databaseUrl`, or `DATABASE_URL`, or the embedded one. */
+export const Countersign: {
+  /** Every service, and the SqlClient whose transactions they join. It publishes the configuration's actions. */
+  readonly layer: <R = never>(options?: CountersignOptions<R>) => Layer.Layer<CountersignServices, StartError>
+  /** For a process that only does background work. It serves no tools, and so publishes none. */
+  readonly workerLayer: <R = never>(options?: CountersignOptions<R>) => Layer.Layer<BackgroundWorker, StartError>
+  /** What `countersign migrate` does. */
+  readonly migrate: (options?: DatabaseOptions) => Effect.Effect<Migrated, Unavailable>
+} = {
+  layer: (options = {}) =>
+    Layer.map(servingLayer(options), Context.pick(...toolServices, ToolActionPolicyGate, BackgroundWorker)),
+  workerLayer: (options = {}) =>
+    Layer.map(
+      forDeployment(options, ({ exporters }) => workerLayer(exporters)),
+      Context.pick(BackgroundWorker)
+    ),
+  migrate: (options = {}) => Effect.provide(migrateDatabase, databaseLayer(options))
+}

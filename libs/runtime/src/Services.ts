@@ -1,0 +1,49 @@
+import { Deployments } from "@countersign/access"
+import { Runner } from "@countersign/actions"
+import { ApprovalService, approvalsLayer, type Authorizer } from "@countersign/approvals"
+import { CreatedCommandExecutor, createdCommandExecutorLayer } from "@countersign/commands"
+import { Checkpoints, checkpointsLayer } from "@countersign/export"
+import { Journal, LedgerStore, ledgerStoreLayer } from "@countersign/ledger"
+import type { Unavailable } from "@countersign/model"
+import { Payloads } from "@countersign/payloads"
+import { applicationClientLayer, Database, type DatabaseOptions, ensureSchema } from "@countersign/sql"
+import { PgClient } from "@effect/sql-pg/PgClient"
+import { SqlClient } from "@effect/sql/SqlClient"
+import { type Context, Effect, Layer } from "effect"
+
+export const toolServices = [
+  SqlClient,
+  PgClient,
+  LedgerStore,
+  ApprovalService,
+  CreatedCommandExecutor,
+  Checkpoints
+] as const
+
+/** What every tool may use without the configuration providing it. */
+export type ToolServices = SqlClient | PgClient | LedgerStore | ApprovalService | CreatedCommandExecutor | Checkpoints
+
+export type CoreServices = ToolServices | Database | Journal | Payloads | Deployments | Authorizer | Runner
+
+/** An option beats the environment, and a server beats the embedded database. An empty variable is not set. */
+export const withEnvironment = (options: DatabaseOptions): DatabaseOptions => ({
+  ...options,
+  databaseUrl:
+    options.databaseUrl ?? (options.dataDir === undefined ? process.env.DATABASE_URL || undefined : undefined),
+  dataDir: options.dataDir ?? (process.env.COUNTERSIGN_DATA_DIR || undefined)
+})
+
+export const databaseLayer = (options: DatabaseOptions): Layer.Layer<Database, Unavailable> =>
+  Layer.suspend(() => Database.layer(withEnvironment(options)))
+
+/** Every service that needs no configuration, on a database whose schema is current. Operator commands run on it. */
+export const coreLayer = (options: DatabaseOptions): Layer.Layer<CoreServices, Unavailable> =>
+  Layer.mergeAll(createdCommandExecutorLayer, checkpointsLayer).pipe(
+    Layer.provideMerge(Runner.Default),
+    Layer.provideMerge(Layer.merge(approvalsLayer, ledgerStoreLayer)),
+    Layer.provideMerge(Deployments.Default),
+    Layer.provideMerge(Layer.mergeAll(Journal.Default, Payloads.Default, applicationClientLayer)),
+    Layer.provideMerge(
+      Layer.tap(databaseLayer(options), (context: Context.Context<Database>) => Effect.provide(ensureSchema, context))
+    )
+  )

@@ -1,0 +1,65 @@
+// What `countersign` and `countersign/promises` both export.
+export type {
+  ActionDeclaration,
+  Admission,
+  CallError,
+  Control,
+  PolicyDeclaration,
+  Tool,
+  ToolResult
+} from "@countersign/actions"
+export type {
+  Approval,
+  ApprovalQuery,
+  ApprovalRequestInput,
+  ApprovalStatus,
+  ApprovalValidation,
+  ApprovalValidationInput,
+  CancelInput,
+  DecisionInput
+} from "@countersign/approvals"
+export type { Created, CreatedCommand, CreatedResult } from "@countersign/commands"
+export { type Checkpoint, type ConsumeOptions, type Exporter, jsonLinesFile, type Sink } from "@countersign/export"
+export type { WorkerReport } from "@countersign/jobs"
+export {
+  type Appended,
+  type AppendOptions,
+  cursorOf,
+  type EntryFilter,
+  type EntryQuery,
+  type TailOptions,
+  type TimelineQuery
+} from "@countersign/ledger"
+export {
+  type ActionKind,
+  ActionPolicyRequired,
+  type Actor,
+  ApprovalDenied,
+  type ApprovalInvalidReason,
+  ApprovalRequired,
+  AuthorizationDenied,
+  ConfirmationRequired,
+  CreatedCommandReplayCorrupt,
+  CreatedCommandReplayIncomplete,
+  type Entry,
+  type EntryStatus,
+  IdempotencyConflict,
+  InProgress,
+  InvalidConfig,
+  InvalidInput,
+  isRefusal,
+  type Json,
+  NotFound,
+  OutcomeUnknown,
+  type Page,
+  type PrincipalType,
+  type Refusal,
+  type RequestContext,
+  type Risk,
+  type SelectedAction,
+  ToolFailed,
+  Unavailable
+} from "@countersign/model"
+export type { DatabaseOptions, Migrated, Queryable } from "@countersign/sql"
+export { type CountersignConfig, defineConfig } from "./Config.js"
+export type { CountersignOptions } from "./Layers.js"

@@ -1,0 +1,3 @@
+export * from "./Databases.js"
+export * from "./Harness.js"
+export * from "./Postgres.js"
