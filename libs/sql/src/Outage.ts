@@ -1,9 +1,12 @@
 import { errorText, Unavailable } from "@countersign/model"
 import { Predicate } from "effect"
+import { neverRan } from "./embedded/index.js"
 import type { SqlFailure } from "./Sessions.js"
 
 export const sqlStateOf = (cause: unknown): string | undefined =>
   Predicate.hasProperty(cause, "severity") && Predicate.hasProperty(cause, "code") ? String(cause.code) : undefined
+
+const endsSession = (cause: unknown): boolean => Predicate.hasProperty(cause, "severity") && cause.severity === "FATAL"
 
 const known: Readonly<Record<string, readonly [Unavailable["reason"], string]>> = {
   "40001": ["Contention", "The transaction lost a race with another. Run it again."],
@@ -12,18 +15,25 @@ const known: Readonly<Record<string, readonly [Unavailable["reason"], string]>> 
   "25P02": ["Transaction", "The transaction has failed, because an earlier statement in it failed. Roll it back."]
 }
 
+const grantsRemedy = " Connect as a role that may do this. After a migration, the owner must run infra/grants.sql."
+
 /** The driver's error is not kept: its `detail` can quote a row. */
 export const toUnavailable = ({ stage, cause }: SqlFailure): Unavailable => {
+  // A client that Countersign lent to a handler has explained its failure already.
+  if (cause instanceof Unavailable) return cause
   const text = errorText(cause)
   if (stage === "transaction") return new Unavailable({ reason: "Transaction", message: text })
-  if (stage === "connect") {
+  if (stage === "connect" || neverRan(cause)) {
     return new Unavailable({ reason: "Unreachable", message: `Cannot connect to the database: ${text}` })
   }
   const state = sqlStateOf(cause)
-  if (state === undefined || state.startsWith("08") || state.startsWith("57P")) {
+  if (state === undefined || state.startsWith("08") || state.startsWith("57P") || endsSession(cause)) {
     const message = `The connection to the database was lost (${text}). A write in flight may have been committed.`
     return new Unavailable({ reason: "ConnectionLost", message })
   }
-  const [reason, message] = known[state] ?? ["Statement", `The database refused a statement: ${text} (${state}).`]
+  // The text of a data exception, class 22, quotes the value.
+  const why = state.startsWith("22") ? "a value is not valid for its type" : text
+  const remedy = state === "42501" && text.startsWith("permission denied") ? grantsRemedy : ""
+  const [reason, message] = known[state] ?? ["Statement", `The database refused a statement: ${why} (${state}).${remedy}`]
   return new Unavailable({ reason, message })
 }
