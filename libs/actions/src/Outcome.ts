@@ -10,7 +10,7 @@ import {
 } from "@countersign/model"
 import { type Contents, type Payloads, stage, type Staged } from "@countersign/payloads"
 import type { Write } from "@countersign/sql"
-import { Effect } from "effect"
+import { Cause, Effect } from "effect"
 import { type Event, eventOf } from "./Command.js"
 import type { Invocation } from "./Invocation.js"
 import type { OutputCodec } from "./Tool.js"
@@ -25,7 +25,8 @@ export const toolFailed = (tool: string, error: unknown, replayed = false): Tool
   new ToolFailed({
     message: `${tool} failed${replayed ? " when this command first ran, and was not run again" : ""}.`,
     detail: errorText(error).slice(0, limits.entryBytes),
-    error: replayed ? undefined : error,
+    // In a span, Effect wraps an error in a proxy, which is not `===` to it and cannot reach its private fields.
+    error: replayed ? undefined : Cause.originalError(error),
     replayed
   })
 
