@@ -1,1 +1,5 @@
+export type { AppendOptions, TransactionClient } from "./promises/Clients.js"
+export { executeAdmittedCreatedTargetCommand } from "./promises/Executors.js"
+export { type Ledger, migrate, openLedger } from "./promises/Ledger.js"
+export { defineTool, type ToolContext, type ToolDefinition } from "./promises/Tool.js"
 export * from "./types.js"

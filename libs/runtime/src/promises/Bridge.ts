@@ -1,0 +1,59 @@
+// The two crossings: running an effect for async code, and calling async code from an effect.
+import { AsyncLocalStorage } from "node:async_hooks"
+import { Unavailable } from "@countersign/model"
+import { Cause, Context, Effect, Exit, type Fiber, FiberSet } from "effect"
+
+export type Run<R> = <A>(effect: Effect.Effect<A, unknown, R>) => Promise<A>
+
+/** The value, or else the error itself: neither a FiberFailure nor the proxy in which Effect carries a span. */
+export const unwrap = <A>(exit: Exit.Exit<A, unknown>, whenInterrupted?: () => unknown): A => {
+  if (Exit.isSuccess(exit)) return exit.value
+  if (whenInterrupted && Cause.isInterruptedOnly(exit.cause)) throw whenInterrupted()
+  throw Cause.originalError(Cause.squash(exit.cause))
+}
+
+export const exitOf = <A, E>(fiber: Fiber.RuntimeFiber<A, E>): Promise<Exit.Exit<A, E>> =>
+  new Promise((resolve) => fiber.addObserver(resolve))
+
+class CallerStorage extends Context.Reference<CallerStorage>()("countersign/CallerStorage", {
+  defaultValue:
+    () =>
+    <A>(code: () => A): A =>
+      code()
+}) {}
+
+/**
+ * Callbacks of this effect see the AsyncLocalStorage of the present caller, and so its active span. Effect resumes
+ * many fibers in one task, which would otherwise lend one request's storage to another.
+ */
+export const inCallerStorage = <A, E, R>(effect: Effect.Effect<A, E, R>): Effect.Effect<A, E, R> =>
+  Effect.provideService(effect, CallerStorage, AsyncLocalStorage.snapshot())
+
+const callbacks = new AsyncLocalStorage<true>()
+
+export const isInsideCallback = (): boolean => callbacks.getStore() === true
+
+export interface Callback<R> {
+  /** Runs an effect with the services and the transaction of the callback, and only while the callback lasts. */
+  readonly run: Run<R>
+  /** Aborted when the callback's result is no longer wanted. */
+  readonly signal: AbortSignal
+}
+
+const outlived = (): Unavailable =>
+  new Unavailable({ reason: "Transaction", message: "This work outlived the callback that started it." })
+
+/** What `code` throws is the effect's failure, unchanged. */
+export const callback = <A, R = never>(
+  code: (callback: Callback<R>) => A | PromiseLike<A>
+): Effect.Effect<A, unknown, R> =>
+  Effect.gen(function* () {
+    const restoreStorage = yield* CallerStorage
+    const fork = yield* FiberSet.makeRuntime<R>()
+    const run: Run<R> = async (effect) =>
+      unwrap(Exit.flatten(await exitOf(fork(Effect.exit(Effect.interruptible(effect))))), outlived)
+    return yield* Effect.tryPromise({
+      try: async (signal) => restoreStorage(() => callbacks.run(true, code, { run, signal })),
+      catch: (error) => error
+    })
+  }).pipe(Effect.scoped)

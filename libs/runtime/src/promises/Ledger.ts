@@ -1,0 +1,131 @@
+import { type Control, type Tool, ToolActionPolicyGate, type ToolResult } from "@countersign/actions"
+import { ApprovalService, type ApprovalServiceShape } from "@countersign/approvals"
+import { type Checkpoint, Checkpoints, type ConsumeOptions } from "@countersign/export"
+import { BackgroundWorker, type WorkerReport } from "@countersign/jobs"
+import { type Appended, LedgerStore, type LedgerStoreService, type TailOptions } from "@countersign/ledger"
+import type { Actor, Entry, EntryInput, RequestContext } from "@countersign/model"
+import type { DatabaseOptions, Migrated } from "@countersign/sql"
+import { Effect, Layer } from "effect"
+import { Countersign, type CountersignOptions } from "../Layers.js"
+import { callback, unwrap } from "./Bridge.js"
+import { type AppendOptions, storeOptions } from "./Clients.js"
+import { iterate } from "./Iteration.js"
+import { open, stderrLogger } from "./Lifetime.js"
+import { type Promised, promised } from "./Methods.js"
+import { withTrace } from "./Trace.js"
+
+interface Stoppable {
+  readonly signal?: AbortSignal | undefined
+}
+
+/** Countersign for code without Effect. A refusal rejects with the error itself, which has a `code`. */
+export interface Ledger extends Promised<Pick<LedgerStoreService, "get" | "list" | "timeline">> {
+  /** One SQL statement. With `client`, the entry commits or rolls back with that transaction. */
+  readonly append: (entry: EntryInput, options?: AppendOptions) => Promise<Appended>
+  /** Appends in the name of a request's principal. The entry itself has no say in who that is. */
+  readonly appendAs: (
+    context: RequestContext,
+    entry: Omit<EntryInput, keyof Actor>,
+    options?: AppendOptions
+  ) => Promise<Appended>
+  /** All or none, in order. An error's `index` says which entry it is about. */
+  readonly appendMany: (entries: ReadonlyArray<EntryInput>, options?: AppendOptions) => Promise<ReadonlyArray<Appended>>
+  /** Every committed entry, oldest first, with none skipped. The signal ends the iteration. */
+  readonly tail: (options?: TailOptions & Stoppable) => AsyncIterable<Entry>
+  /** Admits, holds, runs once and records one call. A tool may be given by its name. */
+  readonly call: <Input = unknown, Output = unknown>(
+    context: RequestContext,
+    tool: Tool<Input, Output> | string,
+    input: NoInfer<Input>,
+    control?: Control
+  ) => Promise<ToolResult<Output>>
+  readonly approvals: Promised<ApprovalServiceShape>
+  readonly checkpoints: {
+    /**
+     * Hands every entry after the checkpoint to `deliver`, a batch at a time, and moves the checkpoint once that has
+     * resolved. It resolves to how many were delivered, also when the signal or `close` stops it. A batch that is in
+     * hand at that moment is delivered again next time.
+     */
+    readonly consume: (
+      options: ConsumeOptions & Stoppable,
+      deliver: (entries: ReadonlyArray<Entry>) => unknown
+    ) => Promise<number>
+    readonly list: () => Promise<ReadonlyArray<Checkpoint>>
+  }
+  readonly worker: {
+    /** Runs jobs and exporters. It resolves once the signal or `close` has stopped it. */
+    readonly run: (options?: Stoppable) => Promise<void>
+    /** Does all that is due. */
+    readonly runOnce: () => Promise<WorkerReport>
+  }
+  /** Stops the worker and the readers, waits for calls in flight, and disconnects. It may be called again. */
+  readonly close: () => Promise<void>
+}
+
+/** Connects to `databaseUrl`, or `DATABASE_URL`, or else the embedded database, and publishes `config`'s actions. */
+export const openLedger = async <R = never>(options: CountersignOptions<R> = {}): Promise<Ledger> => {
+  const lifetime = await open(Layer.provideMerge(Countersign.layer(options), stderrLogger))
+  const { run, runUntil, isStop, close } = lifetime
+  const store = await run(LedgerStore)
+  const gate = await run(ToolActionPolicyGate)
+  const checkpoints = await run(Checkpoints)
+  const worker = await run(BackgroundWorker)
+
+  const untilStopped = async (effect: Effect.Effect<unknown, unknown>, signal?: AbortSignal): Promise<void> => {
+    await runUntil(effect, signal).catch((error: unknown) => {
+      if (!isStop(error, signal)) throw error
+    })
+  }
+
+  const appending = <Given, A>(
+    given: Given,
+    options: AppendOptions | undefined,
+    append: (given: Given, options: Parameters<typeof store.append>[1]) => Effect.Effect<A, unknown>
+  ): Promise<A> => run(Effect.flatMap(storeOptions(options), (joined) => append(given, joined)))
+
+  return {
+    ...promised(run, LedgerStore, { get: "plain", list: "plain", timeline: "plain" }),
+    append: (entry, options) => appending(withTrace(entry), options, store.append),
+    appendAs: (context, entry, options) =>
+      appending(withTrace(context), options, (traced, joined) => store.appendAs(traced, entry, joined)),
+    appendMany: (entries, options) =>
+      appending(Array.isArray(entries) ? entries.map(withTrace) : entries, options, store.appendMany),
+    tail: ({ signal, ...options } = {}) => iterate(lifetime, store.tail(options), signal),
+    call: (context, tool, input, control) => run(gate.call(withTrace(context), tool, input, control)),
+    approvals: promised(run, ApprovalService, {
+      request: "context",
+      approve: "context",
+      deny: "context",
+      reopen: "context",
+      cancel: "context",
+      validateApprovedAction: "context",
+      expire: "plain",
+      get: "plain",
+      commandInput: "plain",
+      list: "plain"
+    }),
+    checkpoints: {
+      ...promised(run, Checkpoints, { list: "plain" }),
+      consume: async ({ signal, ...options }, deliver) => {
+        let delivered = 0
+        const consuming = checkpoints.consume(options, (entries) =>
+          Effect.map(
+            callback(() => deliver(entries)),
+            () => void (delivered += entries.length)
+          )
+        )
+        await untilStopped(consuming, signal)
+        return delivered
+      }
+    },
+    worker: {
+      ...promised(run, BackgroundWorker, { runOnce: "plain" }),
+      run: ({ signal } = {}) => untilStopped(worker.run, signal)
+    },
+    close
+  }
+}
+
+/** What `countersign migrate` does. The embedded database needs no such step. */
+export const migrate = async (options: DatabaseOptions = {}): Promise<Migrated> =>
+  unwrap(await Effect.runPromiseExit(Effect.provide(Countersign.migrate(options), stderrLogger)))

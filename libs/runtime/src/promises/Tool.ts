@@ -1,0 +1,73 @@
+import type * as Actions from "@countersign/actions"
+import { makeTool, outputCodec } from "@countersign/actions"
+import { type Actor, formatPath, InvalidInput } from "@countersign/model"
+import type { StandardSchemaV1 } from "@standard-schema/spec"
+import { Effect } from "effect"
+import type pg from "pg"
+import type { CoreServices } from "../Services.js"
+import { callback } from "./Bridge.js"
+import { allowExecutors } from "./Executors.js"
+import { lendClient } from "./LentClient.js"
+
+type Where = "database" | "external"
+
+interface ToolContextBase extends Actions.ToolContext {
+  /** Aborted at the action's deadline. */
+  readonly signal: AbortSignal
+}
+
+interface DatabaseToolContext extends ToolContextBase {
+  /** Queries in the transaction that records the action. It is void once the handler has ended. */
+  readonly client: pg.PoolClient
+}
+
+export type ToolContext<Effects extends Where = "external"> = Effects extends "database"
+  ? DatabaseToolContext
+  : ToolContextBase
+
+export interface ToolDefinition<Given, Input, Output, Effects extends Where = "external"> extends Omit<
+  Actions.ToolDeclaration,
+  "action"
+> {
+  readonly action: Actions.ActionDeclaration<Actions.TargetField<NoInfer<Input>>> & { readonly effect?: Effects }
+  /** Any Standard Schema. Its output must be JSON: that is what is fingerprinted, approved and handled. */
+  readonly input: StandardSchemaV1<Given, Input>
+  /** For a target that no single field names. It must give the same answer every time. */
+  readonly resolveTarget?: (input: NoInfer<Input>, actor: Actor) => string | Promise<string>
+  /** A replay returns its result as JSON holds it. */
+  readonly handler: (input: NoInfer<Input>, context: ToolContext<NoInfer<Effects>>) => Output | Promise<Output>
+}
+
+const invalid = ([issue]: ReadonlyArray<StandardSchemaV1.Issue>): InvalidInput => {
+  const path = Array.from(issue?.path ?? [], (segment) => (typeof segment === "object" ? segment.key : segment))
+  const field = formatPath(path) || "input"
+  return new InvalidInput({ field, message: `${field}: ${issue?.message.slice(0, 512) ?? "is not valid"}` })
+}
+
+const inputCodec = (schema: StandardSchemaV1): Actions.InputCodec => ({
+  parse: (raw) =>
+    Effect.flatMap(Effect.orDie(callback(() => schema["~standard"].validate(raw))), (result) =>
+      result.issues ? invalid(result.issues) : Effect.succeed({ parsed: result.value, encoded: result.value })
+    ),
+  // A Standard Schema cannot encode, and validating its output again would apply its transformations twice.
+  decode: Effect.succeed
+})
+
+/** Declares a tool with an async handler. It can be called once a configuration selects it. */
+export const defineTool = <Given, Input, Output, Effects extends Where = "external">(
+  definition: ToolDefinition<Given, Input, Output, Effects>
+): Actions.Tool<Given, Output, never> => {
+  const { input, resolveTarget, handler, ...declaration } = definition
+  const tool = makeTool<Given, Output, CoreServices>(declaration, {
+    input: inputCodec(input),
+    output: outputCodec(undefined),
+    resolveTarget: resolveTarget && ((parsed, actor) => callback(() => resolveTarget(parsed, actor))),
+    handler: (parsed, context) =>
+      callback<Output, CoreServices>(({ run, signal }) => {
+        allowExecutors(context.admitted, run)
+        return handler(parsed, { ...context, signal, client: lendClient(run) } as ToolContext<Effects>)
+      })
+  })
+  // The gate runs every tool with the core services, so no configuration has to provide them.
+  return tool as Actions.Tool<Given, Output, never>
+}
