@@ -1,0 +1,28 @@
+import { describeOnServer, scratchFolder, serverDatabase, sqlOn, testDatabase } from "@countersign/testing"
+import { expect, it } from "vitest"
+import { countersign, script } from "./process.fixture.js"
+
+it("holds the first tool's call, runs it once approved, and then replays it", async () => {
+  const place = { cwd: scratchFolder(), env: (await testDatabase()).env }
+  const call = () => script(place, "snippets/first-tool/call.ts").finished()
+
+  const [, approvalId] = /Waiting for approval (\S+)/.exec(await call())!
+  await countersign(place, "approvals", "approve", approvalId!, "--yes")
+  expect(await call()).toBe("Granted 2500 cents\n")
+  expect(await call()).toBe("Already granted 2500 cents\n")
+})
+
+it("runs async tools, and exits after close", async () => {
+  const place = { cwd: scratchFolder(), env: (await testDatabase()).env }
+  expect(await script(place, "snippets/async-tools.ts").finished()).toMatch(/closed: .*true/)
+})
+
+describeOnServer("the transaction snippets", () => {
+  it("ship an order through each library", async () => {
+    const databaseUrl = await serverDatabase({ migrated: false })
+    const place = { cwd: scratchFolder(), env: { DATABASE_URL: databaseUrl } }
+    const output = await script(place, "snippets/transactions.ts").finished()
+    expect(output).toBe("order.ship ord_1\norder.ship ord_2\norder.ship ord_3\n")
+    expect(await sqlOn(databaseUrl, "select distinct status from orders")).toEqual([{ status: "shipped" }])
+  })
+})
