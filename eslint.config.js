@@ -58,7 +58,9 @@ export default defineConfig(
   {
     files: tests,
     rules: {
-      ...boundaries({ allow: ["@countersign/testing", "countersign", "countersign/*"] }),
+      ...boundaries({
+        allow: ["@countersign/testing", "@countersign/testing/conformance", "countersign", "countersign/*"]
+      }),
       "@typescript-eslint/no-non-null-assertion": "off"
     }
   },

@@ -2,7 +2,7 @@ import { randomBytes } from "node:crypto"
 import { cpSync, mkdtempSync } from "node:fs"
 import { join } from "node:path"
 import pg from "pg"
-import { describe, inject } from "vitest"
+import { describe, inject, onTestFinished, vi } from "vitest"
 import type {} from "./globalSetup.js"
 
 export const hasServer: boolean = inject("serverUrl") !== null
@@ -23,6 +23,20 @@ export const sqlOn = async <Row extends pg.QueryResultRow>(
   const client = new pg.Client(databaseUrl)
   await client.connect()
   return (await client.query<Row>(text, values).finally(() => client.end())).rows
+}
+
+/** A connection of the test's own, until the test ends. */
+export const connectTo = async (databaseUrl: string): Promise<pg.Client> => {
+  const client = new pg.Client(databaseUrl)
+  await client.connect()
+  onTestFinished(() => client.end())
+  return client
+}
+
+/** Resolves once some statement in this database is waiting in this way, so that a race can be staged. */
+export const untilWaiting = async (databaseUrl: string, on: "Lock" | "Timeout"): Promise<void> => {
+  const waiting = "select from pg_stat_activity where datname = current_database() and wait_event_type = $1"
+  await vi.waitUntil(async () => (await sqlOn(databaseUrl, waiting, [on])).length > 0, { timeout: 30_000 })
 }
 
 /** The URL of a new database on the test server. */

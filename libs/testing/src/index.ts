@@ -1,3 +1,6 @@
 export * from "./Databases.js"
 export * from "./Harness.js"
 export * from "./Postgres.js"
+export * from "./Calls.js"
+export * from "./PgBouncer.js"
+export * from "./Samples.js"
