@@ -21,6 +21,11 @@ export interface JsonRules {
 
 const tooLarge = `is larger than the limit of ${formatBytes(limits.payloadBytes)}`
 
+/** What the walk below would not see, and a serializer would obey or drop. */
+const hasHiddenContent = (node: object): boolean =>
+  ("toJSON" in node && typeof node.toJSON === "function") ||
+  Object.getOwnPropertySymbols(node).some((key) => Object.prototype.propertyIsEnumerable.call(node, key))
+
 /**
  * Proves that `value` is JSON within the limits. JSON.stringify would turn a Map into `{}` and NaN into `null`,
  * and two different commands would then share a fingerprint. An object member that is `undefined` counts as absent.
@@ -57,6 +62,7 @@ export const checkJson = (value: unknown, rules: JsonRules): Either.Either<Json,
     if (!Array.isArray(node) && prototype !== null && prototype !== Object.prototype) {
       return `is an instance of ${node.constructor?.name ?? "a class"}, which JSON cannot hold`
     }
+    if (hasHiddenContent(node)) return "has a toJSON method or a symbol key, which JSON cannot hold"
     for (const [key, member] of Array.isArray(node) ? node.entries() : Object.entries(node)) {
       const problem = member === undefined && typeof key === "string" ? undefined : problemAt(key, member)
       if (problem !== undefined) return problem

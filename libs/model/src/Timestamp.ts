@@ -24,7 +24,7 @@ const offsetOf = (text: string): string =>
 
 /** Reads a time without losing microseconds. The left side completes the sentence "The field …". */
 export const parseTimestamp = (text: string): Either.Either<Timestamp, string> => {
-  const spelled = text.slice(0, 100).trim().toLowerCase()
+  const spelled = text.length > 100 ? "" : text.trim().toLowerCase()
   const parts = spellings.map((spelling) => spelling.exec(spelled)?.groups).find((groups) => groups !== undefined)
   if (parts === undefined) return Either.left("must be a time such as 2026-01-31T09:30:00Z, with the year first")
   if (parts.zone === undefined) return Either.left("names no time zone: give a time of day with Z or an offset")

@@ -1,0 +1,43 @@
+import {
+  conformanceFiles,
+  conformanceJsonLines,
+  conformanceLines,
+  conformanceText
+} from "@countersign/testing/conformance"
+import { Either } from "effect"
+import { describe, expect, it } from "vitest"
+import { commandFingerprint, type SelectedAction } from "./Action.js"
+import { fingerprint, type Json, snapshotJson } from "./Json.js"
+
+const canonical = (value: unknown) => Either.getOrThrow(snapshotJson(value, { name: "value" }))
+
+describe("RFC 8785", () => {
+  // From both folders, so that half a pair fails.
+  const pairs = new Set([...conformanceFiles("jcs/input"), ...conformanceFiles("jcs/output")])
+
+  it.each([...pairs])("%s", (name) => {
+    expect(canonical(JSON.parse(conformanceText(`jcs/input/${name}`)))).toBe(conformanceText(`jcs/output/${name}`))
+  })
+
+  it.each(conformanceLines("jcs/es6-numbers-sample.csv"))("number %s", (line) => {
+    const [bits, expected] = line.split(",")
+    expect(canonical(Buffer.from(bits!.padStart(16, "0"), "hex").readDoubleBE())).toBe(expected)
+  })
+})
+
+interface Case {
+  name: string
+  input: Record<"actionName" | "actionVersion" | "targetType" | "targetId", string> &
+    Record<"commandInput" | "policyInputs", Json>
+  fingerprint: string
+}
+
+describe("fingerprints", () => {
+  it.each(conformanceJsonLines<Case>("fingerprint/voyant.jsonl"))("$name", ({ input, fingerprint: expected }) => {
+    const action = { name: input.actionName, version: input.actionVersion, targetType: input.targetType }
+    expect(Either.getOrThrow(fingerprint(input))).toBe(expected)
+    expect(commandFingerprint(action as SelectedAction, input.targetId, input.commandInput, input.policyInputs)).toBe(
+      expected
+    )
+  })
+})
