@@ -1,6 +1,7 @@
 import { derivedId, type Unavailable } from "@countersign/model"
 import { Context, Effect, Layer, type Scope } from "effect"
 import type pg from "pg"
+import { EmbeddedError } from "./embedded/index.js"
 import { toUnavailable } from "./Outage.js"
 import { type DatabaseOptions, makePool } from "./Pool.js"
 import { makeSessions, type Sessions, SqlFailure } from "./Sessions.js"
@@ -41,10 +42,11 @@ const make = (options: DatabaseOptions): Effect.Effect<DatabaseService, Unavaila
   Effect.gen(function* () {
     const pool = yield* makePool(options)
     const sessions = makeSessions(pool)
-    const server = yield* Effect.tryPromise({
-      try: () => probe(pool),
-      catch: (cause) => toUnavailable(new SqlFailure({ stage: "connect", cause }))
-    }).pipe(Effect.retry({ times: options.databaseUrl === undefined ? 3 : 0 }))
+    // The embedded database's owner can be killed during the probe, which is safe to send to the next one.
+    const server = yield* Effect.tryPromise({ try: () => probe(pool), catch: (cause) => cause }).pipe(
+      Effect.retry({ times: 3, while: (cause) => cause instanceof EmbeddedError && cause.reason === "ConnectionLost" }),
+      Effect.mapError((cause) => toUnavailable(new SqlFailure({ stage: "connect", cause })))
+    )
 
     const names = new Map<string, string>()
     const nameOf = (text: string): string => {

@@ -34,6 +34,9 @@ export const toUnavailable = ({ stage, cause }: SqlFailure): Unavailable => {
   // The text of a data exception, class 22, quotes the value.
   const why = state.startsWith("22") ? "a value is not valid for its type" : text
   const remedy = state === "42501" && text.startsWith("permission denied") ? grantsRemedy : ""
-  const [reason, message] = known[state] ?? ["Statement", `The database refused a statement: ${why} (${state}).${remedy}`]
+  const [reason, message] = known[state] ?? [
+    "Statement",
+    `The database refused a statement: ${why} (${state}).${remedy}`
+  ]
   return new Unavailable({ reason, message })
 }

@@ -1,7 +1,7 @@
 import * as SqlClient from "@effect/sql/SqlClient"
-import { Context, Data, Effect, Exit, Option, Schedule } from "effect"
+import { Context, Data, Effect, Exit, Option } from "effect"
+import { constVoid, identity } from "effect/Function"
 import type pg from "pg"
-import { neverRan } from "./embedded/index.js"
 
 /** The part of a `pg` client that Countersign needs in order to work inside its transaction. */
 export interface Queryable {
@@ -81,12 +81,6 @@ const send = (
     })
   })
 
-const retryHandover = <A, R>(effect: Effect.Effect<A, SqlFailure, R>): Effect.Effect<A, SqlFailure, R> =>
-  Effect.retry(effect, {
-    while: (failure) => neverRan(failure.cause),
-    schedule: Schedule.intersect(Schedule.spaced("20 millis"), Schedule.recurs(50))
-  })
-
 let databases = 0
 
 export const makeSessions = (pool: pg.Pool): Sessions => {
@@ -123,20 +117,37 @@ export const makeSessions = (pool: pg.Pool): Sessions => {
     readonly release: () => void
   }
 
-  const lease: Effect.Effect<Lease, SqlFailure> = Effect.async((resume, signal) => {
-    pool.connect().then(
-      (client) => {
-        let released = false
-        const release = (destroy: boolean): void => {
-          if (!released) client.release(destroy)
-          released = true
-        }
-        if (signal.aborted) return release(false)
-        resume(Effect.succeed({ client, destroy: () => release(true), release: () => release(false) }))
-      },
-      (cause: unknown) => resume(Effect.fail(new SqlFailure({ stage: "connect", cause })))
+  const connect = async (): Promise<Lease> => {
+    const client = await pool.connect()
+    let released = false
+    const release = (destroy: boolean): void => {
+      if (!released) client.release(destroy)
+      released = true
+    }
+    return { client, destroy: () => release(true), release: () => release(false) }
+  }
+
+  /** The wait for a full pool can be interrupted. A connection that arrives after that goes straight back. */
+  const withLease = <A, E, R, E2>(
+    use: (connection: Lease) => Effect.Effect<A, E, R>,
+    onFailure: (failure: SqlFailure) => E2
+  ): Effect.Effect<A, E | E2, R> =>
+    Effect.acquireUseRelease(
+      Effect.sync(() => {
+        const lease: { readonly ready: Promise<Lease>; held?: Lease } = { ready: connect() }
+        return lease
+      }),
+      (lease) =>
+        Effect.flatMap(
+          Effect.tryPromise({
+            try: () => lease.ready,
+            catch: (cause) => onFailure(new SqlFailure({ stage: "connect", cause }))
+          }),
+          (connection) => use((lease.held = connection))
+        ),
+      ({ ready, held }) =>
+        Effect.sync(() => (held ? held.release() : void ready.then((late) => late.release(), constVoid)))
     )
-  })
 
   /** The pool cannot yet know that a connection is dying when its last statement fails, so it is not reused. */
   const sendOrDiscard = (connection: Lease, statement: Statement): Effect.Effect<pg.QueryResult, SqlFailure> =>
@@ -145,14 +156,8 @@ export const makeSessions = (pool: pg.Pool): Sessions => {
   const run: Sessions["run"] = (statement) =>
     Effect.flatMap(current, (frame) =>
       frame === undefined
-        ? retryHandover(
-            Effect.acquireUseRelease(
-              lease,
-              (connection) => sendOrDiscard(connection, statement),
-              (connection) => Effect.sync(connection.release)
-            )
-          )
-        : inTurn(frame, send(frame, statement), (failure) => failure)
+        ? withLease((connection) => sendOrDiscard(connection, statement), identity)
+        : inTurn(frame, send(frame, statement), identity)
     )
 
   /** Runs `effect` in `frame`, and returns once no other fiber can use the frame. */
@@ -161,23 +166,24 @@ export const makeSessions = (pool: pg.Pool): Sessions => {
       Effect.zipLeft(frame.turn.withPermits(1)(Effect.sync(() => (frame.open = false))))
     )
 
-  const begin = retryHandover(Effect.tap(lease, (connection) => sendOrDiscard(connection, { text: "begin" })))
-
   // Postgres answers COMMIT with ROLLBACK, and no error, once any statement in the transaction has failed.
   const commit = (connection: Lease): Effect.Effect<unknown, SqlFailure> =>
     Effect.filterOrFail(sendOrDiscard(connection, { text: "commit" }), (done) => done.command === "COMMIT", rolledBack)
 
   const outermost: Sessions["transaction"] = (effect, onFailure) =>
-    Effect.uninterruptibleMask((restore) =>
-      Effect.gen(function* () {
-        const connection = yield* Effect.mapError(begin, onFailure)
-        const exit = yield* within(newFrame(connection.client, connection.destroy, 0), restore(effect))
-        const end = Exit.isSuccess(exit)
-          ? Effect.mapError(commit(connection), onFailure)
-          : Effect.ignore(sendOrDiscard(connection, { text: "rollback" }))
-        yield* Effect.ensuring(end, Effect.sync(connection.release))
-        return yield* exit
-      })
+    withLease(
+      (connection) =>
+        Effect.uninterruptibleMask((restore) =>
+          Effect.gen(function* () {
+            yield* Effect.mapError(sendOrDiscard(connection, { text: "begin" }), onFailure)
+            const exit = yield* within(newFrame(connection.client, connection.destroy, 0), restore(effect))
+            yield* Exit.isSuccess(exit)
+              ? Effect.mapError(commit(connection), onFailure)
+              : Effect.ignore(sendOrDiscard(connection, { text: "rollback" }))
+            return yield* exit
+          })
+        ),
+      onFailure
     )
 
   const nested =
@@ -206,7 +212,13 @@ export const makeSessions = (pool: pg.Pool): Sessions => {
     join: (client) => {
       const frame = joined.get(client) ?? newFrame(client, undefined, 0)
       joined.set(client, frame)
-      return Effect.provideService(Current, frame)
+      // Inside a savepoint on this client, the outer frame's turn is taken, and waiting for it would never end.
+      return (effect) =>
+        Effect.flatMap(Effect.serviceOption(Current), (ambient) =>
+          Option.exists(ambient, (inner) => inner.client === client)
+            ? effect
+            : Effect.provideService(effect, Current, frame)
+        )
     },
     outside: <A, E, R>(effect: Effect.Effect<A, E, R>) =>
       Effect.mapInputContext(
