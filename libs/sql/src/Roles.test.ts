@@ -1,0 +1,73 @@
+import { readFileSync } from "node:fs"
+import { anEntry, describeOnServer, serverDatabase, sqlOn, start } from "@countersign/testing"
+import { Checkpoints, Countersign, LedgerStore } from "countersign"
+import { Effect } from "effect"
+import { beforeAll, expect, it } from "vitest"
+import { expectStoryToHold, storyTable } from "./story.fixture.js"
+
+const script = (name: string) => readFileSync(new URL(`../../../infra/${name}.sql`, import.meta.url), "utf8")
+
+const install = async () => {
+  const admin = await serverDatabase({ migrated: false })
+  const as = (role: string) => Object.assign(new URL(admin), { username: `countersign_${role}` }).href
+  await sqlOn(admin, script("roles"))
+  await Effect.runPromise(Countersign.migrate({ databaseUrl: as("owner") }))
+  return { admin, owner: as("owner"), app: as("app"), reader: as("reader") }
+}
+
+describeOnServer("database roles", () => {
+  let urls: Awaited<ReturnType<typeof install>>
+
+  beforeAll(async () => {
+    urls = await install()
+    await sqlOn(urls.owner, script("grants"))
+    // A second run must succeed, and take back what was granted by hand.
+    await sqlOn(urls.owner, "grant all on countersign.entries, countersign.payloads to countersign_app")
+    await sqlOn(urls.owner, script("grants"))
+  })
+
+  it("lets the application run the gate and the worker", async () => {
+    await sqlOn(urls.admin, `${storyTable}; grant select, insert on effects to countersign_app`)
+    await expectStoryToHold(urls.app)
+  })
+
+  it("lets the reader list, tail and keep a checkpoint, but not append", async () => {
+    const { run, fail } = await start({}, { databaseUrl: urls.reader })
+    const [ledger, checkpoints] = await run(Effect.all([LedgerStore, Checkpoints]))
+    const app = await start({}, { databaseUrl: urls.app })
+    const filter = { targetId: "read" }
+    for (const count of [1, 2]) {
+      await app.run(Effect.flatMap(LedgerStore, ({ append }) => append(anEntry(filter))))
+      expect((await run(ledger.list(filter))).data).toHaveLength(count)
+      expect(await run(checkpoints.consume({ name: "audit", filter }, () => Effect.void))).toBe(1)
+    }
+    expect((await fail(ledger.append(anEntry()))).message).toContain("permission denied")
+  })
+
+  it.each([
+    ["app", "update countersign.entries set summary = ''"],
+    ["app", "delete from countersign.entries"],
+    ["app", "truncate countersign.entries"],
+    ["app", "alter table countersign.entries disable trigger append_only"],
+    ["app", "select setval('countersign.floor', 1)"],
+    ["app", "update countersign.payloads set contents = ''"],
+    ["app", "delete from countersign.migrations"],
+    ["app", "create table countersign.more ()"],
+    ["reader", "select from countersign.payloads"],
+    ["reader", "update countersign.approvals set status = 'approved'"],
+    ["reader", "select countersign.enqueue('task', '{}', null)"],
+    ["reader", "select from countersign_jobs.jobs"]
+  ] as const)("refuses the %s: %s", async (role, statement) => {
+    await expect(sqlOn(urls[role], statement)).rejects.toThrow(/permission denied|must be owner/)
+  })
+
+  it("leaves no table out of grants.sql", async () => {
+    const forgotten = `select tablename from pg_tables where schemaname = 'countersign'
+      and not has_table_privilege('countersign_app', format('%I.%I', schemaname, tablename), 'select')`
+    expect(await sqlOn(urls.admin, forgotten)).toEqual([])
+  })
+
+  it("names the remedy when the grants have not been run", async () => {
+    await expect(start({}, { databaseUrl: (await install()).app })).rejects.toThrow("infra/grants.sql")
+  })
+})
