@@ -1,6 +1,6 @@
 export { type AppendError, batchRows, locate } from "./Batches.js"
 export { entryColumns } from "./EntryRows.js"
-export { EntryFilter } from "./Filter.js"
+export { EntryFilter, matching } from "./Filter.js"
 export * from "./Journal.js"
 export * from "./LedgerStore.js"
 export * from "./Projection.js"

@@ -1,0 +1,94 @@
+import { batchRows, locate } from "@countersign/ledger"
+import { admitEntry, type Draft, EntryInput, formatBytes, InvalidInput, limits } from "@countersign/model"
+import { Effect, Either, Predicate, Stream } from "effect"
+import { respeller } from "./Spelling.js"
+
+/** Admitted entries for one statement, and the line that each came from. */
+export interface Batch {
+  readonly entries: Array<Draft>
+  readonly lines: Array<number>
+}
+
+/** Room for an entry of the largest size with every character written as a six-byte escape. */
+const lineBytes = 8 * limits.entryBytes
+const batchBytes = 512 * 1024
+const newline = Buffer.from("\n")
+
+// Each call drops a leading byte order mark, so files that were joined with `cat` work too.
+const utf8 = new TextDecoder("utf-8", { fatal: true })
+const respell = respeller(EntryInput)
+
+const invalid = (message: string, field?: string): InvalidInput => new InvalidInput({ message, field })
+
+const anArray = (): InvalidInput =>
+  invalid("this is a JSON array, and JSON Lines has one object on each line. Convert it with: jq -c '.[]'")
+
+const tooLong = (line: Buffer): InvalidInput =>
+  line.toString("utf8", 0, 64).trimStart().startsWith("[")
+    ? anArray()
+    : invalid(`entry is larger than the limit of ${formatBytes(limits.entryBytes)}.`, "entry")
+
+const inOrganization = (value: unknown, organizationId: string | undefined): Either.Either<unknown, InvalidInput> => {
+  if (organizationId === undefined || !Predicate.isRecord(value)) return Either.right(value)
+  return (value.organizationId ?? organizationId) === organizationId
+    ? Either.right({ ...value, organizationId })
+    : Either.left(invalid(`organizationId names another organization than ${organizationId}.`, "organizationId"))
+}
+
+/** Undefined for a blank line. The parser's own message is dropped, because it quotes the line. */
+const admitLine = (line: Buffer, organizationId: string | undefined): Either.Either<Draft | undefined, InvalidInput> =>
+  Either.gen(function* () {
+    if (line.length > lineBytes) return yield* Either.left(tooLong(line))
+    const text = yield* Either.try({
+      try: () => utf8.decode(line).trim(),
+      catch: () => invalid("this is not valid UTF-8. Save the file as UTF-8.")
+    })
+    if (text === "") return undefined
+    if (text.startsWith("[")) return yield* Either.left(anArray())
+    const value = yield* Either.try({
+      try: (): unknown => JSON.parse(text),
+      catch: () => invalid("this is not valid JSON. Each line must hold one whole object.")
+    })
+    return yield* admitEntry(yield* inOrganization(yield* respell(value), organizationId))
+  })
+
+/** Says which line an error is about. Its `index` is that line, counted from 0. */
+export const lineName = (index: number): string => `line ${index + 1}`
+
+/** Reads JSON Lines in bounded memory. `organizationId` is the default, and the only one that a line may name. */
+export const readEntries = <E>(
+  bytes: Stream.Stream<Uint8Array, E>,
+  organizationId: string | undefined
+): Stream.Stream<Batch, E | InvalidInput> =>
+  Stream.suspend(() => {
+    let unread = Buffer.alloc(0)
+    let index = 0
+    let batch: Batch = { entries: [], lines: [] }
+    let size = 0
+
+    const take = (chunk: Uint8Array): Either.Either<ReadonlyArray<Batch>, InvalidInput> => {
+      const full: Array<Batch> = []
+      unread = Buffer.concat([unread, chunk])
+      for (let end = unread.indexOf(newline); end >= 0; end = unread.indexOf(newline), index++) {
+        const entry = admitLine(unread.subarray(0, end), organizationId)
+        if (Either.isLeft(entry)) return Either.left(entry.left)
+        unread = unread.subarray(end + 1)
+        if (entry.right === undefined) continue
+        batch.entries.push(entry.right)
+        batch.lines.push(index)
+        size += end
+        if (batch.entries.length < batchRows && size < batchBytes) continue
+        full.push(batch)
+        batch = { entries: [], lines: [] }
+        size = 0
+      }
+      return unread.length > lineBytes ? Either.left(tooLong(unread)) : Either.right(full)
+    }
+
+    return Stream.concat(bytes, Stream.make(newline)).pipe(
+      Stream.mapConcatEffect((chunk) =>
+        Effect.mapError(take(chunk), (error) => locate(index, lineName)(error) as InvalidInput)
+      ),
+      Stream.concat(Stream.suspend(() => (batch.entries.length > 0 ? Stream.make(batch) : Stream.empty)))
+    )
+  })

@@ -1,0 +1,43 @@
+import { errorText, inert, InvalidConfig } from "@countersign/model"
+import { runMain } from "@effect/platform-node/NodeRuntime"
+import { Array, Cause, Effect, Exit, Logger } from "effect"
+
+const inertLines = (text: string): string => text.split("\n").map(inert).join("\n")
+
+/** An error for a terminal. Only a configuration's problems, which hold no caller's text, keep their line breaks. */
+export const errorLine = (error: unknown): string =>
+  `countersign: ${(error instanceof InvalidConfig ? inertLines : inert)(errorText(error))}\n`
+
+const stderrLogger = Logger.make(({ date, logLevel, message, cause }) => {
+  const text = inert(Array.ensure(message).map(errorText).join(" "))
+  const stack = Cause.isEmpty(cause) ? "" : `\n${inertLines(Cause.pretty(cause))}`
+  process.stderr.write(`${date.toISOString()} ${logLevel.label} ${text}${stack}\n`)
+})
+
+const interruptedStatus = 130
+/** How long an exiting process waits for a slow reader to take the rest of a line. */
+const flushMillis = 5000
+
+/** For work with no end of its own: SIGINT and SIGTERM are how it finishes, so they give exit status 0. */
+export const untilStopped = <A, E, R>(work: Effect.Effect<A, E, R>): Effect.Effect<A, E, R> =>
+  Effect.onInterrupt(work, () => Effect.sync(() => (process.exitCode = 0)))
+
+/** Runs a program that returns its exit status. A signal interrupts it, and logs go to stderr. */
+export const runProcess = (program: Effect.Effect<number>): void => {
+  // A failed write reaches its own callback. Without a listener it would also end the process with a stack trace.
+  for (const stream of [process.stdout, process.stderr]) stream.on("error", () => {})
+  program.pipe(
+    Effect.catchAllDefect((defect) => Effect.as(Effect.logFatal("Countersign failed.", Cause.die(defect)), 1)),
+    Effect.provide(Logger.replace(Logger.defaultLogger, stderrLogger)),
+    runMain({
+      disablePrettyLogger: true,
+      teardown: (exit) => {
+        // A configuration file may have left handles open, so the process is not left to end by itself.
+        const end = (): never =>
+          process.exit(Exit.isSuccess(exit) ? Number(exit.value) : (process.exitCode ?? interruptedStatus))
+        setTimeout(end, flushMillis)
+        process.stdout.write("", () => process.stderr.write("", end))
+      }
+    })
+  )
+}
