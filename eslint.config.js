@@ -24,7 +24,7 @@ const boundaries = (options) => ({
     {
       depConstraints: [
         ...order.map((sourceTag, at) => ({ sourceTag, onlyDependOnLibsWithTags: order.slice(0, at) })),
-        { sourceTag: "lib:testing", onlyDependOnLibsWithTags: order },
+        { sourceTag: "lib:testing", onlyDependOnLibsWithTags: [...order, "lib:testing"] },
         { sourceTag: "app:product", onlyDependOnLibsWithTags: order },
         { sourceTag: "app:public", onlyDependOnLibsWithTags: ["lib:runtime"] }
       ],

@@ -28,14 +28,23 @@ export const hold = (...args: Parameters<typeof call>): Effect.Effect<string, un
 export const approve = (approvalId: string, by = user()): Effect.Effect<Approval, CallError, ApprovalService> =>
   Effect.flatMap(ApprovalService, (approvals) => approvals.approve(by, { approvalId, confirmed: true }))
 
-export const deny = (approvalId: string, comment?: string, by = user()): Effect.Effect<Approval, CallError, ApprovalService> =>
+export const deny = (
+  approvalId: string,
+  comment?: string,
+  by = user()
+): Effect.Effect<Approval, CallError, ApprovalService> =>
   Effect.flatMap(ApprovalService, (approvals) => approvals.deny(by, { approvalId, comment, confirmed: true }))
 
 /** Oldest first. */
 export const entries = (query: EntryQuery = {}): Effect.Effect<ReadonlyArray<Entry>, CallError, LedgerStore> =>
-  Effect.flatMap(LedgerStore, (ledger) => Effect.map(ledger.list({ order: "asc", limit: 200, ...query }), ({ data }) => data))
+  Effect.flatMap(LedgerStore, (ledger) =>
+    Effect.map(ledger.list({ order: "asc", limit: 200, ...query }), ({ data }) => data)
+  )
 
-export const query = <Row>(text: string, values?: ReadonlyArray<unknown>): Effect.Effect<ReadonlyArray<Row>, CallError, Database> =>
+export const query = <Row>(
+  text: string,
+  values?: ReadonlyArray<unknown>
+): Effect.Effect<ReadonlyArray<Row>, CallError, Database> =>
   Effect.flatMap(Database, (database) => database.query<Row>(text, values))
 
 export const createRefunds: Effect.Effect<unknown, CallError, Database> = query(

@@ -1,0 +1,30 @@
+import { SqlClient } from "@effect/sql/SqlClient"
+import { defineTool, executeAdmittedCreatedTargetCommand } from "countersign"
+import { Effect, Schema } from "effect"
+
+export const personTool = ({
+  action = {},
+  metadata = {},
+  after = Effect.void,
+  execute = executeAdmittedCreatedTargetCommand
+} = {}) =>
+  defineTool({
+    name: "create_person",
+    description: "",
+    input: Schema.Struct({ name: Schema.String }),
+    action: { name: "person.create", targetType: "person", risk: "medium", createdTarget: {}, ...action },
+    handler: ({ name }, { admitted }) =>
+      Effect.flatMap(SqlClient, (sql) =>
+        execute(
+          { admitted, ...metadata },
+          {
+            create: () =>
+              sql`insert into people (name) values (${name}) returning id::text`.pipe(
+                Effect.zipLeft(after),
+                Effect.map(([{ id }]) => ({ value: { id, from: "create" }, targetId: id }))
+              ),
+            replay: ({ reference }) => Effect.succeed({ id: reference.id, from: reference.type })
+          }
+        )
+      )
+  })
