@@ -1,5 +1,5 @@
 import { randomBytes } from "node:crypto"
-import { newId, type PayloadReference, sha256, type Unavailable } from "@countersign/model"
+import { isUuid, newId, type PayloadReference, sha256, type Unavailable } from "@countersign/model"
 import { Database, type Write } from "@countersign/sql"
 import { Effect } from "effect"
 
@@ -43,18 +43,18 @@ export class Payloads extends Effect.Service<Payloads>()("countersign/Payloads",
 
     /** Contents are returned only if they match the hash in the entry, which cannot be changed. */
     const read = (organizationId: string, reference: PayloadReference): Effect.Effect<Retained, Unavailable> =>
-      database
-        .prepared<{ salt: Buffer; contents: Buffer }>(
+      Effect.gen(function* () {
+        const id = reference.storageRef.slice(prefix.length)
+        // A recorded entry may refer to a store of the caller's own. Its reference must not fail the transaction.
+        if (!reference.storageRef.startsWith(prefix) || !isUuid(id)) return { _tag: "Missing" }
+        const [row] = yield* database.prepared<{ salt: Buffer; contents: Buffer }>(
           "select salt, contents from countersign.payloads where id = $1 and organization_id = $2",
-          [reference.storageRef.slice(prefix.length), organizationId]
+          [id, organizationId]
         )
-        .pipe(
-          Effect.map(([row]): Retained => {
-            if (row === undefined) return { _tag: "Missing" }
-            if (hashOf(row.salt, row.contents) !== reference.hash) return { _tag: "Altered" }
-            return { _tag: "Found", value: JSON.parse(row.contents.toString()) }
-          })
-        )
+        if (row === undefined) return { _tag: "Missing" }
+        if (hashOf(row.salt, row.contents) !== reference.hash) return { _tag: "Altered" }
+        return { _tag: "Found", value: JSON.parse(row.contents.toString()) }
+      })
 
     return { read }
   })
