@@ -2,13 +2,20 @@ import { type FileHandle, mkdir, open } from "node:fs/promises"
 import { dirname, resolve } from "node:path"
 import { tryLock } from "@countersign/files"
 import { type Entry, errorText, limits, Unavailable } from "@countersign/model"
-import { Effect } from "effect"
+import { Effect, Either } from "effect"
 import { openSink, type Sink } from "./Sink.js"
 
 export const toJsonLines = (entries: ReadonlyArray<Entry>): string =>
   entries.map((entry) => `${JSON.stringify(entry)}\n`).join("")
 
-const lineStart = '{"id":"'
+const lineStart = '{"id":"00000000-0000-0000-0000-000000000000","occurredAt":"'
+
+const withoutHex = (text: string): string => text.replace(/[0-9a-f]/g, "0")
+
+/** The start of one of our lines, and not the whole of one: a whole line may be behind the checkpoint already. */
+const isTorn = (line: string): boolean =>
+  withoutHex(lineStart).startsWith(withoutHex(line.slice(0, lineStart.length))) &&
+  Either.isLeft(Either.try(() => JSON.parse(line) as unknown))
 
 /** A crash can leave half a line, whose entry will be delivered again. Text that is not ours is never cut. */
 const mendLastLine = async (file: FileHandle): Promise<void> => {
@@ -17,7 +24,7 @@ const mendLastLine = async (file: FileHandle): Promise<void> => {
   await file.read(end, 0, end.length, size - end.length)
   const rest = end.subarray(end.lastIndexOf("\n") + 1)
   if (rest.length === 0) return
-  if (lineStart.startsWith(rest.toString("utf8", 0, lineStart.length))) await file.truncate(size - rest.length)
+  if (isTorn(rest.toString())) await file.truncate(size - rest.length)
   else await file.appendFile("\n")
 }
 
