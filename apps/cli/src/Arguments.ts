@@ -63,7 +63,9 @@ const wrong = (message: string): Either.Either<never, WrongUsage> => Either.left
 
 const unknown = (kind: string, word: string, known: ReadonlyArray<string>): Either.Either<never, WrongUsage> => {
   const distance = (name: string): number => levensteinDistance(word.slice(0, 64), name, defaultConfig)
-  const [nearest] = known.filter((name) => distance(name) <= 2).sort((a, b) => distance(a) - distance(b))
+  const [nearest] = known
+    .filter((name) => distance(name) <= (word.length > 5 ? 2 : 1))
+    .sort((a, b) => distance(a) - distance(b))
   return wrong(`Unknown ${kind} ${word}.${nearest === undefined ? "" : ` Did you mean ${nearest}?`}`)
 }
 
