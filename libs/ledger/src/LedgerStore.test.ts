@@ -1,5 +1,5 @@
 import { draft, type EntryInput, newId } from "@countersign/model"
-import { Database, enqueue } from "@countersign/sql"
+import { enqueue } from "@countersign/sql"
 import { agent, anEntry, connectTo, describeOnServer, serverDatabase, untilWaiting } from "@countersign/testing"
 import { Effect } from "effect"
 import { describe, expect, it } from "vitest"
