@@ -88,16 +88,14 @@ export const tail = (database: DatabaseService, request: TailRequest): Stream.St
 
     // A caller's transaction could hold a snapshot from before the horizon.
     return Stream.repeatEffectChunkOption(
-      database
-        .outside(next)
-        .pipe(
-          Effect.mapError(Option.some),
-          Effect.flatMap(
-            Option.match({
-              onNone: () => Effect.fail(Option.none()),
-              onSome: (batch) => Effect.succeed(Chunk.unsafeFromArray(batch))
-            })
-          )
+      database.outside(next).pipe(
+        Effect.mapError(Option.some),
+        Effect.flatMap(
+          Option.match({
+            onNone: () => Effect.fail(Option.none()),
+            onSome: (batch) => Effect.succeed(Chunk.unsafeFromArray(batch))
+          })
         )
+      )
     )
   })
