@@ -26,6 +26,7 @@ const boundaries = (options) => ({
         ...order.map((sourceTag, at) => ({ sourceTag, onlyDependOnLibsWithTags: order.slice(0, at) })),
         { sourceTag: "lib:testing", onlyDependOnLibsWithTags: [...order, "lib:testing"] },
         { sourceTag: "app:product", onlyDependOnLibsWithTags: order },
+        { sourceTag: "app:bench", onlyDependOnLibsWithTags: ["lib:runtime", "lib:testing"] },
         { sourceTag: "app:public", onlyDependOnLibsWithTags: ["lib:runtime"] }
       ],
       ...options
@@ -70,7 +71,11 @@ export default defineConfig(
     rules: {
       "no-restricted-imports": [
         "error",
-        { patterns: [{ group: ["@countersign/*"], message: "Use the published package, as its users must." }] }
+        {
+          patterns: [
+            { regex: "^@countersign/(?!testing/postgres$)", message: "Use the published package, as its users must." }
+          ]
+        }
       ]
     }
   }
