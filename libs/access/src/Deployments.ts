@@ -37,12 +37,9 @@ export class Deployments extends Effect.Service<Deployments>()("countersign/Depl
 
     // An event replaces the whole state, so the last one is enough.
     const load = (ids: ReadonlyArray<string>): Effect.Effect<ReadonlyArray<Loaded<SelectedAction>>, Unavailable> =>
-      Effect.map(journal.heads(ids.map((id) => streamOf(selectedActions, id))), (heads) => {
-        const byStream = new Map(heads.map((head) => [head.stream, [head]]))
-        return ids.map((id) =>
-          fold(selectedActions, id, { now: "", entries: byStream.get(streamOf(selectedActions, id)) ?? [] })
-        )
-      })
+      Effect.map(journal.ends(ids.map((id) => streamOf(selectedActions, id))), (historyOf) =>
+        ids.map((id) => fold(selectedActions, id, historyOf(streamOf(selectedActions, id))))
+      )
 
     const selected = (key: ActionKey): Effect.Effect<SelectedAction | undefined, Unavailable> =>
       Effect.map(load([idOf(key)]), ([loaded]) => loaded?.state)

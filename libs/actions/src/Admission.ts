@@ -1,6 +1,7 @@
 import { ActionPolicyRequired } from "@countersign/model"
 import { Either } from "effect"
 import type { Invocation } from "./Invocation.js"
+import type { OutputCodec } from "./Tool.js"
 
 declare const brand: unique symbol
 
@@ -11,6 +12,7 @@ export interface Admission {
 
 export interface Ticket {
   readonly invocation: Invocation
+  readonly output: OutputCodec
   /** Set by the executor that applied the action's policy. */
   outcome?: { readonly entryId: string; readonly replayed: boolean }
 }
@@ -36,3 +38,11 @@ export const redeem = (admission: Admission): Either.Either<Ticket, ActionPolicy
         message: "An executor needs the `admitted` value of a tool call that is still running."
       })
   )
+
+/** What allowed a command to run. */
+export interface Causation {
+  /** The preflight entry, for the `causationActionId` of further entries. */
+  readonly entryId: string
+  /** Null when the policy asked for none. */
+  readonly approvalId: string | null
+}

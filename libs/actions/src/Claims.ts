@@ -1,116 +1,204 @@
-import { approvalRequired, Authorizer, termsOf } from "@countersign/approvals"
-import { type History, Journal, retryOnConflict, VersionConflict } from "@countersign/ledger"
-import { type Draft, draft, type Refusal, type Unavailable } from "@countersign/model"
+import { DelegationStore } from "@countersign/access"
+import { approvalRequired, Authorizer, type Standing, termsOf } from "@countersign/approvals"
+import {
+  advance,
+  type Change,
+  combine,
+  fold,
+  type History,
+  Journal,
+  type Loaded,
+  retryOnConflict,
+  streamOf,
+  VersionConflict
+} from "@countersign/ledger"
+import {
+  authorOf,
+  type Draft,
+  type DraftFields,
+  fingerprintJson,
+  newId,
+  type Refusal,
+  sha256,
+  type Unavailable
+} from "@countersign/model"
 import { Effect, Either } from "effect"
-import { type Attempt, commandScope, priorAttempt } from "./Command.js"
-import { commandFields, type Invocation } from "./Invocation.js"
+import { type Attempt, commandScope, type Dispatch, dispatches, type Event, priorAttempt } from "./Command.js"
+import { type Assessment, commandFields, type Invocation } from "./Invocation.js"
 import { retain, type Terminal } from "./Outcome.js"
+
+export interface Claim {
+  readonly claim: Draft
+  readonly stream: Loaded<Dispatch>
+}
 
 /** A refusal is a value here, because a request that was opened must be committed though the call is refused. */
 export type Claimed =
-  | Readonly<{ _tag: "Claimed"; claim: Draft }>
+  | Readonly<{ _tag: "Claimed" } & Claim>
   | Readonly<{ _tag: "Repeated"; attempt: Attempt }>
   | Readonly<{ _tag: "Refused"; error: Refusal }>
 
-export const streamOfCommand = (commandId: string): string => `command/${commandId}`
+type Cleared = Extract<Standing, { _tag: "Granted" | "Waived" }>
+
+/** The preflight entry, and with it the approval's use or else the input, which an approval has kept already. */
+const preflight = (
+  invocation: Invocation,
+  assessment: Assessment | undefined,
+  standing: Cleared
+): { readonly fields: DraftFields & { id: string; event: Event }; readonly change: Change } => {
+  const { action, control } = invocation
+  const id = newId()
+  const read = action.kind === "read"
+  const approval = standing._tag === "Granted" ? standing.approval : undefined
+  const staged = approval ? undefined : retain(invocation, "command_input", invocation.input)
+  const input = approval?.command ?? staged?.reference
+  return {
+    change:
+      standing._tag === "Granted"
+        ? standing.use(id)
+        : combine(standing.change, { entries: [], writes: staged ? [staged.write] : [] }),
+    fields: {
+      ...commandFields(invocation),
+      id,
+      status: "requested",
+      evaluatedRisk: assessment?.risk ?? invocation.risk,
+      approvalId: approval?.id,
+      causationActionId: approval?.requestedActionId,
+      idempotencyScope: control.idempotencyKey && commandScope,
+      idempotencyKey: control.idempotencyKey,
+      idempotencyFingerprint: invocation.fingerprint,
+      mutationDetail: read ? null : { commandInputRef: input?.storageRef },
+      payloads: input && [input],
+      event: {
+        _tag: "Started",
+        deadlineMillis: action.deadlineMillis,
+        external: !read && action.effect === "external",
+        ...(control.reasonCode && { reasonCode: control.reasonCode })
+      }
+    }
+  }
+}
+
+const terminalOf = (
+  claim: Draft,
+  { fields }: Terminal,
+  { reversal }: Invocation["action"]
+): DraftFields & { id: string; event: Event } => ({
+  ...claim,
+  payloads: null,
+  causationActionId: claim.id,
+  ...fields,
+  id: newId(),
+  mutationDetail: claim.mutationDetail && {
+    ...claim.mutationDetail,
+    ...fields.mutationDetail,
+    ...(reversal &&
+      fields.status === "succeeded" && {
+        reversalKind: reversal.kind,
+        reversalCommandId: reversal.command,
+        reversalCommandVersion: reversal.version
+      })
+  }
+})
 
 /** Starts and finishes commands. A command's stream is its lock: only one writer can append each version. */
 export class Claims extends Effect.Service<Claims>()("countersign/Claims", {
   effect: Effect.gen(function* () {
     const journal = yield* Journal
     const authorizer = yield* Authorizer
+    const delegations = yield* DelegationStore
 
-    /** Appends the preflight entry and uses up the approval in one statement, or says why the command cannot start. */
-    const claim = (invocation: Invocation): Effect.Effect<Claimed, Unavailable> =>
-      Effect.suspend(() => {
-        const { caller, action, control } = invocation
-        const stream = streamOfCommand(invocation.commandId)
+    const standingOf = (
+      invocation: Invocation,
+      assessment: Assessment | undefined
+    ): Effect.Effect<Standing, Unavailable> => {
+      const { caller, action, control, input } = invocation
+      if (action.policy === null) return Effect.succeed({ _tag: "Waived", change: combine() })
+      const bound = assessment && {
+        risk: assessment.risk,
+        fingerprint: fingerprintJson({ command: invocation.fingerprint, targetState: sha256(assessment.targetState) })
+      }
+      const terms = termsOf(caller, action, action.policy, { ...invocation, ...bound })
+      return authorizer.standing(
+        {
+          ...assessment,
+          author: authorOf(caller),
+          terms,
+          input,
+          reasonCode: control.reasonCode ?? null,
+          assignee: null
+        },
+        control.approvalId ?? null
+      )
+    }
+
+    /** Appends the preflight, and spends the approval and the budgets, in one statement. Or says why it cannot. */
+    const claim = <E = never, R = never>(
+      invocation: Invocation,
+      assess?: Effect.Effect<Assessment, E, R>
+    ): Effect.Effect<Claimed, E | Unavailable, R> =>
+      Effect.gen(function* () {
         // Most commands are new, so the stream is read only when something says that this one may not be.
         let history: History = { entries: [], now: "" }
-        const historyMoved = control.idempotencyKey
-          ? Effect.map(journal.read(stream), (read) => {
+        const historyMoved = invocation.control.idempotencyKey
+          ? Effect.map(journal.read(streamOf(dispatches, invocation.commandId)), (read) => {
               const moved = read.entries.length > history.entries.length
               history = read
               return moved
             })
           : Effect.succeed(false)
 
-        return Effect.gen(function* () {
+        /** The approval or the budget may be gone because this very command has spent it. */
+        const refuse = (error: Refusal, change?: Change): Effect.Effect<Claimed, VersionConflict | Unavailable> =>
+          Effect.gen(function* () {
+            if (yield* historyMoved) return yield* new VersionConflict()
+            if (change !== undefined) yield* journal.commit(change)
+            return { _tag: "Refused", error }
+          })
+
+        // A finished command has changed its own target, and must be replayed without looking at it.
+        if (assess !== undefined) yield* historyMoved
+        const assessed = assess && (yield* Effect.cached(assess))
+
+        return yield* Effect.gen(function* () {
           const prior = priorAttempt(history, invocation)
           if (Either.isLeft(prior)) return { _tag: "Refused", error: prior.left } as const
           if (prior.right !== undefined) return { _tag: "Repeated", attempt: prior.right } as const
 
-          const standing =
-            action.policy &&
-            (yield* authorizer.standing(
-              {
-                author: caller.actor,
-                terms: termsOf(caller.actor, action, action.policy, invocation),
-                input: invocation.input,
-                reasonCode: control.reasonCode ?? null,
-                assignee: null
-              },
-              control.approvalId ?? null
-            ))
-          if (standing && standing._tag !== "Granted") {
-            // The approval may be gone because this very command has used it.
-            if (yield* historyMoved) return yield* new VersionConflict()
-            if (standing._tag === "Refused") return standing
-            if (standing.change !== undefined) yield* journal.commit(standing.change)
-            return { _tag: "Refused", error: approvalRequired(standing) } as const
-          }
+          const assessment = assessed && (yield* assessed)
+          const spend = yield* Effect.either(delegations.spend(invocation.caller))
+          if (Either.isLeft(spend)) return yield* spend.left._tag === "Unavailable" ? spend.left : refuse(spend.left)
+          const standing = yield* standingOf(invocation, assessment)
+          if (standing._tag === "Refused") return yield* refuse(standing.error)
+          if (standing._tag === "Held") return yield* refuse(approvalRequired(standing), standing.change)
 
-          const staged = standing ? undefined : retain(invocation, "command_input", invocation.input)
-          const input = standing?.approval.command ?? staged?.reference
-          const entry = draft({
-            ...commandFields(invocation),
-            status: "requested",
-            approvalId: standing?.approval.id,
-            causationActionId: standing?.approval.requestedActionId,
-            idempotencyScope: control.idempotencyKey && commandScope,
-            idempotencyKey: control.idempotencyKey,
-            idempotencyFingerprint: invocation.fingerprint,
-            mutationDetail: action.kind === "read" ? null : { commandInputRef: input?.storageRef },
-            payloads: input && [input],
-            event: {
-              _tag: "Started",
-              deadlineMillis: action.deadlineMillis,
-              reasonCode: control.reasonCode ?? undefined
-            },
-            stream,
-            streamVersion: history.entries.length + 1
-          })
-          yield* journal
-            .commit(...(standing ? [standing.use(entry.id)] : []), {
-              entries: [entry],
-              writes: staged ? [staged.write] : []
-            })
-            .pipe(Effect.tapErrorTag("VersionConflict", () => historyMoved))
-          return { _tag: "Claimed", claim: entry } as const
-        }).pipe(retryOnConflict)
+          const { fields, change } = preflight(invocation, assessment, standing)
+          const started = advance(dispatches, fold(dispatches, invocation.commandId, history), [fields])
+          yield* Effect.tapErrorTag(
+            journal.commit(spend.right(fields.id), change, started),
+            "VersionConflict",
+            () => historyMoved
+          )
+          return { _tag: "Claimed", claim: started.entries[0] as Draft, stream: started.next } as const
+        }).pipe(retryOnConflict) as Effect.Effect<Claimed, E | Unavailable, R>
       })
 
-    /** The claim's terminal entry, with its id. Committing it twice is a version conflict, never a second entry. */
-    const terminalOf = (claim: Draft, { fields }: Terminal): Draft =>
-      draft({
-        ...claim,
-        id: null,
-        payloads: null,
-        causationActionId: claim.id,
-        streamVersion: (claim.streamVersion ?? 0) + 1,
-        ...fields,
-        mutationDetail: claim.mutationDetail && { ...claim.mutationDetail, ...fields.mutationDetail }
-      })
-
-    /** Appends the terminal entry, and returns its id. */
-    const finish = (claim: Draft, terminal: Terminal): Effect.Effect<string, Unavailable> => {
-      const entry = terminalOf(claim, terminal)
-      return journal.commit({ entries: [entry], writes: terminal.writes }).pipe(
-        Effect.as(entry.id),
-        // Only the claim's owner finishes it, so this is our own earlier try, whose answer was lost.
-        Effect.catchTag("VersionConflict", () =>
-          Effect.map(journal.read(claim.stream as string), ({ entries }) => entries.at(-1)?.id ?? entry.id)
-        )
+    /** Appends the terminal entry, and returns its id. Running the same effect again never appends a second. */
+    const finish = (
+      invocation: Invocation,
+      { claim, stream }: Claim,
+      terminal: Terminal
+    ): Effect.Effect<string, Unavailable> => {
+      const fields = terminalOf(claim, terminal, invocation.action)
+      const append = (to: Loaded<Dispatch>): Effect.Effect<void, VersionConflict | Unavailable> =>
+        journal.commit(advance(dispatches, to, [fields]), { entries: [], writes: terminal.writes })
+      // Either our own earlier try got through, or the command was marked unknown or resolved before its result came.
+      const appendLate = Effect.flatMap(journal.read(claim.stream as string), (history) =>
+        history.entries.some(({ id }) => id === fields.id) ? Effect.void : append(fold(dispatches, stream.id, history))
+      )
+      return append(stream).pipe(
+        Effect.catchTag("VersionConflict", () => retryOnConflict(appendLate)),
+        Effect.as(fields.id)
       )
     }
 

@@ -1,4 +1,4 @@
-import type { History } from "@countersign/ledger"
+import type { History, Projection } from "@countersign/ledger"
 import {
   addDuration,
   type Draft,
@@ -6,7 +6,8 @@ import {
   type Entry,
   IdempotencyConflict,
   InProgress,
-  OutcomeUnknown
+  OutcomeUnknown,
+  type Timestamp
 } from "@countersign/model"
 import { Either, Schema } from "effect"
 import { commandFields, type Invocation } from "./Invocation.js"
@@ -14,21 +15,73 @@ import { commandFields, type Invocation } from "./Invocation.js"
 export const commandScope = "countersign.command"
 
 export const Event = Schema.Union(
-  Schema.TaggedStruct("Started", { deadlineMillis: Schema.Number, reasonCode: Schema.optional(Schema.String) }),
+  /** `external` marks an effect that a rollback would not undo. */
+  Schema.TaggedStruct("Started", {
+    deadlineMillis: Schema.Number,
+    external: Schema.Boolean,
+    reasonCode: Schema.optional(Schema.String)
+  }),
   /** `omitted` says why the result was not kept. */
   Schema.TaggedStruct("Succeeded", { omitted: Schema.optional(Schema.Literal("too_large", "not_encodable")) }),
-  Schema.TaggedStruct("Failed", {})
+  Schema.TaggedStruct("Failed", { noEffect: Schema.optional(Schema.Literal(true)) }),
+  Schema.TaggedStruct("MarkedUnknown", {}),
+  Schema.TaggedStruct("Resolved", { outcome: Schema.Literal("happened", "did_not_happen"), reason: Schema.String })
 )
 export type Event = typeof Event.Type
 
-export const eventOf = (entry: Pick<Entry, "event">): Event => Schema.decodeUnknownSync(Event)(entry.event)
+const decodeEvent = Schema.decodeUnknownSync(Event)
 
-/** An earlier attempt at the same command. */
+export const eventOf = (entry: Pick<Entry, "event">): Event => decodeEvent(entry.event)
+
+export interface Dispatch {
+  readonly entryId: string
+  readonly deadlineMillis: number
+  readonly marked: boolean
+}
+
+/** The outside effects that have no outcome yet. */
+export const dispatches: Projection<Dispatch, Event> = {
+  kind: "command",
+  table: "dispatches",
+  decode: decodeEvent,
+  evolve: (open, event, entry) => {
+    if (event._tag === "Started")
+      return event.external ? { entryId: entry.id, deadlineMillis: event.deadlineMillis, marked: false } : undefined
+    // A late result of an earlier attempt says nothing about this one.
+    if (entry.causationActionId !== open?.entryId) return open
+    return event._tag === "MarkedUnknown" ? { ...open, marked: true } : undefined
+  },
+  toRow: (dispatch) => dispatch
+}
+
+/** One attempt at a command. */
 export interface Attempt {
   readonly claim: Entry
   readonly result: Entry | undefined
+  /** What an operator found, while there was no result. */
+  readonly resolution: Entry | undefined
   readonly now: string
 }
+
+/** It decodes nothing, so that a damaged result is still found, and refused by whoever would replay it. */
+export const latestAttempt = ({ entries, now }: History): Attempt | undefined => {
+  const tagOf = (entry: Entry): string | undefined => entry.event?._tag
+  const at = Math.max(
+    0,
+    entries.findLastIndex((entry) => tagOf(entry) === "Started")
+  )
+  const [claim, ...later] = entries.slice(at)
+  const own = later.filter(({ causationActionId }) => !entries.slice(0, at).some(({ id }) => id === causationActionId))
+  const result = own.find((entry) => tagOf(entry) !== "MarkedUnknown" && tagOf(entry) !== "Resolved")
+  return claim && { claim, result, resolution: own.find((entry) => tagOf(entry) === "Resolved"), now }
+}
+
+/** The handler's own word beats an operator's: a result that arrives late still counts. */
+const leftNoEffect = ({ result, resolution }: Attempt): boolean =>
+  result === undefined ? resolution?.event?.outcome === "did_not_happen" : result.event?.noEffect === true
+
+export const deadlineOf = (claim: Entry): Timestamp =>
+  addDuration(claim.occurredAt, Number(claim.event?.deadlineMillis ?? 0))
 
 /** A replay hands over an earlier result, so it must come from the same principal under the same authority. */
 const continuous = [
@@ -43,7 +96,8 @@ const continuous = [
   "workflowStepId",
   "capabilityId",
   "capabilityVersion",
-  "authorizationSource"
+  "authorizationSource",
+  "delegationId"
 ] as const
 
 export const breakInContinuity = (claim: Draft, other: DraftFields): string | undefined =>
@@ -54,17 +108,19 @@ const conflict = (problem: string): Either.Either<never, IdempotencyConflict> =>
 
 /** The attempt that an invocation repeats, or undefined when it is free to start. */
 export const priorAttempt = (
-  { entries, now }: History,
+  history: History,
   invocation: Invocation
 ): Either.Either<Attempt | undefined, IdempotencyConflict> => {
-  const [claim, result] = entries
-  if (claim === undefined) return Either.right(undefined)
+  const attempt = latestAttempt(history)
+  if (attempt === undefined) return Either.right(undefined)
+  const { claim } = attempt
   if (claim.idempotencyFingerprint !== invocation.fingerprint) return conflict("for another command. Use a new key")
+  if (leftNoEffect(attempt)) return Either.right(undefined)
   const field = breakInContinuity(claim, commandFields(invocation))
   if (field !== undefined) return conflict(`under another ${field}`)
   const { approvalId } = invocation.control
   if (approvalId && approvalId !== claim.approvalId) return conflict("under another approvalId")
-  return Either.right({ claim, result, now })
+  return Either.right(attempt)
 }
 
 export const outcomeUnknown = (claim: Pick<Draft, "id" | "actionName">): OutcomeUnknown =>
@@ -72,13 +128,12 @@ export const outcomeUnknown = (claim: Pick<Draft, "id" | "actionName">): Outcome
     entryId: claim.id,
     message:
       `${claim.actionName} was dispatched (entry ${claim.id}), and whether it took effect is not known. ` +
-      "Do not send it again under another key: an operator has to find out what happened."
+      "Do not send it again under another key: an operator has to find out what happened, and resolve it."
   })
 
 /** What to tell a caller who repeats a command that has no result. */
 export const unfinished = ({ claim, now }: Attempt): InProgress | OutcomeUnknown => {
-  const started = eventOf(claim)
-  const deadline = addDuration(claim.occurredAt, started._tag === "Started" ? started.deadlineMillis : 0)
+  const deadline = deadlineOf(claim)
   if (now >= deadline) return outcomeUnknown(claim)
   const message = `${claim.actionName} is still running. Repeat this call unchanged in a moment, to get its outcome.`
   return new InProgress({ entryId: claim.id, deadline, message })

@@ -118,7 +118,7 @@ it("needs a new approval for a deliberate repeat", async () => {
 
 it.each([
   ["policy version", { policy: { version: "v2" } }],
-  ["assignee, under the same version", { policy: { assignee: "cfo" } }],
+  ["quorum, under the same version", { policy: { quorum: 2 } }],
   ["risk", { risk: "critical" }]
 ])("does not run under an approval from before a change of %s", async (_, change) => {
   const before = await shop(refundTool(required))

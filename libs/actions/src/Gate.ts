@@ -1,4 +1,4 @@
-import { Journal } from "@countersign/ledger"
+import { Callers, Journal } from "@countersign/ledger"
 import {
   ActionPolicyRequired,
   admitCaller,
@@ -10,16 +10,15 @@ import {
 } from "@countersign/model"
 import { Payloads } from "@countersign/payloads"
 import { Database } from "@countersign/sql"
-import { Cause, Context, Effect, Scope, Tracer } from "effect"
+import { Cause, Context, Effect, Option, Scope, Tracer } from "effect"
 import { issue, revoke, type Ticket } from "./Admission.js"
-import { unfinished } from "./Command.js"
 import type { Graph } from "./Graph.js"
 import type { Control } from "./Invocation.js"
 import { recall, success, toolFailed } from "./Outcome.js"
-import { incomplete } from "./Preconditions.js"
+import { incomplete, insideTransaction } from "./Preconditions.js"
 import { type Progress, recordOf } from "./Refusals.js"
 import { admit, type Admitted, lookUp, type Provide, refusalOrFailure } from "./Registry.js"
-import { pastDeadline, Runner, type Steps } from "./Runner.js"
+import { type DispatchSteps, pastDeadline, Runner } from "./Runner.js"
 import { implementation, type Tool } from "./Tool.js"
 
 export interface ToolResult<Output> {
@@ -50,19 +49,14 @@ export class ToolActionPolicyGate extends Context.Tag("countersign/ToolActionPol
   GateService
 >() {}
 
-const insideTransaction = (): ActionPolicyRequired =>
-  new ActionPolicyRequired({
-    reason: "InsideTransaction",
-    message:
-      "A tool cannot be called inside a transaction: a rollback would undo its preflight, its approval request or the " +
-      'record of its refusal. Put the other writes in the tool, with effect: "database".'
-  })
-
 /** Tools' code runs with the services in the context of this effect. */
-export const makeGate = (graph: Graph): Effect.Effect<GateService, never, Database | Journal | Payloads | Runner> =>
+export const makeGate = (
+  graph: Graph
+): Effect.Effect<GateService, never, Database | Journal | Callers | Payloads | Runner> =>
   Effect.gen(function* () {
     const database = yield* Database
     const journal = yield* Journal
+    const callers = yield* Callers
     const payloads = yield* Payloads
     const runner = yield* Runner
     const services = Context.omit(Scope.Scope, Tracer.ParentSpan)(yield* Effect.context<never>())
@@ -99,7 +93,7 @@ export const makeGate = (graph: Graph): Effect.Effect<GateService, never, Databa
     /** The handler's executor applies the policy and writes the entries. Doing it here too would gate it twice. */
     const byHandler = (tool: Tool, admitted: Admitted): Effect.Effect<ToolResult<unknown>, CallError> =>
       Effect.gen(function* () {
-        const ticket: Ticket = { invocation: admitted.invocation }
+        const ticket: Ticket = { invocation: admitted.invocation, output: tool[implementation].output }
         const value = yield* handle(tool, admitted, ticket, null).pipe(
           refusalOrFailure(tool.name),
           withDeadline(admitted)
@@ -114,23 +108,17 @@ export const makeGate = (graph: Graph): Effect.Effect<GateService, never, Databa
       const { output } = tool[implementation]
       // Even a refusal from within is this tool's failure: a nested APPROVAL_REQUIRED must not pass for our own.
       const run = (entryId: string | null): Effect.Effect<unknown, ToolFailed> =>
-        Effect.catchAllCause(handle(tool, admitted, { invocation }, entryId), (cause) =>
+        Effect.catchAllCause(handle(tool, admitted, { invocation, output }, entryId), (cause) =>
           toolFailed(tool.name, Cause.squash(cause))
         )
-      const steps: Steps<unknown, ToolFailed, never> = {
+      const steps: DispatchSteps<unknown> = {
         run: (claim) =>
           Effect.flatMap(run(claim.id), (value) =>
             Effect.map(success(invocation, output, value), (terminal) => ({ value, terminal }))
           ),
-        replay: (attempt) => {
-          const { result } = attempt
-          if (result === undefined) return unfinished(attempt)
-          return Effect.map(recall(payloads, output, result), (value) => ({
-            value,
-            entryId: result.id,
-            replayed: true
-          }))
-        }
+        replay: (attempt) => recall(payloads, output, attempt),
+        // A predicate that throws has proved nothing.
+        leftNoEffect: ({ error }) => Option.contains(Option.liftThrowable(() => tool.leftNoEffect?.(error))(), true)
       }
       if (invocation.action.ledger === "none") {
         return Effect.map(withDeadline(admitted)(run(null)), (value) => ({ value, entryId: null, replayed: false }))
@@ -156,15 +144,18 @@ export const makeGate = (graph: Graph): Effect.Effect<GateService, never, Databa
       control = {}
     ) =>
       Effect.gen(function* () {
-        const caller = yield* admitCaller(context)
+        const principal = yield* admitCaller(context)
         if (yield* database.inTransaction) return yield* insideTransaction()
-        const progress: Progress = { caller, toolName: typeof wanted === "string" ? wanted : wanted.name }
+        const progress: Progress = { caller: principal, toolName: typeof wanted === "string" ? wanted : wanted.name }
 
         return yield* Effect.gen(function* () {
           const selection = yield* lookUp(graph, wanted)
           const { tool, action } = selection
           progress.action = action
           yield* Effect.annotateCurrentSpan({ tool: tool.name, action: action.name })
+          // A principal whose delegation does not hold is still a principal, so that refusal is recorded too.
+          const caller = context.delegationId ? yield* callers.admit(context) : principal
+          progress.caller = caller
           const admitted = yield* admit(selection, caller, input, control, provide)
           progress.invocation = admitted.invocation
           const refusal = incomplete(action, admitted.invocation.control)

@@ -1,20 +1,17 @@
-import { decoder, Identifier, InvalidConfig, ownWords, Risk, type SelectedAction, Unreserved } from "@countersign/model"
-import { Duration, Either, Option, Predicate, Schema } from "effect"
+import {
+  decoder,
+  Identifier,
+  InvalidConfig,
+  ownWords,
+  Risk,
+  type SelectedAction,
+  Span,
+  Unreserved
+} from "@countersign/model"
+import { Duration, Either, Predicate, Schema } from "effect"
 import { createdTargetProtocol, implementation, type Tool } from "./Tool.js"
 
 const optional = Schema.optional
-
-const millisOf = (input: unknown): number =>
-  Option.match(Duration.decodeUnknown(input), { onNone: () => 0, onSome: Duration.toMillis })
-
-const Span = (most: Duration.DurationInput & string): Schema.Schema<unknown> =>
-  Schema.Unknown.pipe(
-    Schema.filter(
-      (input) =>
-        (millisOf(input) >= 1 && millisOf(input) <= Duration.toMillis(most)) ||
-        ownWords(`must be a duration such as "30 minutes", of at most ${most}`)
-    )
-  )
 
 // The types say all this already, but a configuration file is loaded without a type check.
 const Declaration = Schema.Struct({
@@ -24,6 +21,7 @@ const Declaration = Schema.Struct({
   description: Schema.String,
   scopes: optional(Schema.Array(Identifier)),
   actorTypes: optional(Schema.Array(Identifier)),
+  leftNoEffect: optional(Schema.declare(Predicate.isFunction, { description: "a function" })),
   action: Schema.Struct({
     name: Unreserved,
     version: optional(Identifier),
@@ -45,7 +43,10 @@ const Declaration = Schema.Struct({
         name: optional(Identifier),
         version: optional(Identifier),
         lifetime: optional(Span("366 days")),
-        assignee: optional(Identifier)
+        quorum: optional(Schema.Int.pipe(Schema.between(1, 10))),
+        approvers: optional(Schema.Array(Identifier).pipe(Schema.maxItems(50))),
+        approverScope: optional(Identifier),
+        independent: optional(Schema.Boolean)
       })
     ),
     confirmation: optional(Schema.Literal("never", "required")),
@@ -54,6 +55,13 @@ const Declaration = Schema.Struct({
     enforcement: optional(Schema.Literal("gate", "handler")),
     ledger: optional(Schema.Literal("required", "none")),
     sensitive: optional(Schema.Struct({ disclosedFields: Schema.Array(Identifier), policy: optional(Identifier) })),
+    reversal: optional(
+      Schema.Struct({
+        command: Identifier,
+        version: optional(Identifier),
+        kind: optional(Schema.Literal("revert", "compensate", "domain_command"))
+      })
+    ),
     deadline: optional(Span("7 days")),
     capability: optional(Schema.Struct({ id: Identifier, version: optional(Identifier) }))
   })
@@ -85,19 +93,29 @@ const withDefaults = (deployment: string, { action, ...tool }: Declaration): Sel
         : {
             name: policy?.name ?? name,
             version: policy?.version ?? "v1",
-            lifetimeMillis: millisOf(policy?.lifetime ?? "24 hours"),
-            assignee: policy?.assignee ?? null
+            lifetimeMillis: policy?.lifetime ?? Duration.toMillis("24 hours"),
+            quorum: policy?.quorum ?? 1,
+            approvers: policy?.approvers ? [...new Set(policy.approvers)].sort() : null,
+            approverScope: policy?.approverScope ?? null,
+            independent: policy?.independent ?? false
           },
     confirmation: action.confirmation ?? "never",
     idempotency: action.idempotency ?? (createdTarget ? "required" : "optional"),
     enforcement,
     effect: action.effect ?? (enforcement === "handler" ? "database" : "external"),
-    deadlineMillis: millisOf(action.deadline ?? "1 minute"),
+    deadlineMillis: action.deadline ?? Duration.toMillis("1 minute"),
     createdTarget: createdTarget
       ? {
           protocol: createdTargetProtocol,
           commandTargetType: createdTarget.commandTargetType ?? `${targetType}-create-command`,
           resultReferenceType: createdTarget.resultReferenceType ?? `${targetType}-ref`
+        }
+      : null,
+    reversal: action.reversal
+      ? {
+          kind: action.reversal.kind ?? "revert",
+          command: action.reversal.command,
+          version: action.reversal.version ?? "v1"
         }
       : null,
     sensitive: sensitive ? { disclosedFields: sensitive.disclosedFields, policy: sensitive.policy ?? null } : null
@@ -143,6 +161,15 @@ const contradictions = (tool: Tool, action: SelectedAction): ReadonlyArray<strin
     [
       action.enforcement === "handler" && action.effect === "external",
       "an executor runs its command in a database transaction. Remove effect, or let the gate enforce it."
+    ],
+    [
+      action.policy?.approvers && !action.policy.approverScope && action.policy.approvers.length < action.policy.quorum,
+      "its policy has fewer approvers than its quorum. Add approvers, or lower the quorum."
+    ],
+    [read && action.reversal, "a read cannot be reversed. Remove reversal."],
+    [
+      tool.leftNoEffect && (read || action.effect === "database"),
+      "only an outside effect can outlive its failure. Remove leftNoEffect."
     ],
     [action.actorTypes?.length === 0, "no actor type may call it. List one, or remove actorTypes."]
   ]

@@ -1,11 +1,20 @@
-import { type Caller, type DraftFields, Identifier, maybe, type Risk, type SelectedAction } from "@countersign/model"
+import {
+  authorOf,
+  type Caller,
+  type DraftFields,
+  Identifier,
+  maybe,
+  type Risk,
+  type SelectedAction,
+  Unreserved
+} from "@countersign/model"
 import { Schema } from "effect"
 
 /** What travels beside a call's input. There is no target here: a client never supplies one. */
 export const Control = Schema.Struct({
   confirmed: maybe(Schema.Boolean),
   /** Scoped to the organization. The same key and command replays; the same key with another command is a conflict. */
-  idempotencyKey: maybe(Identifier),
+  idempotencyKey: maybe(Unreserved),
   /** Never needed: repeating the call finds its request. If it is sent, it must be the right one. */
   approvalId: maybe(Identifier),
   reasonCode: maybe(Identifier)
@@ -21,6 +30,9 @@ export interface Invocation {
   readonly input: string
   readonly targetType: string
   readonly targetId: string
+  /** Of the action, the target and the input. */
+  readonly commandFingerprint: string
+  /** What a key is bound to: the same, and for a created target its declaration too. */
   readonly fingerprint: string
   readonly risk: Risk
   /** Names the command's stream: derived from the idempotency key, or fresh for a call without one. */
@@ -28,11 +40,8 @@ export interface Invocation {
 }
 
 /** The fields that every entry about an action's call shares. */
-export const callFields = (
-  { actor }: Caller,
-  action: SelectedAction
-): Omit<DraftFields, "targetType" | "targetId"> => ({
-  ...actor,
+export const callFields = (caller: Caller, action: SelectedAction): Omit<DraftFields, "targetType" | "targetId"> => ({
+  ...authorOf(caller),
   actionName: action.name,
   actionVersion: action.version,
   actionKind: action.kind,
@@ -49,3 +58,11 @@ export const commandFields = (invocation: Invocation): DraftFields => ({
   targetType: invocation.targetType,
   targetId: invocation.targetId
 })
+
+/** What the owner of a guarded command found, with its target locked. */
+export interface Assessment {
+  /** Canonical JSON. */
+  readonly targetState: string
+  readonly risk: Risk
+  readonly waived: boolean
+}

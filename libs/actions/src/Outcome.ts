@@ -5,13 +5,14 @@ import {
   formatBytes,
   limits,
   NotFound,
+  type Refusal,
   ToolFailed,
   type Unavailable
 } from "@countersign/model"
 import { type Contents, type Payloads, stage, type Staged } from "@countersign/payloads"
 import type { Write } from "@countersign/sql"
 import { Cause, Effect } from "effect"
-import { type Event, eventOf } from "./Command.js"
+import { type Attempt, type Event, eventOf, unfinished } from "./Command.js"
 import type { Invocation } from "./Invocation.js"
 import type { OutputCodec } from "./Tool.js"
 
@@ -42,9 +43,16 @@ export const retain = (
     json
   })
 
-export const failure = (invocation: Pick<Invocation, "caller" | "action">, { detail }: ToolFailed): Terminal => {
+export const failure = (
+  invocation: Pick<Invocation, "caller" | "action">,
+  { detail }: ToolFailed,
+  noEffect = false
+): Terminal => {
   const { reference, write } = retain(invocation, "error", JSON.stringify(detail))
-  return { fields: { status: "failed", payloads: [reference], event: { _tag: "Failed" } }, writes: [write] }
+  return {
+    fields: { status: "failed", payloads: [reference], event: { _tag: "Failed", ...(noEffect && { noEffect }) } },
+    writes: [write]
+  }
 }
 
 const succeeded = (omitted: Extract<Event, { _tag: "Succeeded" }>["omitted"]): Terminal => ({
@@ -85,17 +93,27 @@ const omissions = {
   Altered: "does not match its recorded hash"
 } as const
 
-/** The value or the failure that a terminal entry stands for. */
+export interface Ran<A> {
+  readonly value: A
+  /** The terminal entry. */
+  readonly entryId: string
+  readonly replayed: boolean
+}
+
+/** The value or the failure that an earlier attempt came to. */
 export const recall = (
   payloads: Payloads,
   codec: OutputCodec,
-  result: Entry
-): Effect.Effect<unknown, ToolFailed | NotFound | Unavailable> =>
+  attempt: Attempt
+): Effect.Effect<Ran<unknown>, ToolFailed | Refusal> =>
   Effect.gen(function* () {
+    const { claim, result, resolution } = attempt
     const gone = (why: string): NotFound =>
       new NotFound({
-        message: `${result.actionName} succeeded (entry ${result.id}) and will not run again, but its result ${why}.`
+        message: `${claim.actionName} succeeded (entry ${(result ?? resolution)?.id}) and will not run again, but its result ${why}.`
       })
+    if (result === undefined)
+      return yield* resolution ? gone("was lost: an operator confirmed that it took effect") : unfinished(attempt)
     const event = eventOf(result)
     const [reference] = result.payloads ?? []
     const retained = reference
@@ -107,5 +125,8 @@ export const recall = (
     }
     if (event.omitted) return yield* gone(omissions[event.omitted])
     if (retained._tag !== "Found") return yield* gone(omissions[retained._tag])
-    return yield* Effect.mapError(codec.decode(retained.value), () => gone("no longer fits the tool's output schema"))
+    const value = yield* Effect.mapError(codec.decode(retained.value), () =>
+      gone("no longer fits the tool's output schema")
+    )
+    return { value, entryId: result.id, replayed: true }
   })

@@ -55,3 +55,11 @@ export const incomplete = (
     return invalid("approvalId", "needs no approval. Leave approvalId out")
   return undefined
 }
+
+export const insideTransaction = (): ActionPolicyRequired =>
+  new ActionPolicyRequired({
+    reason: "InsideTransaction",
+    message:
+      "A tool cannot be called inside a transaction: a rollback would undo its preflight, its approval request or the " +
+      'record of its refusal. Put the other writes in the tool, with effect: "database".'
+  })

@@ -16,7 +16,7 @@ import { failure } from "./Outcome.js"
 
 /** As much as was known of a call when it ended. */
 export interface Progress {
-  readonly caller: Caller
+  caller: Caller
   readonly toolName: string
   action?: SelectedAction
   invocation?: Invocation

@@ -5,6 +5,7 @@ import {
   commandFingerprint,
   decoder,
   derivedId,
+  fingerprintJson,
   Identifier,
   InvalidInput,
   isRefusal,
@@ -12,6 +13,7 @@ import {
   newId,
   NotFound,
   type Refusal,
+  type SelectedAction,
   snapshotJson,
   type ToolFailed
 } from "@countersign/model"
@@ -64,12 +66,11 @@ const targetOf = (
   { tool }: Selection,
   { actor }: Caller,
   input: unknown,
-  commandId: string,
   provide: Provide
 ): Effect.Effect<string, unknown> => {
   const { commandTargetField: field, createdTarget } = tool.action
   const { resolveTarget } = tool[implementation]
-  if (createdTarget) return Effect.succeed(commandId)
+  if (createdTarget) return Effect.succeed("")
   if (resolveTarget)
     return Effect.flatMap(
       provide(() => resolveTarget(input as never, actor)),
@@ -82,6 +83,22 @@ const targetOf = (
     (error) =>
       new InvalidInput({ field, message: error.message.replace("The target's id", `${field}, the target's id,`) })
   )
+}
+
+/** Until a created target exists, the command stands in for it: by its content, so that an approval holds under any key. */
+const subjectOf = (
+  action: SelectedAction,
+  targetId: string,
+  command: string
+): Pick<Invocation, "targetType" | "targetId" | "commandFingerprint" | "fingerprint"> => {
+  const { createdTarget, targetType, risk, capabilityId, capabilityVersion, approval } = action
+  if (createdTarget === null) return { targetType, targetId, commandFingerprint: command, fingerprint: command }
+  return {
+    targetType: createdTarget.commandTargetType,
+    targetId: derivedId(command),
+    commandFingerprint: command,
+    fingerprint: fingerprintJson({ command, createdTarget, risk, capabilityId, capabilityVersion, approval })
+  }
 }
 
 /** Turns a call into an invocation: checks the caller, parses the input, and derives target and fingerprint. */
@@ -97,47 +114,29 @@ export const admit = (
     const refusal = unauthorized(action, caller) ?? unenforceable(action)
     if (refusal !== undefined) return yield* refusal
 
-    // A read is safe to repeat and its result is not kept, so its key would have nothing to replay.
-    const control = { ...(yield* decodeControl(rawControl)), ...(action.kind === "read" && { idempotencyKey: null }) }
-    const commandId = derivedId(caller.actor.organizationId, control.idempotencyKey ?? [newId()])
-
-    const codec = tool[implementation].input
+    const given = yield* decodeControl(rawControl)
+    const { input: codec, deriveKey } = tool[implementation]
     const { parsed, encoded } = yield* codec.parse(yield* checkJson(raw, { name: "input", refuseProtoKey: true }))
     const snapshot = yield* snapshotJson(encoded, { name: "input" })
-    const targetId = yield* targetOf(selection, caller, parsed, commandId, provide)
-    const created = action.createdTarget
-    const fingerprint = commandFingerprint(
-      action,
-      // A created target has no id yet. The key stays out, so that an approval is for the command under any key.
-      created ? created.commandTargetType : targetId,
-      JSON.parse(snapshot) as Json,
-      created
-        ? {
-            ...created,
-            risk: action.risk,
-            capability: [action.capabilityId, action.capabilityVersion],
-            approval: action.approval
-          }
-        : undefined
-    )
+    const targetId = yield* targetOf(selection, caller, parsed, provide)
 
     const input = yield* codec.decode(JSON.parse(snapshot) as Json)
-    if ((yield* targetOf(selection, caller, input, commandId, provide)) !== targetId) {
+    if ((yield* targetOf(selection, caller, input, provide)) !== targetId) {
       const message = `${action.tool} resolved two different targets for one input, so nothing was run.`
       return yield* new ActionPolicyRequired({ reason: "TargetChanged", message })
     }
 
-    const targetType = created?.commandTargetType ?? action.targetType
+    const key = deriveKey ? yield* provide(() => deriveKey(input as never, caller.actor)) : given.idempotencyKey
+    // A read is safe to repeat and its result is not kept, so its key would have nothing to replay.
+    const idempotencyKey = action.kind === "read" ? null : key
     const invocation = {
+      ...subjectOf(action, targetId, commandFingerprint(action, targetId, JSON.parse(snapshot) as Json)),
       caller,
       action,
-      control,
+      control: { ...given, idempotencyKey },
       input: snapshot,
-      targetType,
-      targetId,
-      fingerprint,
       risk: action.risk,
-      commandId
+      commandId: derivedId(caller.actor.organizationId, idempotencyKey ?? [newId()])
     }
     return { invocation, input }
   }).pipe(refusalOrFailure(selection.tool.name))

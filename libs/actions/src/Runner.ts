@@ -1,22 +1,22 @@
-import { Journal } from "@countersign/ledger"
+import { Journal, streamOf } from "@countersign/ledger"
 import { type Draft, type Refusal, type ToolFailed, Unavailable } from "@countersign/model"
 import { Database } from "@countersign/sql"
 import { Effect, Either, Fiber, FiberSet, Option, Schedule } from "effect"
-import { Claims, streamOfCommand } from "./Claims.js"
-import { type Attempt, outcomeUnknown } from "./Command.js"
-import type { Invocation } from "./Invocation.js"
-import { failure, type Terminal, toolFailed } from "./Outcome.js"
-
-export interface Ran<A> {
-  readonly value: A
-  /** The terminal entry. */
-  readonly entryId: string
-  readonly replayed: boolean
-}
+import { Claims } from "./Claims.js"
+import { type Attempt, dispatches, outcomeUnknown } from "./Command.js"
+import type { Assessment, Invocation } from "./Invocation.js"
+import { failure, type Ran, type Terminal, toolFailed } from "./Outcome.js"
+import { insideTransaction } from "./Preconditions.js"
 
 export interface Steps<A, E, R> {
+  /** For a guarded command: locks the target and evaluates its owner's policy. A replay skips it. */
+  readonly assess?: Effect.Effect<Assessment, E, R>
   readonly run: (claim: Draft) => Effect.Effect<{ readonly value: A; readonly terminal: Terminal }, E, R>
   readonly replay: (attempt: Attempt) => Effect.Effect<Ran<A>, E | Refusal, R>
+}
+
+export interface DispatchSteps<A> extends Omit<Steps<A, ToolFailed, never>, "assess"> {
+  readonly leftNoEffect: (failed: ToolFailed) => boolean
 }
 
 const isContention = (error: unknown): boolean => error instanceof Unavailable && error.reason === "Contention"
@@ -33,14 +33,14 @@ export class Runner extends Effect.Service<Runner>()("countersign/Runner", {
     const database = yield* Database
     const journal = yield* Journal
     const claims = yield* Claims
-    const dispatches = yield* FiberSet.make()
-    yield* Effect.addFinalizer(() => FiberSet.awaitEmpty(dispatches))
+    const running = yield* FiberSet.make()
+    yield* Effect.addFinalizer(() => FiberSet.awaitEmpty(running))
 
     /** Domain code can end the transaction behind our back. A result without its claim must not be written. */
     const requireClaim = (claim: Draft): Effect.Effect<unknown, Unavailable> =>
       Effect.filterOrFail(
-        journal.heads([claim.stream as string]),
-        ([head]) => head?.id === claim.id,
+        journal.read(claim.stream as string),
+        ({ entries }) => entries.at(-1)?.id === claim.id,
         () =>
           new Unavailable({
             reason: "Transaction",
@@ -54,23 +54,25 @@ export class Runner extends Effect.Service<Runner>()("countersign/Runner", {
       steps: Steps<A, E, R>
     ): Effect.Effect<Ran<A>, E | Refusal, R> => {
       const attempt = Effect.gen(function* () {
-        if (invocation.control.idempotencyKey) yield* database.lock(streamOfCommand(invocation.commandId))
-        const claimed = yield* claims.claim(invocation)
+        if (invocation.control.idempotencyKey) yield* database.lock(streamOf(dispatches, invocation.commandId))
+        const claimed = yield* claims.claim(invocation, steps.assess)
         if (claimed._tag === "Refused") return Either.left(claimed.error)
         if (claimed._tag === "Repeated") return Either.right(yield* steps.replay(claimed.attempt))
         const { value, terminal } = yield* steps.run(claimed.claim)
         yield* requireClaim(claimed.claim)
-        return Either.right({ value, entryId: yield* claims.finish(claimed.claim, terminal), replayed: false })
+        return Either.right({ value, entryId: yield* claims.finish(invocation, claimed, terminal), replayed: false })
       })
       // Above READ COMMITTED, the loser of a race needs a new snapshot, which only the outermost transaction can get.
-      return Effect.flatMap(database.inTransaction, (nested) =>
-        Effect.flatten(Effect.retry(database.transaction(attempt), { while: isContention, times: nested ? 0 : 5 }))
+      return Effect.flatMap(database.inTransaction, (nested): Effect.Effect<Ran<A>, E | Refusal, R> =>
+        nested && invocation.action.policy
+          ? insideTransaction()
+          : Effect.flatten(Effect.retry(database.transaction(attempt), { while: isContention, times: nested ? 0 : 5 }))
       )
     }
 
     const dispatch = <A>(
       invocation: Invocation,
-      steps: Steps<A, ToolFailed, never>
+      steps: DispatchSteps<A>
     ): Effect.Effect<Ran<A>, ToolFailed | Refusal> =>
       Effect.gen(function* () {
         const claimed = yield* Effect.retry(claims.claim(invocation), { while: isContention, times: 5 })
@@ -85,7 +87,13 @@ export class Runner extends Effect.Service<Runner>()("countersign/Runner", {
 
         // A read's value is withheld until its entry is durable. An effect cannot be taken back.
         const entryId = yield* claims
-          .finish(claim, Either.isLeft(outcome) ? failure(invocation, outcome.left) : outcome.right.terminal)
+          .finish(
+            invocation,
+            claimed,
+            Either.isLeft(outcome)
+              ? failure(invocation, outcome.left, steps.leftNoEffect(outcome.left))
+              : outcome.right.terminal
+          )
           .pipe(
             Effect.retry({ schedule: untilRecorded, while: (error) => error.reason !== "Statement" }),
             Effect.mapError((error) => (read ? error : outcomeUnknown(claim)))
@@ -98,7 +106,7 @@ export class Runner extends Effect.Service<Runner>()("countersign/Runner", {
      * caller who gives up does not turn a known outcome into an unknown one. Closing the layer waits for it.
      */
     const outside: typeof dispatch = (invocation, steps) =>
-      FiberSet.run(dispatches, Effect.exit(Effect.interruptible(dispatch(invocation, steps)))).pipe(
+      FiberSet.run(running, Effect.exit(Effect.interruptible(dispatch(invocation, steps)))).pipe(
         Effect.flatMap(Fiber.join),
         Effect.flatten
       )

@@ -12,8 +12,14 @@ export interface PolicyDeclaration {
   readonly version?: string
   /** How long a request may wait and then stay usable. The default is 24 hours. */
   readonly lifetime?: Duration.DurationInput
-  /** The id of the one user who may decide. */
-  readonly assignee?: string
+  /** How many different people have to approve. The default is 1. */
+  readonly quorum?: number
+  /** The ids of the users who may decide. */
+  readonly approvers?: ReadonlyArray<string>
+  /** A scope whose holders may decide. With `approvers` too, either will do. */
+  readonly approverScope?: string
+  /** No one on the requester's delegation chain may decide. */
+  readonly independent?: boolean
 }
 
 /** The fields of an input that could hold an id. */
@@ -44,7 +50,7 @@ export interface ActionDeclaration<Field extends string = string> {
   }
   /** The default is `low`. */
   readonly risk?: Risk
-  /** The default is `never`. */
+  /** The default is `never`. `conditional` is for a guarded command, whose evaluator decides. */
   readonly approval?: "never" | "required" | "conditional"
   readonly policy?: PolicyDeclaration
   /** Whether a call needs `confirmed: true`. The default is `never`. */
@@ -62,6 +68,12 @@ export interface ActionDeclaration<Field extends string = string> {
   readonly ledger?: "required" | "none"
   /** Marks a read of personal or secret data. A call then needs a `reasonCode`. */
   readonly sensitive?: { readonly disclosedFields: ReadonlyArray<string>; readonly policy?: string }
+  /** Names the command by which a reversal provider undoes this action. The default kind is `revert`. */
+  readonly reversal?: {
+    readonly command: string
+    readonly version?: string
+    readonly kind?: "revert" | "compensate" | "domain_command"
+  }
   /** When the handler is interrupted. The default is one minute. */
   readonly deadline?: Duration.DurationInput
   /** The default is the action's own name and version. */
@@ -89,6 +101,8 @@ export interface ToolDeclaration<Field extends string = string> {
   /** If given, the caller's actor type must be one of these. */
   readonly actorTypes?: ReadonlyArray<string>
   readonly action: ActionDeclaration<Field>
+  /** For an outside effect: whether this error of the handler's proves that nothing happened, so that a retry may run. */
+  readonly leftNoEffect?: (error: unknown) => boolean
 }
 
 export interface ToolDefinition<Input, Encoded, Output, OutputEncoded, R> extends ToolDeclaration<
@@ -117,6 +131,8 @@ export interface Implementation<R> {
   readonly input: InputCodec
   readonly output: OutputCodec
   readonly resolveTarget: ((input: never, actor: Actor) => Effect.Effect<string, unknown, R>) | undefined
+  /** Replaces the caller's idempotency key, for a command that must run once whoever asks for it. */
+  readonly deriveKey?: (input: never, actor: Actor) => Effect.Effect<string, unknown, R>
   readonly handler: (input: never, context: ToolContext) => Effect.Effect<unknown, unknown, R>
 }
 

@@ -1,4 +1,4 @@
-import { ApprovalPolicy, PayloadReference, PrincipalType, Risk, type Timestamp } from "@countersign/model"
+import { ApprovalPolicy, PayloadReference, Principal, PrincipalType, Risk, type Timestamp } from "@countersign/model"
 import { Schema } from "effect"
 
 export const ApprovalStatus = Schema.Literal("pending", "approved", "denied", "expired", "cancelled", "superseded")
@@ -9,6 +9,9 @@ export const Terms = Schema.Struct({
   organizationId: Schema.String,
   requestedByPrincipalType: PrincipalType,
   requestedByPrincipalId: Schema.String,
+  delegationId: Schema.NullOr(Schema.String),
+  /** Whose authority the requester acts under, from the root down. */
+  delegators: Schema.Array(Principal),
   deployment: Schema.String,
   actionName: Schema.String,
   actionVersion: Schema.String,
@@ -17,9 +20,12 @@ export const Terms = Schema.Struct({
   toolName: Schema.String,
   targetType: Schema.String,
   targetId: Schema.String,
+  /** Of the command, and for a guarded command of its target's state too. */
   fingerprint: Schema.String,
   risk: Risk,
-  policy: ApprovalPolicy
+  policy: ApprovalPolicy,
+  /** Shared by one principal's requests for one command, whatever the policy, the risk or the target's state. */
+  commandKey: Schema.String
 })
 export type Terms = typeof Terms.Type
 
@@ -33,17 +39,23 @@ const Request = Schema.Struct({
   reasonCode: Schema.NullOr(Schema.String),
   /** Where the command's input is kept. */
   command: PayloadReference,
+  /** For a guarded command, where the state of its target at the time of the request is kept. */
+  targetState: Schema.NullOr(PayloadReference),
   requestedAt: Schema.String,
   expiresAt: Schema.String,
-  /** Shared by one principal's requests for one command, which `generation` counts from 1. */
-  commandKey: Schema.String,
+  /** Counts the requests under one `commandKey`, from 1. */
   generation: Schema.Int
 })
+
+const decision = { at: Schema.String, by: Schema.String, comment: Schema.NullOr(Schema.String) }
 
 export const Approval = Schema.Struct({
   ...Request.fields,
   /** An approval that has been used stays `approved`, and has `usedAt`. */
   status: ApprovalStatus,
+  /** In order. `by` is the id of a user. */
+  votes: Schema.Array(Schema.Struct({ ...decision, vote: Schema.Literal("approve", "deny") })),
+  /** Who cast the vote that settled it. `decidedAt` and `comment` are that vote's too. */
   decidedByPrincipalId: Schema.NullOr(Schema.String),
   decidedAt: Schema.NullOr(Schema.String),
   comment: Schema.NullOr(Schema.String),
@@ -55,10 +67,10 @@ export const Approval = Schema.Struct({
 })
 export type Approval = typeof Approval.Type
 
-const decision = { at: Schema.String, by: Schema.String, comment: Schema.NullOr(Schema.String) }
-
 export const Event = Schema.Union(
   Schema.TaggedStruct("Requested", { request: Request }),
+  /** A vote in favour that leaves the quorum unmet. */
+  Schema.TaggedStruct("Voted", decision),
   Schema.TaggedStruct("Approved", decision),
   Schema.TaggedStruct("Denied", decision),
   Schema.TaggedStruct("Reopened", decision),
@@ -72,6 +84,7 @@ export type Event = typeof Event.Type
 export const opened = (request: typeof Request.Type): Approval => ({
   ...request,
   status: "pending",
+  votes: [],
   decidedByPrincipalId: null,
   decidedAt: null,
   comment: null,
@@ -84,10 +97,14 @@ export const evolve = (approval: Approval | undefined, event: Event): Approval |
   if (event._tag === "Requested") return opened(event.request)
   if (approval === undefined) return undefined
   switch (event._tag) {
+    case "Voted":
     case "Approved":
     case "Denied": {
-      const status = event._tag === "Approved" ? "approved" : "denied"
-      return { ...approval, status, decidedByPrincipalId: event.by, decidedAt: event.at, comment: event.comment }
+      const { _tag, at, by, comment } = event
+      const votes = [...approval.votes, { at, by, comment, vote: _tag === "Denied" ? "deny" : "approve" } as const]
+      if (_tag === "Voted") return { ...approval, votes }
+      const status = _tag === "Approved" ? "approved" : "denied"
+      return { ...approval, votes, status, decidedByPrincipalId: by, decidedAt: at, comment }
     }
     case "Reopened":
       return { ...approval, reopened: true }

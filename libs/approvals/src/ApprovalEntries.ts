@@ -13,6 +13,7 @@ export const approvals: Projection<Approval, Event> = {
 
 const shapes: Readonly<Record<Event["_tag"], readonly [ActionKind, EntryStatus]>> = {
   Requested: ["create", "awaiting_approval"],
+  Voted: ["approve", "awaiting_approval"],
   Approved: ["approve", "approved"],
   Denied: ["reject", "denied"],
   Reopened: ["update", "succeeded"],
@@ -36,7 +37,7 @@ export const record = (loaded: Loaded<Approval>, author: Author, events: Readonl
       return {
         ...author,
         ...(event._tag === "Requested"
-          ? { id: approval.requestedActionId, payloads: [approval.command] }
+          ? { id: approval.requestedActionId, payloads: [approval.command, approval.targetState ?? []].flat() }
           : { causationActionId: approval.requestedActionId }),
         actionName: `countersign.approval.${verb}`,
         actionKind,

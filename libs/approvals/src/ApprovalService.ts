@@ -1,32 +1,41 @@
 import { Deployments } from "@countersign/access"
-import { type InOrganization, Journal, type Loaded, retryOnConflict } from "@countersign/ledger"
+import {
+  Callers,
+  type InOrganization,
+  Journal,
+  type Loaded,
+  organizationOf,
+  retryOnConflict
+} from "@countersign/ledger"
 import {
   ActionPolicyRequired,
-  admitCaller,
   type ApprovalDenied,
   type ApprovalInvalidReason,
   type AuthorizationDenied,
+  authorOf,
   commandFingerprint,
   ConfirmationRequired,
   decoder,
   defaultDeployment,
   defaultOrganization,
   Identifier,
-  type InvalidInput,
+  InvalidInput,
   type Json,
   maybe,
   NotFound,
   type Page,
+  type PayloadReference,
   type RequestContext,
   snapshotJson,
+  Span,
   Summary,
   systemActor,
   traced,
   type Unavailable
 } from "@countersign/model"
 import { Payloads } from "@countersign/payloads"
-import type { Database } from "@countersign/sql"
-import { Context, Effect, Layer, Schema } from "effect"
+import { Database } from "@countersign/sql"
+import { Context, Duration, Effect, Layer, Option, Schedule, Schema } from "effect"
 import { type Approval, asOf } from "./Approval.js"
 import { type Author, record } from "./ApprovalEntries.js"
 import { ApprovalQuery, ApprovalStore } from "./ApprovalStore.js"
@@ -59,6 +68,9 @@ export type CancelInput = typeof CancelInput.Encoded
 const DecisionInput = Schema.Struct({ ...CancelInput.fields, confirmed: maybe(Schema.Boolean) })
 export type DecisionInput = typeof DecisionInput.Encoded
 
+const WaitOptions = Schema.Struct({ timeout: Span("7 days"), organizationId: maybe(Identifier) })
+export type WaitOptions = typeof WaitOptions.Encoded
+
 export type ApprovalValidation =
   Readonly<{ valid: true; approval: Approval }> | Readonly<{ valid: false; reason: ApprovalInvalidReason }>
 
@@ -78,7 +90,7 @@ export interface ApprovalServiceShape {
     context: RequestContext,
     input: ApprovalRequestInput
   ) => Effect.Effect<Approval, ChangeError | ActionPolicyRequired | ApprovalDenied>
-  /** Needs `confirmed: true`. Of decisions that race, one wins and the others are refused. */
+  /** Casts a vote, which needs `confirmed: true`. The request is approved when its quorum is met; one denial ends it. */
   readonly approve: Deciding
   readonly deny: Deciding
   /** Lets a denied command be requested again before its denial runs out. The denial stays on record. */
@@ -90,6 +102,10 @@ export interface ApprovalServiceShape {
   readonly get: (id: string, options?: InOrganization) => Effect.Effect<Approval, ReadError>
   /** The exact input that the request is for, checked against the hash in its entry. */
   readonly commandInput: (id: string, options?: InOrganization) => Effect.Effect<Json, ReadError>
+  /** For a guarded command, the state of the target that the request is bound to. Otherwise undefined. */
+  readonly targetState: (id: string, options?: InOrganization) => Effect.Effect<Json | undefined, ReadError>
+  /** The request once it is no longer pending, whichever process decides it, or as it stands after `timeout`. */
+  readonly wait: (id: string, options: WaitOptions) => Effect.Effect<Approval, ReadError>
   readonly list: (query?: ApprovalQuery) => Effect.Effect<Page<Approval>, InvalidInput | Unavailable>
   /** Whether an approval authorizes this caller's command now. It does not use the approval up: only the gate does. */
   readonly validateApprovedAction: (
@@ -103,10 +119,14 @@ const decodeValidation = decoder(ValidationInput, "request")
 const decodeDecision = decoder(DecisionInput, "decision")
 const decodeCancel = decoder(CancelInput, "cancellation")
 const decodeQuery = decoder(ApprovalQuery, "query")
-const decodeKey = decoder(Schema.Struct({ id: Identifier, organizationId: maybe(Identifier) }), "query")
+const decodeWait = decoder(WaitOptions, "options")
+
+const pollInterval = Duration.millis(200)
 
 const make = Effect.gen(function* () {
+  const database = yield* Database
   const journal = yield* Journal
+  const callers = yield* Callers
   const store = yield* ApprovalStore
   const authorizer = yield* Authorizer
   const deployments = yield* Deployments
@@ -117,7 +137,7 @@ const make = Effect.gen(function* () {
     options?: InOrganization
   ): Effect.Effect<Loaded<Approval> & { state: Approval }, ReadError> =>
     Effect.gen(function* () {
-      const organizationId = (yield* decodeKey({ id, ...options })).organizationId ?? defaultOrganization
+      const organizationId = yield* organizationOf(id, options)
       const { state, ...loaded } = yield* store.load(id)
       return state?.organizationId === organizationId ? { ...loaded, state } : yield* approvalNotFound(id)
     })
@@ -140,14 +160,14 @@ const make = Effect.gen(function* () {
     (_tag: Decide["_tag"]): Deciding =>
     (context, input) =>
       Effect.gen(function* () {
-        const by = yield* admitCaller(context)
+        const by = yield* callers.admit(context)
         const { approvalId, comment, confirmed } = yield* decodeDecision(input)
         if (confirmed !== true) {
           return yield* new ConfirmationRequired({
             message: "A decision is final. Send it again with confirmed: true."
           })
         }
-        return yield* change(approvalId, by.actor, ({ deployment, actionName: name, actionVersion: version }) =>
+        return yield* change(approvalId, authorOf(by), ({ deployment, actionName: name, actionVersion: version }) =>
           Effect.map(deployments.selected({ deployment, name, version }), (selected) => ({
             _tag,
             by,
@@ -159,7 +179,7 @@ const make = Effect.gen(function* () {
 
   /** Risk, target type and policy come from the published graph, never from the caller. */
   const askFor = Effect.fnUntraced(function* (context: RequestContext, input: typeof RequestInput.Type) {
-    const { actor } = yield* admitCaller(context)
+    const caller = yield* callers.admit(context)
     const key = {
       deployment: input.deployment ?? defaultDeployment,
       name: input.actionName,
@@ -178,12 +198,24 @@ const make = Effect.gen(function* () {
       const message = `The request for ${key.name} is bound to facts that only its handler knows. Call the tool.`
       return yield* new ActionPolicyRequired({ reason: "WrongExecutor", message })
     }
+    if (input.assignee && action.policy.quorum > 1) {
+      return yield* new InvalidInput({
+        field: "assignee",
+        message: `assignee names one person, and ${key.name} needs ${action.policy.quorum}.`
+      })
+    }
     const text = yield* snapshotJson(input.commandInput, { name: "commandInput" })
     const { targetType, risk } = action
     const fingerprint = commandFingerprint(action, input.targetId, JSON.parse(text) as Json)
-    const terms = termsOf(actor, action, action.policy, { targetType, targetId: input.targetId, fingerprint, risk })
+    const terms = termsOf(caller, action, action.policy, {
+      targetType,
+      targetId: input.targetId,
+      commandFingerprint: fingerprint,
+      fingerprint,
+      risk
+    })
     return {
-      author: actor,
+      author: authorOf(caller),
       terms,
       input: text,
       reasonCode: input.reasonCode ?? null,
@@ -194,13 +226,22 @@ const make = Effect.gen(function* () {
   const get: ApprovalServiceShape["get"] = (id, options) =>
     Effect.map(load(id, options), ({ state, now }) => asOf(state, now))
 
+  const contents = (approval: Approval, what: string, reference: PayloadReference): Effect.Effect<Json, ReadError> =>
+    Effect.flatMap(payloads.read(approval.organizationId, reference), (retained) => {
+      if (retained._tag === "Found") return Effect.succeed(retained.value as Json)
+      const why = retained._tag === "Missing" ? "is no longer kept" : "does not match its recorded hash"
+      return new NotFound({ message: `The ${what} of approval ${approval.id} ${why}. Do not approve it.` })
+    })
+
   return ApprovalService.of({
     request: (context, input) =>
       Effect.gen(function* () {
         const standing = yield* authorizer.standing(yield* askFor(context, yield* decodeRequest(input)), null)
         if (standing._tag === "Refused") return yield* standing.error
         if (standing._tag === "Held" && standing.change !== undefined) yield* journal.commit(standing.change)
-        return standing.approval
+        return standing._tag === "Waived"
+          ? yield* Effect.dieMessage("Only an evaluator waives approval.")
+          : standing.approval
       }).pipe(retryOnConflict, traced("ApprovalService.request")),
 
     approve: deciding("Approve"),
@@ -209,9 +250,9 @@ const make = Effect.gen(function* () {
 
     cancel: (context, input) =>
       Effect.gen(function* () {
-        const by = yield* admitCaller(context)
+        const by = yield* callers.admit(context)
         const { approvalId, comment } = yield* decodeCancel(input)
-        return yield* change(approvalId, by.actor, () =>
+        return yield* change(approvalId, authorOf(by), () =>
           Effect.succeed({ _tag: "Cancel", by, comment: comment || null })
         )
       }).pipe(traced("ApprovalService.cancel")),
@@ -224,13 +265,27 @@ const make = Effect.gen(function* () {
     get,
 
     commandInput: (id, options) =>
+      Effect.flatMap(get(id, options), (approval) => contents(approval, "command", approval.command)),
+
+    targetState: (id, options) =>
+      Effect.flatMap(get(id, options), (approval) =>
+        approval.targetState ? contents(approval, "target's state", approval.targetState) : Effect.succeed(undefined)
+      ),
+
+    // It polls: LISTEN needs a session of its own, which a transaction pooler does not give.
+    wait: (id, options) =>
       Effect.gen(function* () {
-        const { organizationId, command } = yield* get(id, options)
-        const retained = yield* payloads.read(organizationId, command)
-        if (retained._tag === "Found") return retained.value as Json
-        const why = retained._tag === "Missing" ? "is no longer kept" : "does not match its recorded hash"
-        return yield* new NotFound({ message: `The command of approval ${id} ${why}. Do not approve it.` })
-      }),
+        const { timeout, organizationId } = yield* decodeWait(options)
+        const current = database.outside(get(id, { organizationId }))
+        const settled = Effect.repeat(current, {
+          until: ({ status }) => status !== "pending",
+          schedule: Schedule.passthrough(Schedule.spaced(pollInterval) as Schedule.Schedule<number, Approval>)
+        })
+        return yield* Effect.flatMap(
+          Effect.timeoutOption(settled, timeout),
+          Option.match({ onNone: () => current, onSome: Effect.succeed })
+        )
+      }).pipe(traced("ApprovalService.wait")),
 
     list: (query = {}) => Effect.flatMap(decodeQuery(query), store.list).pipe(traced("ApprovalService.list")),
 
@@ -256,7 +311,7 @@ export class ApprovalService extends Context.Tag("countersign/ApprovalService")<
 export const approvalsLayer: Layer.Layer<
   ApprovalService | Authorizer,
   never,
-  Database | Journal | Deployments | Payloads
+  Database | Journal | Callers | Deployments | Payloads
 > = Layer.effect(ApprovalService, make).pipe(
   Layer.provideMerge(Authorizer.Default),
   Layer.provide(ApprovalStore.Default)

@@ -11,7 +11,7 @@ import {
   type Timestamp,
   type Unavailable
 } from "@countersign/model"
-import { Database, keyset, parameters, selectList, snakeCase, toPage } from "@countersign/sql"
+import { Database, equalities, keyset, parameters, selectList, toPage } from "@countersign/sql"
 import { Effect, Schema } from "effect"
 import { Approval, ApprovalStatus, asOf } from "./Approval.js"
 import { approvals } from "./ApprovalEntries.js"
@@ -62,10 +62,10 @@ export class ApprovalStore extends Effect.Service<ApprovalStore>()("countersign/
 
     const list = (query: typeof ApprovalQuery.Type): Effect.Effect<Page<Approval>, Unavailable> => {
       const { bind, values } = parameters()
-      const conditions = [`a.organization_id = ${bind(query.organizationId ?? defaultOrganization)}`]
-      for (const field of Object.keys(filters) as ReadonlyArray<keyof typeof filters>) {
-        if (query[field]) conditions.push(`a.${snakeCase(field)} = ${bind(query[field])}`)
-      }
+      const conditions = [
+        `a.organization_id = ${bind(query.organizationId ?? defaultOrganization)}`,
+        ...equalities(bind, "a", filters, query)
+      ]
       if (query.status === "expired") conditions.push(`(a.status = 'expired' or ${lapsed})`)
       else if (query.status) conditions.push(`a.status = ${bind(query.status)} and not ${lapsed}`)
       return database

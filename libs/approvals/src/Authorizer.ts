@@ -1,4 +1,4 @@
-import { type Change, combine, type Loaded } from "@countersign/ledger"
+import { type Change, combine, type Loaded, unwritten } from "@countersign/ledger"
 import {
   addDuration,
   ApprovalDenied,
@@ -10,13 +10,13 @@ import {
   systemActor,
   type Unavailable
 } from "@countersign/model"
-import { stage } from "@countersign/payloads"
+import { type Contents, stage, type Staged } from "@countersign/payloads"
 import { enqueue } from "@countersign/sql"
 import { Effect } from "effect"
 import { type Approval, asOf, isOpen, type Terms } from "./Approval.js"
 import { type Author, record } from "./ApprovalEntries.js"
 import { ApprovalStore } from "./ApprovalStore.js"
-import { approvalIdOf, commandKeyOf, denialStands, invalidity, mismatchOf } from "./Validation.js"
+import { approvalIdOf, denialStands, invalidity, mismatchOf } from "./Validation.js"
 
 export const expireTask = "expire_approval"
 
@@ -25,6 +25,10 @@ export interface Ask {
   readonly terms: Terms
   /** The command's input as canonical JSON. */
   readonly input: string
+  /** For a guarded command, its target's state as canonical JSON. */
+  readonly targetState?: string | undefined
+  /** The owner of a conditional policy has found that this command needs no approval. */
+  readonly waived?: boolean | undefined
   readonly reasonCode: string | null
   readonly assignee: string | null
 }
@@ -32,6 +36,7 @@ export interface Ask {
 /** Where a command stands. Nothing has been written: the caller commits `change` together with its own. */
 export type Standing =
   | Readonly<{ _tag: "Granted"; approval: Approval; use: (preflightId: string) => Change }>
+  | Readonly<{ _tag: "Waived"; change: Change }>
   | Readonly<{ _tag: "Held"; approval: Approval; change: Change | undefined }>
   | Readonly<{ _tag: "Refused"; error: ApprovalDenied | AuthorizationDenied | NotFound }>
 
@@ -41,7 +46,7 @@ export const approvalRequired = ({ approval, change }: Extract<Standing, { _tag:
     expiresAt: approval.expiresAt,
     opened: change !== undefined,
     message:
-      `${approval.actionName} needs a person's approval, and has not run. Request ${approval.id} waits until ` +
+      `${approval.actionName} needs ${approval.policy.quorum === 1 ? "a person's approval" : `the approval of ${approval.policy.quorum} people`}, and has not run. Request ${approval.id} waits until ` +
       `${approval.expiresAt}. Once it is approved, repeat this call unchanged.`
   })
 
@@ -65,10 +70,10 @@ const wording: Readonly<Partial<Record<ApprovalInvalidReason, string>>> = {
   ApprovalCancelled: "was cancelled",
   ApprovalSuperseded: "was replaced by a newer request",
   ApprovalUsed: "has already been used",
-  PrincipalMismatch: "was requested by another principal",
+  PrincipalMismatch: "was requested by another principal, or under another delegation",
   ActionMismatch: "is for another action",
   TargetMismatch: "is for another target",
-  FingerprintMismatch: "is for a command with other input",
+  FingerprintMismatch: "is for a command with other input, or for another state of its target",
   RiskMismatch: "was given for another risk",
   PolicyMismatch: "was given under another policy"
 }
@@ -89,47 +94,44 @@ const standingWith = (loaded: Loaded<Approval>, ask: Ask): Standing => {
   return { _tag: "Refused", error: new AuthorizationDenied({ reason, message }) }
 }
 
-/** Opens the next request for a command, and closes `previous` if the record still has it open. */
+/** Closes `previous` if the record still has it open, and opens the next request for the command if it needs one. */
 const open = (previous: Loaded<Approval>, ask: Ask): Standing => {
   const { terms } = ask
-  const { now } = previous
-  const commandKey = commandKeyOf(terms)
-  const generation = (previous.state?.generation ?? 0) + 1
-  const id = approvalIdOf(commandKey, generation)
-  const expiresAt = addDuration(now, terms.policy.lifetimeMillis)
-  const command = stage({
-    organizationId: terms.organizationId,
-    payloadKind: "command_input",
-    schemaTag: `${terms.actionName}@${terms.actionVersion}`,
-    json: ask.input
-  })
+  const { organizationId } = terms
+  const { now, state } = previous
+  const closing =
+    state !== undefined && isOpen(state)
+      ? record(previous, systemActor(organizationId), [{ _tag: now < state.expiresAt ? "Superseded" : "Expired" }])
+      : combine()
+  if (ask.waived) return { _tag: "Waived", change: closing }
+
+  const retain = (payloadKind: Contents["payloadKind"], json: string): Staged =>
+    stage({ organizationId, payloadKind, schemaTag: `${terms.actionName}@${terms.actionVersion}`, json })
+  const command = retain("command_input", ask.input)
+  const targetState = ask.targetState === undefined ? undefined : retain("target_state", ask.targetState)
+  const generation = (state?.generation ?? 0) + 1
   const request = {
     ...terms,
-    id,
+    id: approvalIdOf(terms.commandKey, generation),
     requestedActionId: newId(),
-    assignee: terms.policy.assignee ?? ask.assignee,
+    assignee: ask.assignee,
     reasonCode: ask.reasonCode,
     command: command.reference,
+    targetState: targetState?.reference ?? null,
     requestedAt: now,
-    expiresAt,
-    commandKey,
+    expiresAt: addDuration(now, terms.policy.lifetimeMillis),
     generation
   }
-  const closing =
-    previous.state !== undefined && isOpen(previous.state)
-      ? [
-          record(previous, systemActor(terms.organizationId), [
-            { _tag: now < previous.state.expiresAt ? "Superseded" : "Expired" }
-          ])
-        ]
-      : []
-  const opening = record({ id, state: undefined, version: 0, now }, ask.author, [{ _tag: "Requested", request }])
+  const opening = record(unwritten(request.id, now), ask.author, [{ _tag: "Requested", request }])
   const expiry = enqueue({
     task: expireTask,
-    ids: { approvalId: id, organizationId: terms.organizationId },
-    runAt: expiresAt
+    ids: { approvalId: request.id, organizationId },
+    runAt: request.expiresAt
   })
-  const change = combine(...closing, opening, { entries: [], writes: [command.write, expiry] })
+  const change = combine(closing, opening, {
+    entries: [],
+    writes: [command.write, targetState?.write ?? [], expiry].flat()
+  })
   return { _tag: "Held", approval: opening.next.state as Approval, change }
 }
 
@@ -144,12 +146,12 @@ export class Authorizer extends Effect.Service<Authorizer>()("countersign/Author
           const named = yield* store.load(approvalId)
           // An approval for this very command, but under terms that have since changed, is replaced like any other.
           const outdated =
-            named.state?.commandKey === commandKeyOf(ask.terms) &&
+            named.state?.commandKey === ask.terms.commandKey &&
             mismatchOf(named.state, ask.terms) !== undefined &&
             isOpen(asOf(named.state, named.now))
           return outdated ? open(named, ask) : standingWith(named, ask)
         }
-        const latest = yield* store.latest(commandKeyOf(ask.terms))
+        const latest = yield* store.latest(ask.terms.commandKey)
         if (latest.state === undefined) return open(latest, ask)
         if (denialStands(latest.state, latest.now)) return denied(latest.state)
         const current = standingWith(latest, ask)

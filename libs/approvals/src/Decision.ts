@@ -2,6 +2,7 @@ import {
   AuthorizationDenied,
   type Caller,
   canonicalJson,
+  isPerson,
   type Principal,
   principalOf,
   samePrincipal,
@@ -40,17 +41,33 @@ const stillSelected = (approval: Approval, action: SelectedAction | undefined): 
   action.capabilityVersion === approval.capabilityVersion &&
   canonicalJson(action.policy) === canonicalJson(approval.policy)
 
-const ineligible = (approval: Approval, { actor }: Caller): Decision | undefined => {
-  const decider = principalOf(actor)
+const ineligible = (approval: Approval, caller: Caller): Decision | undefined => {
+  const decider = principalOf(caller.actor)
+  const { approvers, approverScope, independent } = approval.policy
   if (samePrincipal(decider, requesterOf(approval))) {
     return refuse("OwnRequest", "No one may decide their own request. Another person has to.")
   }
-  if (decider.type !== "user")
-    return refuse("NotAUser", `Only a person may decide, and the caller is of type ${decider.type}.`)
+  if (!isPerson(caller)) return refuse("NotAUser", "Only a person may decide, and not under a delegation.")
   if (approval.assignee !== null && approval.assignee !== decider.id) {
     return refuse("AssignedToAnother", `The request is assigned to user:${approval.assignee}.`)
   }
-  return undefined
+  if (independent && approval.delegators.some((delegator) => samePrincipal(delegator, decider))) {
+    return refuse(
+      "NotIndependent",
+      "The policy needs an independent approver, and the requester acts on your authority."
+    )
+  }
+  const eligible = [
+    ...(approvers ?? []).map((id) => `user:${id}`),
+    ...(approverScope ? [`a holder of the scope ${approverScope}`] : [])
+  ]
+  if (
+    eligible.length === 0 ||
+    approvers?.includes(decider.id) ||
+    caller.scopes.some((scope) => scope === approverScope)
+  )
+    return undefined
+  return refuse("NotEligible", `Only ${eligible.join(" or ")} may decide this request.`)
 }
 
 const closed = (approval: Approval): Decision => {
@@ -72,9 +89,10 @@ const judge = (approval: Approval, command: Decide, at: Timestamp): Decision => 
       return refuse("NotDenied", `Only a denial can be lifted; this is ${approval.status}.`)
     return Either.right(approval.reopened ? [] : [{ _tag: "Reopened", ...facts }])
   }
-  const [_tag, status] =
-    command._tag === "Approve" ? (["Approved", "approved"] as const) : (["Denied", "denied"] as const)
-  if (approval.status === status && approval.decidedByPrincipalId === by) return Either.right([])
+  const vote = command._tag === "Approve" ? "approve" : "deny"
+  const repeated = approval.votes.some((earlier) => earlier.by === by && earlier.vote === vote)
+  if (repeated && (vote === "deny" || approval.status === "pending" || approval.status === "approved"))
+    return Either.right([])
   if (approval.status !== "pending") return closed(approval)
   if (!stillSelected(approval, command.selected)) {
     return refuse(
@@ -83,6 +101,8 @@ const judge = (approval: Approval, command: Decide, at: Timestamp): Decision => 
         "The requester has to ask again."
     )
   }
+  // While a request is pending every vote is in favour, and each is another person's.
+  const _tag = vote === "deny" ? "Denied" : approval.votes.length + 1 >= approval.policy.quorum ? "Approved" : "Voted"
   return Either.right([{ _tag, ...facts }])
 }
 
@@ -94,7 +114,7 @@ export const decide = (recorded: Approval, command: Command, now: Timestamp): De
       return Either.right(approval.status === recorded.status ? [] : [{ _tag: "Expired" }])
     case "Cancel": {
       const canceller = principalOf(command.by.actor)
-      if (canceller.type !== "user" && !samePrincipal(canceller, requesterOf(approval))) {
+      if (!isPerson(command.by) && !samePrincipal(canceller, requesterOf(approval))) {
         return refuse("NotRequester", "Only the requester or a person may cancel a request.")
       }
       if (approval.status === "cancelled") return Either.right([])

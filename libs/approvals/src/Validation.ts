@@ -1,7 +1,7 @@
 import {
-  type Actor,
   type ApprovalInvalidReason,
   type ApprovalPolicy,
+  type Caller,
   canonicalJson,
   derivedId,
   type Risk,
@@ -13,14 +13,23 @@ import { type Approval, asOf, type Terms } from "./Approval.js"
 export interface Subject {
   readonly targetType: string
   readonly targetId: string
+  /** Of the action, the target and the input alone. */
+  readonly commandFingerprint: string
   readonly fingerprint: string
   readonly risk: Risk
 }
 
-export const termsOf = (actor: Actor, action: SelectedAction, policy: ApprovalPolicy, subject: Subject): Terms => ({
+export const termsOf = (
+  { actor, delegation }: Caller,
+  action: SelectedAction,
+  policy: ApprovalPolicy,
+  subject: Subject
+): Terms => ({
   organizationId: actor.organizationId,
   requestedByPrincipalType: actor.principalType,
   requestedByPrincipalId: actor.principalId,
+  delegationId: delegation?.id ?? null,
+  delegators: delegation?.delegators ?? [],
   deployment: action.deployment,
   actionName: action.name,
   actionVersion: action.version,
@@ -31,18 +40,16 @@ export const termsOf = (actor: Actor, action: SelectedAction, policy: ApprovalPo
   targetId: subject.targetId,
   fingerprint: subject.fingerprint,
   risk: subject.risk,
-  policy
-})
-
-/** Policy and risk are left out, so that a call under new ones finds the old request and supersedes it. */
-export const commandKeyOf = (terms: Terms): string =>
-  derivedId(
-    terms.organizationId,
-    terms.requestedByPrincipalType,
-    terms.requestedByPrincipalId,
-    terms.deployment,
-    terms.fingerprint
+  policy,
+  // The other terms stay out, so that a call under new ones finds the old request, and supersedes it or meets its denial.
+  commandKey: derivedId(
+    actor.organizationId,
+    actor.principalType,
+    actor.principalId,
+    action.deployment,
+    subject.commandFingerprint
   )
+})
 
 /** Callers that race to open the same request arrive at the same stream, where only one can write first. */
 export const approvalIdOf = (commandKey: string, generation: number): string =>
@@ -50,7 +57,7 @@ export const approvalIdOf = (commandKey: string, generation: number): string =>
 
 const bindings: ReadonlyArray<readonly [ApprovalInvalidReason, ReadonlyArray<keyof Terms>]> = [
   ["ApprovalNotFound", ["organizationId"]],
-  ["PrincipalMismatch", ["requestedByPrincipalType", "requestedByPrincipalId"]],
+  ["PrincipalMismatch", ["requestedByPrincipalType", "requestedByPrincipalId", "delegationId"]],
   ["ActionMismatch", ["deployment", "actionName", "actionVersion"]],
   ["TargetMismatch", ["targetType", "targetId"]],
   ["FingerprintMismatch", ["fingerprint"]],

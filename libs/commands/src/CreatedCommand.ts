@@ -1,4 +1,5 @@
 import { type Attempt, breakInContinuity, createdTargetProtocol, type Invocation } from "@countersign/actions"
+import type { Approval } from "@countersign/approvals"
 import {
   ActionPolicyRequired,
   CreatedCommandReplayCorrupt,
@@ -23,7 +24,8 @@ export type CreatedTarget = NonNullable<SelectedAction["createdTarget"]>
 /** The declaration that the executor works from, once every precondition holds. */
 export const createdTargetOf = (
   { action, control }: Invocation,
-  metadata: CreatedCommandMetadata
+  metadata: CreatedCommandMetadata,
+  approval: "never" | "required"
 ): Either.Either<CreatedTarget, ActionPolicyRequired> => {
   const refuse = (
     reason: ActionPolicyRequired["reason"],
@@ -36,7 +38,7 @@ export const createdTargetOf = (
   if (action.enforcement !== "handler") return refuse("WrongExecutor", "it is not handler-enforced")
   if (action.ledger !== "required") return refuse("WrongExecutor", "it does not require the ledger")
   if (created?.protocol !== createdTargetProtocol) return refuse("WrongExecutor", "it does not declare createdTarget")
-  if (action.approval !== "never") return refuse("WrongExecutor", 'its approval is not "never"')
+  if (action.approval !== approval) return refuse("WrongExecutor", `this executor is for approval "${approval}"`)
   if (!control.idempotencyKey) return refuse("MetadataMismatch", "it was admitted without an idempotency key")
   const admitted: Required<CreatedCommandMetadata> = {
     commandTargetType: created.commandTargetType,
@@ -67,7 +69,8 @@ const sameInBoth = ["actionName", "actionVersion", "evaluatedRisk", "approvalId"
 export const resultOf = (
   { claim, result }: Attempt,
   action: SelectedAction,
-  created: CreatedTarget
+  created: CreatedTarget,
+  approval: Approval | undefined
 ): Either.Either<CreatedResult, CreatedCommandReplayIncomplete | CreatedCommandReplayCorrupt> => {
   const subject = `The command claimed in entry ${claim.id}`
   const advice = "It will not run again: an operator has to find out what it created."
@@ -79,6 +82,7 @@ export const resultOf = (
   const checks = {
     status: result.status === "succeeded" && result.event?._tag === "Succeeded",
     causationActionId: result.causationActionId === claim.id,
+    approval: action.approval === "never" ? claim.approvalId === null : approval?.usedByActionId === claim.id,
     targetType: result.targetType === action.targetType,
     commandResultRef: result.mutationDetail?.commandResultRef === referenceTo(created, result.targetId)
   }

@@ -1,4 +1,5 @@
-import { type Admission, type Ran, redeem, Runner } from "@countersign/actions"
+import { type Admission, type Causation, type Ran, redeem, Runner } from "@countersign/actions"
+import { ApprovalService } from "@countersign/approvals"
 import { decoder, Identifier, type Refusal, traced } from "@countersign/model"
 import { Context, Effect, Layer } from "effect"
 import {
@@ -21,8 +22,7 @@ export interface Created<A> {
 
 /** Both run inside the command's transaction, and just one of them runs. */
 export interface CreatedCallbacks<A, E1, R1, E2, R2> {
-  /** `entryId` is the claim, for the `causationActionId` of further entries. */
-  readonly create: (claim: { readonly entryId: string }) => Effect.Effect<Created<A>, E1, R1>
+  readonly create: (causation: Causation) => Effect.Effect<Created<A>, E1, R1>
   /** Finds what an earlier `create` made. */
   readonly replay: (result: CreatedResult) => Effect.Effect<NoInfer<A>, E2, R2>
 }
@@ -35,28 +35,31 @@ type Execute<Needs> = <A, E1, R1, E2, R2>(
 /** Runs commands whose target does not exist until they have run. */
 export class CreatedCommandExecutor extends Context.Tag("countersign/CreatedCommandExecutor")<
   CreatedCommandExecutor,
-  { readonly executeAdmittedCreatedTargetCommand: Execute<never> }
+  {
+    readonly executeAdmittedCreatedTargetCommand: Execute<never>
+    readonly executeApprovedCreatedTargetCommand: Execute<never>
+  }
 >() {}
 
 const decodeTargetId = decoder(Identifier, "The targetId that create returned")
 
-export const createdCommandExecutorLayer: Layer.Layer<CreatedCommandExecutor, never, Runner> = Layer.effect(
-  CreatedCommandExecutor,
-  Effect.map(Runner, (runner) => ({
-    executeAdmittedCreatedTargetCommand: <A, E1, R1, E2, R2>(
-      { admitted, ...metadata }: CreatedCommand,
-      callbacks: CreatedCallbacks<A, E1, R1, E2, R2>
-    ) =>
+const make = Effect.gen(function* () {
+  const runner = yield* Runner
+  const approvals = yield* ApprovalService
+
+  const executor =
+    (approval: "never" | "required"): Execute<never> =>
+    <A, E1, R1, E2, R2>({ admitted, ...metadata }: CreatedCommand, callbacks: CreatedCallbacks<A, E1, R1, E2, R2>) =>
       Effect.gen(function* () {
         const ticket = yield* redeem(admitted)
         const { action } = ticket.invocation
-        const created = yield* createdTargetOf(ticket.invocation, metadata)
+        const created = yield* createdTargetOf(ticket.invocation, metadata, approval)
         const { value, ...outcome }: Ran<A> = yield* runner.inTransaction<A, E1 | E2 | Refusal, R1 | R2>(
           ticket.invocation,
           {
             run: (claim) =>
               Effect.gen(function* () {
-                const made = yield* callbacks.create({ entryId: claim.id })
+                const made = yield* callbacks.create({ entryId: claim.id, approvalId: claim.approvalId })
                 const targetId = yield* decodeTargetId(made.targetId)
                 const fields = {
                   status: "succeeded",
@@ -69,7 +72,13 @@ export const createdCommandExecutorLayer: Layer.Layer<CreatedCommandExecutor, ne
               }),
             replay: (attempt) =>
               Effect.gen(function* () {
-                const result = yield* resultOf(attempt, action, created)
+                const { approvalId, organizationId } = attempt.claim
+                const used = approvalId
+                  ? yield* Effect.catchTag(approvals.get(approvalId, { organizationId }), "NotFound", () =>
+                      Effect.succeed(undefined)
+                    )
+                  : undefined
+                const result = yield* resultOf(attempt, action, created, used)
                 return { value: yield* callbacks.replay(result), entryId: result.entry.id, replayed: true }
               })
           }
@@ -77,8 +86,15 @@ export const createdCommandExecutorLayer: Layer.Layer<CreatedCommandExecutor, ne
         ticket.outcome = outcome
         return value
       }).pipe(traced("CreatedCommandExecutor.execute"))
-  }))
-)
+
+  return {
+    executeAdmittedCreatedTargetCommand: executor("never"),
+    executeApprovedCreatedTargetCommand: executor("required")
+  }
+})
+
+export const createdCommandExecutorLayer: Layer.Layer<CreatedCommandExecutor, never, Runner | ApprovalService> =
+  Layer.effect(CreatedCommandExecutor, make)
 
 /**
  * Creates a target once per idempotency key. The claim, the domain write and the result commit together; a repeat
@@ -86,3 +102,10 @@ export const createdCommandExecutorLayer: Layer.Layer<CreatedCommandExecutor, ne
  */
 export const executeAdmittedCreatedTargetCommand: Execute<CreatedCommandExecutor> = (command, callbacks) =>
   Effect.flatMap(CreatedCommandExecutor, (executor) => executor.executeAdmittedCreatedTargetCommand(command, callbacks))
+
+/**
+ * The same for an action with `approval: "required"`. The approval is used up in the claim's transaction, and a
+ * replay checks that it was this claim that used it.
+ */
+export const executeApprovedCreatedTargetCommand: Execute<CreatedCommandExecutor> = (command, callbacks) =>
+  Effect.flatMap(CreatedCommandExecutor, (executor) => executor.executeApprovedCreatedTargetCommand(command, callbacks))

@@ -1,2 +1,7 @@
 export type { CreatedCommandMetadata, CreatedResult } from "./CreatedCommand.js"
 export * from "./CreatedCommandExecutor.js"
+export type { Evaluation } from "./GuardedCommand.js"
+export * from "./GuardedCommandExecutor.js"
+export { type Reversal, ReversalOutcome, reversals } from "./Reversal.js"
+export * from "./ReversalProvider.js"
+export * from "./ReversalService.js"

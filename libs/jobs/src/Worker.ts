@@ -1,8 +1,10 @@
+import { markOverdue } from "@countersign/actions"
 import { ApprovalService, expireTask } from "@countersign/approvals"
 import { Checkpoints, type Exporter, runExporter, superviseExporter } from "@countersign/export"
+import { Journal } from "@countersign/ledger"
 import { errorText, Unavailable } from "@countersign/model"
 import { Database } from "@countersign/sql"
-import { Context, Effect, Layer, Record, Schema } from "effect"
+import { Context, Effect, Layer, Record, Schedule, Schema } from "effect"
 import { runDueJobs, runJobs, type Tasks } from "./Queue.js"
 
 export interface WorkerReport {
@@ -17,21 +19,31 @@ export interface WorkerService {
   readonly runOnce: Effect.Effect<WorkerReport, Unavailable>
 }
 
-/** Background work: it records expiries and runs the configured exporters. */
+/** Background work: it records expiries and unknown outcomes, and runs the configured exporters. */
 export class BackgroundWorker extends Context.Tag("countersign/BackgroundWorker")<BackgroundWorker, WorkerService>() {}
 
 const decodeApprovalIds = Schema.decodeUnknown(
   Schema.Struct({ approvalId: Schema.String, organizationId: Schema.String })
 )
 
+// A sweep and not a job for each dispatch, which would cost every call a job that nearly none of them needs.
+const keepMarking = markOverdue.pipe(
+  Effect.catchAll(({ message }) => Effect.logWarning(`Unknown outcomes could not be marked. ${message}`)),
+  Effect.repeat(Schedule.spaced("5 seconds"))
+)
+
 export const workerLayer = (
   exporters: ReadonlyArray<Exporter>
-): Layer.Layer<BackgroundWorker, never, Database | ApprovalService | Checkpoints> =>
+): Layer.Layer<BackgroundWorker, never, Database | Journal | ApprovalService | Checkpoints> =>
   Layer.effect(
     BackgroundWorker,
     Effect.gen(function* () {
       const approvals = yield* ApprovalService
-      const services = Context.pick(Database, Checkpoints)(yield* Effect.context<Database | Checkpoints>())
+      const services = Context.pick(
+        Database,
+        Journal,
+        Checkpoints
+      )(yield* Effect.context<Database | Journal | Checkpoints>())
 
       const tasks: Tasks = {
         [expireTask]: (ids) =>
@@ -42,7 +54,10 @@ export const workerLayer = (
 
       const run = Effect.scoped(
         Effect.zipRight(
-          Effect.forEach(exporters, (exporter) => Effect.forkScoped(superviseExporter(exporter))),
+          Effect.forEach(
+            [keepMarking, ...exporters.map(superviseExporter)],
+            (loop: Effect.Effect<unknown, never, Database | Journal | Checkpoints>) => Effect.forkScoped(loop)
+          ),
           runJobs(tasks)
         )
       )
@@ -55,6 +70,7 @@ export const workerLayer = (
         yield* runDueJobs(
           Record.map(tasks, (task, name) => (ids: unknown) => Effect.tapError(task(ids), note(`Job ${name}`)))
         )
+        yield* Effect.catchAll(markOverdue, note("Marking unknown outcomes"))
         const exported: Record<string, number> = {}
         for (const exporter of exporters) {
           yield* Effect.matchEffect(runExporter(exporter, false), {

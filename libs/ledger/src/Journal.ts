@@ -120,13 +120,12 @@ export class Journal extends Effect.Service<Journal>()("countersign/Journal", {
         Effect.asVoid
       )
 
-    /** The entries of the stream that the SQL expression `stream` names. */
-    const readWhere = (stream: string, values: ReadonlyArray<unknown>): Effect.Effect<History, Unavailable> =>
+    /** The clock is joined in, so that it arrives even when there are no entries. */
+    const history = (source: string, values: ReadonlyArray<unknown>): Effect.Effect<History, Unavailable> =>
       database
         .prepared<Entry & { now: Timestamp }>(
           `select clock.now, ${entryColumns}
-           from (select countersign.rfc3339(clock_timestamp()) as now) as clock
-           left join countersign.entries as e on e.stream = (${stream})
+           from (select countersign.rfc3339(clock_timestamp()) as now) as clock left join (${source}) as e on true
            order by e.stream_version`,
           values
         )
@@ -137,18 +136,29 @@ export class Journal extends Effect.Service<Journal>()("countersign/Journal", {
           }))
         )
 
+    /** The entries of the stream that the SQL expression `stream` names. */
+    const readWhere = (stream: string, values: ReadonlyArray<unknown>): Effect.Effect<History, Unavailable> =>
+      history(`select * from countersign.entries where stream = (${stream})`, values)
+
     const read = (stream: string): Effect.Effect<History, Unavailable> => readWhere("$1", [stream])
 
-    /** The last entry of each of these streams that has one. */
-    const heads = (streams: ReadonlyArray<string>): Effect.Effect<ReadonlyArray<Entry>, Unavailable> =>
-      database.prepared<Entry>(
-        `select ${entryColumns} from unnest($1::text[]) as wanted (stream)
-         cross join lateral (
-           select * from countersign.entries where stream = wanted.stream order by stream_version desc limit 1
-         ) as e`,
+    /** The first and the last entry of each stream, for streams whose state follows from those two however long they grow. */
+    const ends = (streams: ReadonlyArray<string>): Effect.Effect<(stream: string) => History, Unavailable> =>
+      history(
+        `select ends.* from unnest($1::text[]) as wanted (stream) cross join lateral (
+           (select * from countersign.entries where stream = wanted.stream and stream_version = 1)
+           union all
+           (select * from countersign.entries where stream = wanted.stream and stream_version > 1
+            order by stream_version desc limit 1)
+         ) as ends`,
         [streams]
+      ).pipe(
+        Effect.map(({ now, entries }) => (stream) => ({
+          now,
+          entries: entries.filter((entry) => entry.stream === stream)
+        }))
       )
 
-    return { append, commit, read, readWhere, heads }
+    return { append, commit, read, readWhere, ends }
   })
 }) {}

@@ -1,8 +1,8 @@
 import {
   type Actor,
-  admitCaller,
   admitEntry,
   type AuthorizationDenied,
+  authorOf,
   Cursor,
   decoder,
   defaultOrganization,
@@ -24,6 +24,7 @@ import {
 import { Database, keyset, parameters, type Queryable, toPage } from "@countersign/sql"
 import { Context, Effect, Either, identity, Layer, Schema, Stream } from "effect"
 import { type AppendError, batchRows, locate, toBatches } from "./Batches.js"
+import { Callers } from "./Callers.js"
 import { entryColumns } from "./EntryRows.js"
 import { EntryFilter, matching } from "./Filter.js"
 import { type Appended, Journal } from "./Journal.js"
@@ -89,11 +90,17 @@ const decodeQuery = decoder(EntryQuery, "query")
 const decodeTimeline = decoder(TimelineQuery, "query")
 const decodeKey = decoder(EntryKey, "query")
 const decodeTail = decoder(TailOptions, "options")
+
+/** Checks the arguments of a look-up by id, and gives the organization that it is confined to. */
+export const organizationOf = (id: string, options: InOrganization | undefined): Either.Either<string, InvalidInput> =>
+  Either.map(decodeKey({ id, ...options }), ({ organizationId }) => organizationId ?? defaultOrganization)
+
 const decodeArray = decoder(Schema.Array(Schema.Unknown), "entries")
 
 const make = Effect.gen(function* () {
   const database = yield* Database
   const journal = yield* Journal
+  const callers = yield* Callers
 
   const on = (options: AppendOptions | undefined): (<A, E>(effect: Effect.Effect<A, E>) => Effect.Effect<A, E>) =>
     options?.client === undefined ? identity : database.join(options.client)
@@ -101,8 +108,11 @@ const make = Effect.gen(function* () {
   const write = (entries: ReadonlyArray<Draft>): Effect.Effect<ReadonlyArray<Appended>, AppendError> =>
     Effect.catchTag(journal.append({ entries, writes: [] }), "VersionConflict", Effect.die)
 
-  const append: LedgerStoreService["append"] = (input, options) =>
-    Effect.suspend(() => admitEntry(input)).pipe(
+  const appendOne = <E>(
+    admitted: Effect.Effect<Draft, E>,
+    options: AppendOptions | undefined
+  ): Effect.Effect<Appended, E | AppendError> =>
+    admitted.pipe(
       Effect.flatMap((entry) => write([entry])),
       Effect.map(([appended]) => appended as Appended),
       on(options),
@@ -129,20 +139,29 @@ const make = Effect.gen(function* () {
 
   const get: LedgerStoreService["get"] = (id, options) =>
     Effect.gen(function* () {
-      const { organizationId } = yield* decodeKey({ id, ...options })
+      const organizationId = yield* organizationOf(id, options)
       const [entry] = isUuid(id)
         ? yield* database.prepared<Entry>(
             `select ${entryColumns} from countersign.entries as e where e.id = $1 and e.organization_id = $2`,
-            [id, organizationId ?? defaultOrganization]
+            [id, organizationId]
           )
         : []
       return entry ?? (yield* new NotFound({ message: `There is no entry ${id} in this organization.` }))
     }).pipe(traced("LedgerStore.get"))
 
   return LedgerStore.of({
-    append,
-    appendAs: (context, entry, options) =>
-      Effect.flatMap(admitCaller(context), ({ actor }) => append({ ...entry, ...actor }, options)),
+    append: (entry, options) =>
+      appendOne(
+        Effect.suspend(() => admitEntry(entry)),
+        options
+      ),
+    appendAs: (context, input, options) =>
+      appendOne(
+        Effect.flatMap(callers.admit(context), (caller) =>
+          Either.map(admitEntry({ ...input, ...caller.actor }), (entry) => ({ ...entry, ...authorOf(caller) }))
+        ),
+        options
+      ),
     appendMany,
     get,
     list: (query = {}) => Effect.flatMap(decodeQuery(query), page).pipe(traced("LedgerStore.list")),
@@ -157,4 +176,7 @@ const make = Effect.gen(function* () {
 /** The append-only record. Reads are confined to one organization. */
 export class LedgerStore extends Context.Tag("countersign/LedgerStore")<LedgerStore, LedgerStoreService>() {}
 
-export const ledgerStoreLayer: Layer.Layer<LedgerStore, never, Database | Journal> = Layer.effect(LedgerStore, make)
+export const ledgerStoreLayer: Layer.Layer<LedgerStore, never, Database | Journal | Callers> = Layer.effect(
+  LedgerStore,
+  make
+)

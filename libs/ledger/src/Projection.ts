@@ -1,4 +1,4 @@
-import { draft, type DraftFields, type Entry, type Timestamp } from "@countersign/model"
+import { draft, type Draft, type DraftFields, type Entry, type Timestamp } from "@countersign/model"
 import { snakeCase, type Write } from "@countersign/sql"
 import type { Change, History } from "./Journal.js"
 
@@ -12,7 +12,7 @@ export interface Projection<State, E extends Event> {
   readonly table: string
   readonly decode: (event: unknown) => E
   /** Applies a recorded fact, and never refuses one. */
-  readonly evolve: (state: State | undefined, event: E) => State | undefined
+  readonly evolve: (state: State | undefined, event: E, entry: Draft) => State | undefined
   /** The row's other columns, named in camel case, or undefined when this state has no row. */
   readonly toRow: (state: State) => object | undefined
 }
@@ -37,17 +37,20 @@ export const fold = <State, E extends Event>(
   id,
   now,
   state: entries.reduce<State | undefined>(
-    (state, entry) => projection.evolve(state, projection.decode(entry.event)),
+    (state, entry) => projection.evolve(state, projection.decode(entry.event), entry),
     undefined
   ),
   version: entries.at(-1)?.streamVersion ?? 0
 })
 
-const writeRow =
+export const toColumns = (id: string, fields: object): Record<string, unknown> =>
+  Object.fromEntries(Object.entries({ ...fields, id }).map(([name, value]) => [snakeCase(name), value]))
+
+export const writeRow =
   (table: string, id: string, fields: object | undefined): Write =>
   (bind, when) => {
     if (fields === undefined) return `delete from countersign.${table} where id = ${bind(id)} and ${when} returning 1`
-    const row = Object.fromEntries(Object.entries({ ...fields, id }).map(([name, value]) => [snakeCase(name), value]))
+    const row = toColumns(id, fields)
     const columns = Object.keys(row).sort()
     return `insert into countersign.${table}
       select * from jsonb_populate_record(null::countersign.${table}, ${bind(JSON.stringify(row))}) where ${when}
@@ -66,13 +69,22 @@ export const advance = <State, E extends Event>(
   from: Loaded<State>,
   events: ReadonlyArray<DraftFields & { readonly event: E }>
 ): Advanced<State> => {
-  const state = events.reduce((before, { event }) => projection.evolve(before, event), from.state)
+  const entries = events.map((fields, at) =>
+    draft({ ...fields, stream: streamOf(projection, from.id), streamVersion: from.version + at + 1 })
+  )
+  const state = entries.reduce((before, entry) => projection.evolve(before, entry.event as E, entry), from.state)
   const [before, after] = [from.state, state].map((each) => (each === undefined ? undefined : projection.toRow(each)))
   return {
-    entries: events.map((fields, at) =>
-      draft({ ...fields, stream: streamOf(projection, from.id), streamVersion: from.version + at + 1 })
-    ),
+    entries,
     writes: before === undefined && after === undefined ? [] : [writeRow(projection.table, from.id, after)],
     next: { ...from, state, version: from.version + events.length }
   }
 }
+
+/** A stream that has no events yet. */
+export const unwritten = <State>(id: string, now: Timestamp): Loaded<State> => ({
+  id,
+  state: undefined,
+  version: 0,
+  now
+})

@@ -6,8 +6,13 @@ export const ApprovalPolicy = Schema.Struct({
   name: Schema.String,
   version: Schema.String,
   lifetimeMillis: Schema.Number,
-  /** The one user who may decide, if the policy names one. */
-  assignee: Schema.NullOr(Schema.String)
+  /** How many different people have to approve. */
+  quorum: Schema.Int,
+  /** With neither of these two, any person may decide. With both, either will do. */
+  approvers: Schema.NullOr(Schema.Array(Schema.String)),
+  approverScope: Schema.NullOr(Schema.String),
+  /** No one on the requester's delegation chain may decide. */
+  independent: Schema.Boolean
 })
 export type ApprovalPolicy = typeof ApprovalPolicy.Type
 
@@ -35,6 +40,13 @@ export const SelectedAction = Schema.Struct({
   createdTarget: Schema.NullOr(
     Schema.Struct({ protocol: Schema.String, commandTargetType: Schema.String, resultReferenceType: Schema.String })
   ),
+  reversal: Schema.NullOr(
+    Schema.Struct({
+      kind: Schema.Literal("revert", "compensate", "domain_command"),
+      command: Schema.String,
+      version: Schema.String
+    })
+  ),
   sensitive: Schema.NullOr(
     Schema.Struct({ disclosedFields: Schema.Array(Schema.String), policy: Schema.NullOr(Schema.String) })
   )
@@ -44,17 +56,11 @@ export type SelectedAction = typeof SelectedAction.Type
 export const defaultDeployment = "default"
 
 /** Identifies one command: an action, a target and a schema-encoded input. */
-export const commandFingerprint = (
-  action: SelectedAction,
-  targetId: string,
-  commandInput: Json,
-  policyInputs?: Json
-): string =>
+export const commandFingerprint = (action: SelectedAction, targetId: string, commandInput: Json): string =>
   fingerprintJson({
     actionName: action.name,
     actionVersion: action.version,
     targetType: action.targetType,
     targetId,
-    commandInput,
-    policyInputs
+    commandInput
   })

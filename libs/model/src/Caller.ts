@@ -1,6 +1,6 @@
 import { Either, Schema } from "effect"
 import { decoder } from "./Decode.js"
-import { type Actor, defaultOrganization, type PrincipalType } from "./Entry.js"
+import { type Actor, defaultOrganization, type Entry, PrincipalType } from "./Entry.js"
 import { AuthorizationDenied, type InvalidInput } from "./Errors.js"
 import { Identifier, maybe } from "./Text.js"
 
@@ -21,7 +21,10 @@ const RequestContext = Schema.Struct({
   /** The application's own class of caller, such as `staff` or `customer`. */
   actorType: maybe(Identifier),
   organizationId: maybe(Identifier),
+  /** Under a delegation these narrow its scopes, and leaving them out means all of its scopes. */
   scopes: maybe(Schema.Array(Identifier)),
+  /** The delegation that the principal acts under. Its whole chain is checked on every call. */
+  delegationId: maybe(Identifier),
   sessionId: maybe(Identifier),
   correlationId: maybe(Identifier),
   traceId: maybe(Identifier)
@@ -30,16 +33,27 @@ const RequestContext = Schema.Struct({
 /** What the host's own authentication established about a request. Never build it from the request's body. */
 export type RequestContext = typeof RequestContext.Type
 
-export interface Principal {
-  readonly type: PrincipalType
-  readonly id: string
-}
+export const Principal = Schema.Struct({ type: PrincipalType, id: Identifier })
+export type Principal = typeof Principal.Type
 
 /** A request context with a concrete principal. */
 export interface Caller {
   readonly actor: Actor
   readonly scopes: ReadonlyArray<string>
+  /** Set once the chain has been checked. */
+  readonly delegation: { readonly id: string; readonly delegators: ReadonlyArray<Principal> } | null
 }
+
+/** What an entry says of a caller. */
+export const authorOf = ({
+  actor,
+  delegation
+}: Caller): Actor & Pick<Entry, "delegationId" | "delegatedByPrincipalType" | "delegatedByPrincipalId"> => ({
+  ...actor,
+  delegationId: delegation?.id ?? null,
+  delegatedByPrincipalType: delegation?.delegators.at(-1)?.type ?? null,
+  delegatedByPrincipalId: delegation?.delegators.at(-1)?.id ?? null
+})
 
 const identities = {
   session: ["user", "userId"],
@@ -80,7 +94,7 @@ export const admitCaller = (input: RequestContext): Either.Either<Caller, Author
       workflowStepId: workflow?.workflowStepId ?? null,
       traceId: context.traceId ?? null
     }
-    return Either.right({ actor, scopes: context.scopes ?? [] })
+    return Either.right({ actor, scopes: context.scopes ?? [], delegation: null })
   })
 
 /** The least context that admits as this principal. */
@@ -109,3 +123,7 @@ export const systemActor = (
   internalRequest: true,
   organizationId
 })
+
+/** Deciding is personal: it cannot be done by software, nor in another's name. */
+export const isPerson = ({ actor, delegation }: Caller): boolean =>
+  actor.principalType === "user" && delegation === null

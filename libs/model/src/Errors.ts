@@ -46,10 +46,22 @@ export class AuthorizationDenied extends Schema.TaggedError<AuthorizationDenied>
     "NotAUser",
     "OwnRequest",
     "AssignedToAnother",
+    "NotEligible",
+    "NotIndependent",
     "AlreadyDecided",
     "NotRequester",
     "NotDenied",
     "NoLongerSelected",
+    "DelegationNotFound",
+    "DelegationRevoked",
+    "DelegationExpired",
+    "DelegationExhausted",
+    "NotDelegate",
+    "ExceedsParent",
+    "NotOnChain",
+    "AlreadyResolved",
+    "NotReversible",
+    "AlreadyReversed",
     ...ApprovalInvalidReason.literals
   )
 }) {

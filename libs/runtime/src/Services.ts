@@ -1,9 +1,26 @@
-import { Deployments } from "@countersign/access"
-import { Runner } from "@countersign/actions"
-import { ApprovalService, approvalsLayer, type Authorizer } from "@countersign/approvals"
-import { CreatedCommandExecutor, createdCommandExecutorLayer } from "@countersign/commands"
+import { delegations, DelegationService, delegationsLayer, Deployments, selectedActions } from "@countersign/access"
+import { dispatches, OutcomeService, outcomesLayer, Provenance, provenanceLayer, Runner } from "@countersign/actions"
+import { approvals, ApprovalService, approvalsLayer, type Authorizer } from "@countersign/approvals"
+import {
+  CreatedCommandExecutor,
+  createdCommandExecutorLayer,
+  GuardedCommandExecutor,
+  guardedCommandExecutorLayer,
+  reversals,
+  ReversalService,
+  reversalsLayer,
+  type ReversalStore
+} from "@countersign/commands"
 import { Checkpoints, checkpointsLayer } from "@countersign/export"
-import { Journal, LedgerStore, ledgerStoreLayer } from "@countersign/ledger"
+import {
+  type Callers,
+  Journal,
+  LedgerStore,
+  ledgerStoreLayer,
+  Projections,
+  projectionsLayer,
+  register
+} from "@countersign/ledger"
 import type { Unavailable } from "@countersign/model"
 import { Payloads } from "@countersign/payloads"
 import { applicationClientLayer, Database, type DatabaseOptions, ensureSchema } from "@countersign/sql"
@@ -16,14 +33,30 @@ export const toolServices = [
   PgClient,
   LedgerStore,
   ApprovalService,
+  DelegationService,
+  OutcomeService,
+  ReversalService,
+  Provenance,
   CreatedCommandExecutor,
-  Checkpoints
+  GuardedCommandExecutor,
+  Checkpoints,
+  Projections
 ] as const
 
 /** What every tool may use without the configuration providing it. */
-export type ToolServices = SqlClient | PgClient | LedgerStore | ApprovalService | CreatedCommandExecutor | Checkpoints
+export type ToolServices = Context.Tag.Identifier<(typeof toolServices)[number]>
 
-export type CoreServices = ToolServices | Database | Journal | Payloads | Deployments | Authorizer | Runner
+export type CoreServices =
+  ToolServices | Database | Journal | Callers | Payloads | Deployments | Authorizer | Runner | ReversalStore
+
+/** A projection joins `rebuild` by being listed here. */
+const projections = [
+  register(approvals),
+  register(delegations),
+  register(dispatches),
+  register(reversals),
+  register(selectedActions)
+]
 
 /** An option beats the environment, and a server beats the embedded database. An empty variable is not set. */
 export const withEnvironment = (options: DatabaseOptions): DatabaseOptions => ({
@@ -38,10 +71,18 @@ export const databaseLayer = (options: DatabaseOptions): Layer.Layer<Database, U
 
 /** Every service that needs no configuration, on a database whose schema is current. Operator commands run on it. */
 export const coreLayer = (options: DatabaseOptions): Layer.Layer<CoreServices, Unavailable> =>
-  Layer.mergeAll(createdCommandExecutorLayer, checkpointsLayer).pipe(
+  Layer.mergeAll(
+    createdCommandExecutorLayer,
+    guardedCommandExecutorLayer,
+    outcomesLayer,
+    reversalsLayer,
+    provenanceLayer,
+    checkpointsLayer,
+    projectionsLayer(projections)
+  ).pipe(
     Layer.provideMerge(Runner.Default),
     Layer.provideMerge(Layer.merge(approvalsLayer, ledgerStoreLayer)),
-    Layer.provideMerge(Deployments.Default),
+    Layer.provideMerge(Layer.merge(Deployments.Default, delegationsLayer)),
     Layer.provideMerge(Layer.mergeAll(Journal.Default, Payloads.Default, applicationClientLayer)),
     Layer.provideMerge(
       Layer.tap(databaseLayer(options), (context: Context.Context<Database>) => Effect.provide(ensureSchema, context))

@@ -1,9 +1,26 @@
-export { defineTool, ToolActionPolicyGate, type ToolContext, type ToolDefinition } from "@countersign/actions"
+export { DelegationService } from "@countersign/access"
+export {
+  defineTool,
+  OutcomeService,
+  Provenance,
+  ToolActionPolicyGate,
+  type ToolContext,
+  type ToolDefinition
+} from "@countersign/actions"
 export { ApprovalService } from "@countersign/approvals"
-export { CreatedCommandExecutor, executeAdmittedCreatedTargetCommand } from "@countersign/commands"
+export {
+  CreatedCommandExecutor,
+  defineReversalProvider,
+  executeAdmittedCreatedTargetCommand,
+  executeApprovedCreatedTargetCommand,
+  executeGuardedCommand,
+  GuardedCommandExecutor,
+  type ReversalCommand,
+  ReversalService
+} from "@countersign/commands"
 export { Checkpoints } from "@countersign/export"
 export { BackgroundWorker } from "@countersign/jobs"
-export { LedgerStore } from "@countersign/ledger"
+export { LedgerStore, Projections } from "@countersign/ledger"
 export { EntryInput, fingerprint } from "@countersign/model"
 export { Countersign, type CountersignServices } from "./Layers.js"
 export type { ToolServices } from "./Services.js"

@@ -1,10 +1,16 @@
 // What `countersign` and `countersign/promises` both export.
+export type { Delegation, DelegationQuery, DelegationStatus, GrantInput, RevokeInput } from "@countersign/access"
 export type {
   ActionDeclaration,
   Admission,
   CallError,
+  Causation,
   Control,
+  Explanation,
   PolicyDeclaration,
+  ResolveInput,
+  UnresolvedAction,
+  UnresolvedQuery,
   Tool,
   ToolResult
 } from "@countersign/actions"
@@ -16,15 +22,27 @@ export type {
   ApprovalValidation,
   ApprovalValidationInput,
   CancelInput,
-  DecisionInput
+  DecisionInput,
+  WaitOptions
 } from "@countersign/approvals"
-export type { Created, CreatedCommand, CreatedResult } from "@countersign/commands"
+export type {
+  Attestation,
+  Created,
+  CreatedCommand,
+  CreatedResult,
+  Evaluation,
+  Reversal,
+  ReversalInput,
+  ReversalOutcome,
+  ReversalRequest
+} from "@countersign/commands"
 export { type Checkpoint, type ConsumeOptions, type Exporter, jsonLinesFile, type Sink } from "@countersign/export"
 export type { WorkerReport } from "@countersign/jobs"
 export {
   type Appended,
   type AppendOptions,
   cursorOf,
+  type Difference,
   type EntryFilter,
   type EntryQuery,
   type TailOptions,
@@ -52,6 +70,7 @@ export {
   NotFound,
   OutcomeUnknown,
   type Page,
+  type Principal,
   type PrincipalType,
   type Refusal,
   type RequestContext,

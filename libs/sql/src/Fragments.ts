@@ -44,3 +44,14 @@ export const selectList = (alias: string, fields: ReadonlyArray<string>): string
     .map((field) => [field, `${alias}.${snakeCase(field)}`] as const)
     .map(([field, column]) => `${column.endsWith("_at") ? `countersign.rfc3339(${column})` : column} as "${field}"`)
     .join(", ")
+
+/** A condition for each of `fields` that the query gives a value for. */
+export const equalities = (
+  bind: Bind,
+  alias: string,
+  fields: object,
+  query: Readonly<Record<string, unknown>>
+): ReadonlyArray<string> =>
+  Object.keys(fields)
+    .filter((field) => query[field])
+    .map((field) => `${alias}.${snakeCase(field)} = ${bind(query[field])}`)

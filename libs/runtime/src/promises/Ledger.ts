@@ -102,6 +102,8 @@ export const openLedger = async <R = never>(options: CountersignOptions<R> = {})
       expire: "plain",
       get: "plain",
       commandInput: "plain",
+      targetState: "plain",
+      wait: "plain",
       list: "plain"
     }),
     checkpoints: {

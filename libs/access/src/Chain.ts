@@ -1,0 +1,137 @@
+import {
+  addDuration,
+  AuthorizationDenied,
+  type Caller,
+  formatPrincipal,
+  InvalidInput,
+  isPerson,
+  type Principal,
+  principalOf,
+  samePrincipal,
+  type Timestamp
+} from "@countersign/model"
+import { Duration, Either } from "effect"
+import type { DelegationStatus, Grant, Link } from "./Delegation.js"
+
+/** A delegation and those above it, from the root down. It is empty for a caller who acts in their own right. */
+export type Chain = ReadonlyArray<Link>
+
+const longestChain = 8
+const defaultLifetime = Duration.hours(24)
+
+const denied = (reason: AuthorizationDenied["reason"], message: string): AuthorizationDenied =>
+  new AuthorizationDenied({ reason, message })
+
+const parentOf = (link: Link): Principal => ({ type: link.parentPrincipalType, id: link.parentPrincipalId })
+const childOf = (link: Link): Principal => ({ type: link.childPrincipalType, id: link.childPrincipalId })
+
+/** Infinity when no link has a budget. */
+const usesLeft = (chain: Chain): number => Math.min(...chain.map(({ budget, used }) => (budget ?? Infinity) - used))
+
+export const statusOf = (chain: Chain, now: Timestamp): DelegationStatus => {
+  if (chain.some(({ revokedAt }) => revokedAt !== null)) return "revoked"
+  if (chain.some(({ expiresAt }) => now >= expiresAt)) return "expired"
+  return usesLeft(chain) <= 0 ? "exhausted" : "active"
+}
+
+const endings = {
+  revoked: ["DelegationRevoked", "has been revoked"],
+  expired: ["DelegationExpired", "has expired"],
+  exhausted: ["DelegationExhausted", "has used up its budget"]
+} as const
+
+/** Why nothing more may run under a chain, or undefined while it may. */
+export const ended = (chain: Chain, now: Timestamp): AuthorizationDenied | undefined => {
+  const status = statusOf(chain, now)
+  if (status === "active") return undefined
+  const [reason, words] = endings[status]
+  return denied(reason, `Delegation ${chain.at(-1)?.id}, or one above it, ${words}. Ask for a new one.`)
+}
+
+/**
+ * The caller with the chain's authority. A budget that has run out is not refused here but when a command starts,
+ * so that the call that spent the last use can still be replayed.
+ */
+export const actUnder = (
+  caller: Caller,
+  chain: Chain,
+  ownScopes: ReadonlyArray<string> | null | undefined,
+  now: Timestamp
+): Either.Either<Caller, AuthorizationDenied> => {
+  const link = chain.at(-1)
+  if (link?.organizationId !== caller.actor.organizationId) {
+    return Either.left(denied("DelegationNotFound", "There is no such delegation in this organization."))
+  }
+  if (!samePrincipal(childOf(link), principalOf(caller.actor))) {
+    return Either.left(denied("NotDelegate", `Delegation ${link.id} was granted to another principal.`))
+  }
+  const refusal = ended(chain, now)
+  if (refusal !== undefined && refusal.reason !== "DelegationExhausted") return Either.left(refusal)
+  const scopes = link.scopes.filter((scope) => ownScopes?.includes(scope) ?? true)
+  return Either.right({ ...caller, scopes, delegation: { id: link.id, delegators: chain.map(parentOf) } })
+}
+
+export interface Wish {
+  readonly to: Principal
+  readonly scopes: ReadonlyArray<string>
+  readonly lifetime?: number | null | undefined
+  readonly budget?: number | null | undefined
+  readonly source?: string | null | undefined
+}
+
+/** A child never gets more scope, time or budget than its parent has left. What it does not ask for, it inherits. */
+export const grantFor = (
+  grantor: Caller,
+  above: Chain,
+  wish: Wish,
+  facts: Pick<Grant, "id" | "grantedActionId" | "grantedAt">
+): Either.Either<Grant, AuthorizationDenied | InvalidInput> => {
+  const exceeds = (what: string): Either.Either<never, AuthorizationDenied> =>
+    Either.left(denied("ExceedsParent", `A delegation cannot give more than its grantor has: ${what}.`))
+  const parent = principalOf(grantor.actor)
+  const principals = [...above.map(parentOf), parent]
+  const [root = parent] = principals
+  const refusal = ended(above, facts.grantedAt)
+  if (refusal !== undefined) return Either.left(refusal)
+  if (principals.some((each) => samePrincipal(each, wish.to))) {
+    const message = `to is ${formatPrincipal(wish.to)}, who is already on this chain.`
+    return Either.left(new InvalidInput({ field: "to", message }))
+  }
+  if (above.length >= longestChain) {
+    return Either.left(new InvalidInput({ field: "to", message: `A chain is limited to ${longestChain} delegations.` }))
+  }
+
+  const lacking = wish.scopes.filter((scope) => !grantor.scopes.includes(scope))
+  if (lacking.length > 0) return exceeds(`the grantor lacks the scope ${lacking.join(" and ")}`)
+  const latest = above.at(-1)?.expiresAt
+  const wanted = addDuration(facts.grantedAt, wish.lifetime ?? defaultLifetime)
+  const tooLate = latest !== undefined && wanted > latest
+  if (tooLate && wish.lifetime) return exceeds(`the grantor's own expires at ${latest}`)
+  const left = usesLeft(above)
+  if ((wish.budget ?? 0) > left) return exceeds(`the grantor has ${left} uses left`)
+
+  return Either.right({
+    ...facts,
+    organizationId: grantor.actor.organizationId,
+    rootPrincipalType: root.type,
+    rootPrincipalId: root.id,
+    parentPrincipalType: parent.type,
+    parentPrincipalId: parent.id,
+    childPrincipalType: wish.to.type,
+    childPrincipalId: wish.to.id,
+    ancestorIds: above.map(({ id }) => id),
+    source: wish.source ?? "direct",
+    scopes: [...new Set(wish.scopes)],
+    budget: wish.budget ?? (Number.isFinite(left) ? left : null),
+    expiresAt: tooLate ? latest : wanted
+  })
+}
+
+/** Taking authority away is safe, so any person may, and so may anyone on the chain. */
+export const mayNotRevoke = (caller: Caller, chain: Chain): AuthorizationDenied | undefined =>
+  isPerson(caller) ||
+  chain
+    .flatMap((link) => [parentOf(link), childOf(link)])
+    .some((each) => samePrincipal(each, principalOf(caller.actor)))
+    ? undefined
+    : denied("NotOnChain", "Only a person, or a principal on its chain, may revoke a delegation.")

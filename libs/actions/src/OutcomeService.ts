@@ -1,0 +1,196 @@
+import {
+  advance,
+  Callers,
+  entryColumns,
+  fold,
+  idOfStream,
+  Journal,
+  LedgerStore,
+  positionOf,
+  retryOnConflict
+} from "@countersign/ledger"
+import {
+  AuthorizationDenied,
+  authorOf,
+  ConfirmationRequired,
+  Cursor,
+  decoder,
+  defaultOrganization,
+  type DraftFields,
+  type Entry,
+  Identifier,
+  type InProgress,
+  type InvalidInput,
+  isPerson,
+  isUuid,
+  maybe,
+  NotFound,
+  ownWords,
+  type Page,
+  pageFields,
+  type RequestContext,
+  Summary,
+  systemActor,
+  type Timestamp,
+  traced,
+  type Unavailable
+} from "@countersign/model"
+import { Database, keyset, parameters, toPage } from "@countersign/sql"
+import { Context, Effect, Layer, Schema, Struct } from "effect"
+import { deadlineOf, dispatches, latestAttempt, unfinished } from "./Command.js"
+
+/** The preflight entry of an outside effect that passed its deadline without an outcome. */
+export interface UnresolvedAction extends Entry {
+  readonly deadline: Timestamp
+}
+
+const UnresolvedQuery = Schema.Struct({ ...pageFields, cursor: maybe(Cursor(isUuid)) })
+export type UnresolvedQuery = typeof UnresolvedQuery.Encoded
+
+export const ResolveInput = Schema.Struct({
+  /** The preflight entry. */
+  entryId: Identifier,
+  /** Only `did_not_happen` lets the command run again. */
+  outcome: Schema.Literal("happened", "did_not_happen"),
+  /** How you know. It stays in the ledger for good. */
+  reason: Summary.pipe(Schema.filter((text) => text.trim() !== "" || ownWords("must say how the outcome is known"))),
+  confirmed: maybe(Schema.Boolean)
+})
+export type ResolveInput = typeof ResolveInput.Encoded
+
+export interface OutcomeServiceShape {
+  readonly unresolved: (query?: UnresolvedQuery) => Effect.Effect<Page<UnresolvedAction>, InvalidInput | Unavailable>
+  /** Records what a person found to have happened, and returns that entry. It needs `confirmed: true`, and is final. */
+  readonly resolve: (
+    context: RequestContext,
+    input: ResolveInput
+  ) => Effect.Effect<
+    Entry,
+    NotFound | InProgress | AuthorizationDenied | ConfirmationRequired | InvalidInput | Unavailable
+  >
+}
+
+/** Outside effects whose outcome is not known, and what operators find out about them. */
+export class OutcomeService extends Context.Tag("countersign/OutcomeService")<OutcomeService, OutcomeServiceShape>() {}
+
+const overdue = `countersign.dispatches as d join countersign.entries as e on e.id = d.entry_id
+  where e.occurred_at + d.deadline_millis * interval '1 millisecond' <= statement_timestamp()`
+
+const about = (claim: Entry): Pick<DraftFields, "targetType" | "targetId"> & Partial<DraftFields> => ({
+  ...Struct.pick(claim, "targetType", "targetId", "evaluatedRisk", "approvalId", "routeOrToolName"),
+  actionKind: "update",
+  causationActionId: claim.id
+})
+
+const sweepRows = 100
+
+/** Puts on record each preflight that has passed its deadline. Any number of workers may do so at once. */
+export const markOverdue: Effect.Effect<void, Unavailable, Database | Journal> = Effect.gen(function* () {
+  const database = yield* Database
+  const journal = yield* Journal
+  const mark = (claim: Entry): Effect.Effect<void, Unavailable> =>
+    Effect.flatMap(journal.read(claim.stream as string), (history) => {
+      const stream = fold(dispatches, idOfStream(claim.stream as string), history)
+      if (stream.state?.entryId !== claim.id || stream.state.marked) return Effect.void
+      const entry = {
+        ...about(claim),
+        ...systemActor(claim.organizationId),
+        actionName: "countersign.command.outcome_unknown",
+        status: "expired",
+        summary: `${claim.actionName} passed its deadline, and its outcome is unknown`,
+        event: { _tag: "MarkedUnknown" }
+      } as const
+      return journal.commit(advance(dispatches, stream, [entry]))
+    }).pipe(retryOnConflict)
+
+  for (let after = ""; ;) {
+    const claims = yield* database.query<Entry>(
+      `select ${entryColumns} from ${overdue} and not d.marked and d.id > $1 and e.stream = 'command/' || d.id order by d.id limit ${sweepRows}`,
+      [after]
+    )
+    yield* Effect.forEach(claims, mark, { discard: true })
+    if (claims.length < sweepRows) return
+    after = idOfStream(claims.at(-1)?.stream as string)
+  }
+})
+
+const decodeQuery = decoder(UnresolvedQuery, "query")
+const decodeResolve = decoder(ResolveInput, "resolution")
+
+const make = Effect.gen(function* () {
+  const database = yield* Database
+  const journal = yield* Journal
+  const callers = yield* Callers
+  const ledger = yield* LedgerStore
+
+  return OutcomeService.of({
+    unresolved: (input = {}) =>
+      Effect.gen(function* () {
+        const query = yield* decodeQuery(input)
+        const { bind, values } = parameters()
+        const claims = yield* database.query<Entry>(
+          `select ${entryColumns} from ${overdue} and e.organization_id = ${bind(query.organizationId ?? defaultOrganization)}
+           ${keyset(bind, "e.occurred_at", "e.id", query)}`,
+          values
+        )
+        return toPage(
+          claims.map((claim) => ({ ...claim, deadline: deadlineOf(claim) })),
+          query,
+          positionOf
+        )
+      }).pipe(traced("OutcomeService.unresolved")),
+
+    resolve: (context, input) =>
+      Effect.gen(function* () {
+        const caller = yield* callers.admit(context)
+        const { entryId, outcome, reason, confirmed } = yield* decodeResolve(input)
+        if (!isPerson(caller)) {
+          return yield* new AuthorizationDenied({
+            reason: "NotAUser",
+            message: "Only a person may resolve an outcome, and not under a delegation."
+          })
+        }
+        if (confirmed !== true) {
+          return yield* new ConfirmationRequired({
+            message: "A resolution is final. Send it again with confirmed: true."
+          })
+        }
+        const claim = yield* ledger.get(entryId, { organizationId: caller.actor.organizationId })
+        if (claim.event?._tag !== "Started" || claim.stream === null) {
+          return yield* new NotFound({ message: `Entry ${entryId} is not the preflight of a command.` })
+        }
+
+        const history = yield* journal.read(claim.stream)
+        const attempt = latestAttempt(history)
+        if (attempt?.claim.id !== claim.id || attempt.result || attempt.resolution) {
+          const earlier = attempt?.claim.id === claim.id && !attempt.result ? attempt.resolution : undefined
+          if (earlier?.principalId === caller.actor.principalId && earlier.event?.outcome === outcome) return earlier
+          return yield* new AuthorizationDenied({
+            reason: "AlreadyResolved",
+            message: `The outcome of entry ${entryId} is already on record.`
+          })
+        }
+        const state = unfinished(attempt)
+        if (state._tag === "InProgress") return yield* state
+
+        const [appended] = yield* journal
+          .append(
+            advance(dispatches, fold(dispatches, idOfStream(claim.stream), history), [
+              {
+                ...about(claim),
+                ...authorOf(caller),
+                actionName: "countersign.command.resolved",
+                status: outcome === "happened" ? "succeeded" : "failed",
+                summary: `${claim.actionName} ${outcome.replaceAll("_", " ")}`,
+                event: { _tag: "Resolved", outcome, reason }
+              }
+            ])
+          )
+          .pipe(Effect.catchTag("IdempotencyConflict", Effect.die))
+        return appended?.entry as Entry
+      }).pipe(retryOnConflict, traced("OutcomeService.resolve"))
+  })
+})
+
+export const outcomesLayer: Layer.Layer<OutcomeService, never, Database | Journal | Callers | LedgerStore> =
+  Layer.effect(OutcomeService, make)

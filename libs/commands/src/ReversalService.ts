@@ -1,0 +1,114 @@
+import {
+  advance,
+  Callers,
+  fold,
+  type InOrganization,
+  Journal,
+  LedgerStore,
+  type Loaded,
+  retryOnConflict,
+  streamOf
+} from "@countersign/ledger"
+import {
+  type Actor,
+  type AuthorizationDenied,
+  authorOf,
+  decoder,
+  type Entry,
+  Identifier,
+  type InvalidInput,
+  maybe,
+  type NotFound,
+  type RequestContext,
+  Summary,
+  traced,
+  type Unavailable
+} from "@countersign/model"
+import { Context, Effect, Layer, Schema } from "effect"
+import { type Event, type Reversal, reversalFields, ReversalOutcome, reversals, unrecordable } from "./Reversal.js"
+
+type ReadError = NotFound | InvalidInput | Unavailable
+
+interface Original {
+  readonly original: Entry
+  readonly stream: Loaded<Reversal>
+}
+
+/** Shared by the service and the providers. Only a provider may say that an outcome was attested. */
+export class ReversalStore extends Effect.Service<ReversalStore>()("countersign/ReversalStore", {
+  effect: Effect.gen(function* () {
+    const journal = yield* Journal
+    const ledger = yield* LedgerStore
+
+    const load = (entryId: string, options: InOrganization | undefined): Effect.Effect<Original, ReadError> =>
+      Effect.gen(function* () {
+        const original = yield* ledger.get(entryId, options)
+        return { original, stream: fold(reversals, original.id, yield* journal.read(streamOf(reversals, original.id))) }
+      })
+
+    const record = (
+      entryId: string,
+      author: Actor,
+      facts: Omit<Event, "_tag">
+    ): Effect.Effect<Reversal, ReadError | AuthorizationDenied> =>
+      Effect.gen(function* () {
+        const { original, stream } = yield* load(entryId, { organizationId: author.organizationId })
+        const refusal = unrecordable(original, stream.state)
+        if (refusal !== undefined) return yield* refusal
+        const change = advance(reversals, stream, [
+          { ...author, ...reversalFields(original, { _tag: "Recorded", ...facts }) }
+        ])
+        yield* journal.commit(change)
+        return change.next.state as Reversal
+      }).pipe(retryOnConflict)
+
+    return { load, record }
+  })
+}) {}
+
+export const ReversalInput = Schema.Struct({
+  /** The entry of the action that was reversed. */
+  entryId: Identifier,
+  outcome: ReversalOutcome,
+  comment: maybe(Summary)
+})
+export type ReversalInput = typeof ReversalInput.Encoded
+
+export interface ReversalServiceShape {
+  /**
+   * Records the outcome of a reversal that the caller has already run. It reverses nothing itself. Inside the
+   * transaction of that reversal, the two commit together. Nothing can follow a `full` one.
+   */
+  readonly record: (
+    context: RequestContext,
+    input: ReversalInput
+  ) => Effect.Effect<Reversal, ReadError | AuthorizationDenied>
+  /** Null when no reversal of the entry has been recorded. */
+  readonly get: (entryId: string, options?: InOrganization) => Effect.Effect<Reversal | null, ReadError>
+}
+
+export class ReversalService extends Context.Tag("countersign/ReversalService")<
+  ReversalService,
+  ReversalServiceShape
+>() {}
+
+const decodeInput = decoder(ReversalInput, "reversal")
+
+export const reversalsLayer: Layer.Layer<ReversalService | ReversalStore, never, Journal | Callers | LedgerStore> =
+  Layer.effect(
+    ReversalService,
+    Effect.map(Effect.all([ReversalStore, Callers]), ([store, callers]): ReversalServiceShape => ({
+      record: (context, input) =>
+        Effect.gen(function* () {
+          const caller = yield* callers.admit(context)
+          const { entryId, outcome, comment } = yield* decodeInput(input)
+          return yield* store.record(entryId, authorOf(caller), {
+            outcome,
+            comment: comment || null,
+            attestedBy: null,
+            attemptActionId: null
+          })
+        }).pipe(traced("ReversalService.record")),
+      get: (entryId, options) => Effect.map(store.load(entryId, options), ({ stream }) => stream.state ?? null)
+    }))
+  ).pipe(Layer.provideMerge(ReversalStore.Default))
