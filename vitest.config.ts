@@ -14,6 +14,8 @@ export default defineConfig({
     globalSetup: ["libs/testing/src/globalSetup.ts"],
     testTimeout: 120_000,
     hookTimeout: 120_000,
-    maxWorkers: 2
+    maxWorkers: 2,
+    // Importing Effect takes longer than most files take to run.
+    isolate: false
   }
 })

@@ -1,0 +1,38 @@
+import { DelegationService } from "@countersign/access"
+import { LedgerStore } from "@countersign/ledger"
+import { agent, anEntry, approve, call, createRefunds, hold, refundTool, start, user } from "@countersign/testing"
+import { Effect } from "effect"
+import { expect, it } from "vitest"
+import { Provenance } from "./Provenance.js"
+
+const explain = (id, options) => Effect.flatMap(Provenance, (provenance) => provenance.explain(id, options))
+const grant = (by, id) =>
+  Effect.flatMap(DelegationService, (s) => s.grant(by, { to: { type: "agent", id }, scopes: [] }))
+
+it("explains a result by its chain, its approval and its causes", async () => {
+  const { run, fail } = await start({ tools: [refundTool({ approval: "required" })] })
+  await run(createRefunds)
+  const parent = await run(grant(user("root"), "lead"))
+  const child = await run(grant(agent("lead", { delegationId: parent.id }), "a1"))
+  const args = [agent("a1", { delegationId: child.id }), "refund", { invoice: "i1", amount: 1 }] as const
+  const approvalId = await run(Effect.tap(hold(...args), approve))
+  const { entryId } = await run(call(...args))
+
+  expect(await run(explain(entryId))).toMatchObject({
+    entry: { delegationId: child.id, delegatedByPrincipalId: "lead" },
+    delegations: [{ id: parent.id, rootPrincipalId: "root" }, { id: child.id }],
+    approval: { id: approvalId, votes: [{ by: "u1" }] },
+    causes: [{ status: "requested" }, { status: "awaiting_approval" }]
+  })
+  expect(await fail(explain(entryId, { organizationId: "acme" }))).toMatchObject({ code: "NOT_FOUND" })
+})
+
+it("follows no foreign id, and no cause into another organization", async () => {
+  const { run } = await start()
+  const append = (more) => run(Effect.flatMap(LedgerStore, (ledger) => ledger.append(anEntry(more))))
+  const { entry: theirs } = await append({ organizationId: "acme" })
+  for (const causationActionId of [theirs.id, "ticket 7"]) {
+    const { entry } = await append({ causationActionId, approvalId: "their-7", delegationId: "their-8" })
+    expect(await run(explain(entry.id))).toEqual({ entry, delegations: [], approval: null, causes: [] })
+  }
+})
