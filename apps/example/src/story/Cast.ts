@@ -8,4 +8,6 @@ export const agent: RequestContext = {
   scopes: ["people:read", "people:write", "bookings:write", "invoices:read"]
 }
 
-export const manager: RequestContext = { userId: "maria" }
+export const manager: RequestContext = { userId: "maria", scopes: ["invoices:refund", "actions:reverse"] }
+
+export const accountant: RequestContext = { userId: "noor", scopes: ["refunds:approve"] }

@@ -13,3 +13,15 @@ export const newBooking: Effect.Effect<string, unknown, SqlClient.SqlClient> = E
   )
   return id
 })
+
+/** The id of a new invoice for €900, paid in full. */
+export const newInvoice: Effect.Effect<string, unknown, SqlClient.SqlClient> = Effect.gen(function* () {
+  const sql = yield* SqlClient.SqlClient
+  const { id } = yield* one(
+    "new invoice",
+    sql<{ id: string }>`
+      insert into travel.invoices (booking_id, total_cents, paid_cents)
+      values (${yield* newBooking}, 90000, 90000) returning id`
+  )
+  return id
+})

@@ -3,10 +3,13 @@ import { Console, Effect } from "effect"
 import { approving } from "./Approving.js"
 import type { Chapter } from "./Chapter.js"
 import { creating } from "./Creating.js"
+import { delegating } from "./Delegating.js"
 import { exporting } from "./Exporting.js"
+import { guarding } from "./Guarding.js"
 import { reading } from "./Reading.js"
+import { reversing } from "./Reversing.js"
 
-const chapters: ReadonlyArray<Chapter> = [creating, reading, approving, exporting]
+const chapters: ReadonlyArray<Chapter> = [creating, reading, approving, guarding, delegating, reversing, exporting]
 
 export const story: Effect.Effect<void, unknown, CountersignServices> = Effect.forEach(
   chapters,
