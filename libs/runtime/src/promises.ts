@@ -1,5 +1,10 @@
 export type { AppendOptions, TransactionClient } from "./promises/Clients.js"
-export { executeAdmittedCreatedTargetCommand } from "./promises/Executors.js"
+export {
+  executeAdmittedCreatedTargetCommand,
+  executeApprovedCreatedTargetCommand,
+  executeGuardedCommand
+} from "./promises/Executors.js"
 export { type Ledger, migrate, openLedger } from "./promises/Ledger.js"
+export { defineReversalProvider, type ReversalCommand } from "./promises/ReversalProvider.js"
 export { defineTool, type ToolContext, type ToolDefinition } from "./promises/Tool.js"
 export * from "./types.js"

@@ -1,15 +1,32 @@
-import { type Control, type Tool, ToolActionPolicyGate, type ToolResult } from "@countersign/actions"
-import { ApprovalService, type ApprovalServiceShape } from "@countersign/approvals"
+import { DelegationService, type DelegationServiceShape } from "@countersign/access"
+import {
+  type Control,
+  OutcomeService,
+  type OutcomeServiceShape,
+  Provenance,
+  type Tool,
+  ToolActionPolicyGate,
+  type ToolResult
+} from "@countersign/actions"
+import { type Approval, ApprovalService, type ApprovalServiceShape, type WaitOptions } from "@countersign/approvals"
+import { type Reversal, type ReversalInput, ReversalService, type ReversalServiceShape } from "@countersign/commands"
 import { type Checkpoint, Checkpoints, type ConsumeOptions } from "@countersign/export"
 import { BackgroundWorker, type WorkerReport } from "@countersign/jobs"
-import { type Appended, LedgerStore, type LedgerStoreService, type TailOptions } from "@countersign/ledger"
+import {
+  type Appended,
+  type Difference,
+  LedgerStore,
+  type LedgerStoreService,
+  Projections,
+  type TailOptions
+} from "@countersign/ledger"
 import type { Actor, Entry, EntryInput, RequestContext } from "@countersign/model"
-import type { DatabaseOptions, Migrated } from "@countersign/sql"
+import { Database, type DatabaseOptions, type Migrated } from "@countersign/sql"
 import { Effect, Layer } from "effect"
-import { Countersign, type CountersignOptions } from "../Layers.js"
+import { Countersign, type CountersignOptions, servingLayer } from "../Layers.js"
 import { callback, unwrap } from "./Bridge.js"
 import { type AppendOptions, storeOptions } from "./Clients.js"
-import { iterate } from "./Iteration.js"
+import { iterate, iterateAll } from "./Iteration.js"
 import { open, stderrLogger } from "./Lifetime.js"
 import { type Promised, promised } from "./Methods.js"
 import { withTrace } from "./Trace.js"
@@ -19,7 +36,8 @@ interface Stoppable {
 }
 
 /** Countersign for code without Effect. A refusal rejects with the error itself, which has a `code`. */
-export interface Ledger extends Promised<Pick<LedgerStoreService, "get" | "list" | "timeline">> {
+export interface Ledger
+  extends Promised<Pick<LedgerStoreService, "get" | "list" | "timeline">>, Promised<Provenance["Type"]> {
   /** One SQL statement. With `client`, the entry commits or rolls back with that transaction. */
   readonly append: (entry: EntryInput, options?: AppendOptions) => Promise<Appended>
   /** Appends in the name of a request's principal. The entry itself has no say in who that is. */
@@ -39,7 +57,23 @@ export interface Ledger extends Promised<Pick<LedgerStoreService, "get" | "list"
     input: NoInfer<Input>,
     control?: Control
   ) => Promise<ToolResult<Output>>
-  readonly approvals: Promised<ApprovalServiceShape>
+  readonly approvals: Promised<Omit<ApprovalServiceShape, "wait">> & {
+    /** The request once it is no longer pending, or as it stands after `timeout`. The signal or `close` rejects it. */
+    readonly wait: (id: string, options: WaitOptions & Stoppable) => Promise<Approval>
+  }
+  readonly delegations: Promised<DelegationServiceShape>
+  readonly outcomes: Promised<OutcomeServiceShape>
+  readonly reversals: Promised<Pick<ReversalServiceShape, "get">> & {
+    /** Records a reversal that the caller has run. With `client`, it commits or rolls back with that transaction. */
+    readonly record: (context: RequestContext, input: ReversalInput, options?: AppendOptions) => Promise<Reversal>
+  }
+  /** Each works only while it is iterated. The signal or `close` makes it throw, so that half a check never passes. */
+  readonly projections: {
+    /** Every projection row that is not what its entries fold to. */
+    readonly check: (options?: Stoppable) => AsyncIterable<Difference>
+    /** Each difference once it has been repaired, and those that are `unreadable` and cannot be. */
+    readonly rebuild: (options?: Stoppable) => AsyncIterable<Difference>
+  }
   readonly checkpoints: {
     /**
      * Hands every entry after the checkpoint to `deliver`, a batch at a time, and moves the checkpoint once that has
@@ -64,10 +98,14 @@ export interface Ledger extends Promised<Pick<LedgerStoreService, "get" | "list"
 
 /** Connects to `databaseUrl`, or `DATABASE_URL`, or else the embedded database, and publishes `config`'s actions. */
 export const openLedger = async <R = never>(options: CountersignOptions<R> = {}): Promise<Ledger> => {
-  const lifetime = await open(Layer.provideMerge(Countersign.layer(options), stderrLogger))
+  const lifetime = await open(Layer.provideMerge(servingLayer(options), stderrLogger))
   const { run, runUntil, isStop, close } = lifetime
+  const database = await run(Database)
   const store = await run(LedgerStore)
   const gate = await run(ToolActionPolicyGate)
+  const approvals = await run(ApprovalService)
+  const reversals = await run(ReversalService)
+  const projections = await run(Projections)
   const checkpoints = await run(Checkpoints)
   const worker = await run(BackgroundWorker)
 
@@ -85,6 +123,7 @@ export const openLedger = async <R = never>(options: CountersignOptions<R> = {})
 
   return {
     ...promised(run, LedgerStore, { get: "plain", list: "plain", timeline: "plain" }),
+    ...promised(run, Provenance, { explain: "plain" }),
     append: (entry, options) => appending(withTrace(entry), options, store.append),
     appendAs: (context, entry, options) =>
       appending(withTrace(context), options, (traced, joined) => store.appendAs(traced, entry, joined)),
@@ -92,20 +131,45 @@ export const openLedger = async <R = never>(options: CountersignOptions<R> = {})
       appending(Array.isArray(entries) ? entries.map(withTrace) : entries, options, store.appendMany),
     tail: ({ signal, ...options } = {}) => iterate(lifetime, store.tail(options), signal),
     call: (context, tool, input, control) => run(gate.call(withTrace(context), tool, input, control)),
-    approvals: promised(run, ApprovalService, {
-      request: "context",
-      approve: "context",
-      deny: "context",
-      reopen: "context",
-      cancel: "context",
-      validateApprovedAction: "context",
-      expire: "plain",
+    approvals: {
+      ...promised(run, ApprovalService, {
+        request: "context",
+        approve: "context",
+        deny: "context",
+        reopen: "context",
+        cancel: "context",
+        validateApprovedAction: "context",
+        expire: "plain",
+        get: "plain",
+        commandInput: "plain",
+        targetState: "plain",
+        list: "plain"
+      }),
+      wait: async (id, given) => {
+        const { signal, ...options } = { ...given }
+        return runUntil(approvals.wait(id, options), signal)
+      }
+    },
+    delegations: promised(run, DelegationService, {
+      grant: "context",
+      revoke: "context",
       get: "plain",
-      commandInput: "plain",
-      targetState: "plain",
-      wait: "plain",
+      chain: "plain",
       list: "plain"
     }),
+    outcomes: promised(run, OutcomeService, { unresolved: "plain", resolve: "context" }),
+    reversals: {
+      ...promised(run, ReversalService, { get: "plain" }),
+      record: (context, input, options) =>
+        appending(withTrace(context), options, (traced, joined) => {
+          const recording = reversals.record(traced, input)
+          return joined?.client ? database.join(joined.client)(recording) : recording
+        })
+    },
+    projections: {
+      check: ({ signal } = {}) => iterateAll(lifetime, projections.check, signal),
+      rebuild: ({ signal } = {}) => iterateAll(lifetime, projections.rebuild, signal)
+    },
     checkpoints: {
       ...promised(run, Checkpoints, { list: "plain" }),
       consume: async ({ signal, ...options }, deliver) => {

@@ -9,7 +9,7 @@ import { callback } from "./Bridge.js"
 import { allowExecutors } from "./Executors.js"
 import { lendClient } from "./LentClient.js"
 
-type Where = "database" | "external"
+export type Where = "database" | "external"
 
 interface ToolContextBase extends Actions.ToolContext {
   /** Aborted at the action's deadline. */
