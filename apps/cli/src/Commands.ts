@@ -9,7 +9,7 @@ import { Effect } from "effect"
 import { plainText } from "./Docs.js"
 import { type Failure, WrongUsage } from "./Failure.js"
 import { commonFlags } from "./Flags.js"
-import { present, type Result, writeJson } from "./Output.js"
+import { evenIfUnread, present, type Result, writeJson } from "./Output.js"
 
 export type Parameters = Readonly<Record<string, Options.Options<unknown> | Args.Args<unknown>>>
 export type Common = Command.Command.ParseConfig<typeof commonFlags>
@@ -23,8 +23,8 @@ interface Described {
 
 export interface Leaf extends Described {
   readonly parameters: Parameters
-  /** Takes the flags first, then `--`, then the arguments. */
-  readonly run: (args: ReadonlyArray<string>) => Effect.Effect<void, Failure, CliApp.Environment>
+  /** Takes the flags first, then `--`, then the arguments. Returns the exit status. */
+  readonly run: (args: ReadonlyArray<string>) => Effect.Effect<number, Failure, CliApp.Environment>
 }
 
 export interface Group extends Described {
@@ -33,8 +33,11 @@ export interface Group extends Described {
 
 interface Definition<P extends Parameters, R> extends Described {
   readonly parameters: P
-  /** Returns nothing if it has written its own output. */
-  readonly run: (input: Command.Command.ParseConfig<P>, common: Common) => Effect.Effect<Result | void, Failure, R>
+  /** If it has written its own output, it returns nothing or an exit status. */
+  readonly run: (
+    input: Command.Command.ParseConfig<P>,
+    common: Common
+  ) => Effect.Effect<Result | number | void, Failure, R>
 }
 
 export const argument = (name: string, about: string): Args.Args<string> =>
@@ -60,7 +63,9 @@ export const command = <P extends Parameters>({ run, ...definition }: Definition
       }
       const { input, common } = parsed.value
       const result = yield* run(input as Command.Command.ParseConfig<P>, common)
-      if (result) yield* common.json ? writeJson(result.json) : present(result)
+      if (typeof result !== "object") return result ?? 0
+      yield* evenIfUnread(common.json ? writeJson(result.json) : present(result))
+      return result.failed ? 1 : 0
     })
 })
 

@@ -18,12 +18,17 @@ const remedy = (failure: Failure, command: string): string => {
     : "Check DATABASE_URL, and that the server is running.\n"
 }
 
+export const errorJson = ({ _tag, code, message, ...details }: Exclude<Failure, OutputClosed>): object => ({
+  code,
+  message,
+  ...details
+})
+
 /** Reports a failure of `command`, and returns the exit status. */
 export const report = (failure: Failure, command: string, json: boolean): Effect.Effect<number> =>
   Effect.gen(function* () {
     if (failure._tag === "OutputClosed") return 0
-    const { _tag, code, message, ...details } = failure
     yield* tell(errorLine(failure) + remedy(failure, command))
-    if (json) yield* Effect.ignore(writeJson({ error: { code, message, ...details } }))
-    return _tag === "WrongUsage" ? 2 : 1
+    if (json) yield* Effect.ignore(writeJson({ error: errorJson(failure) }))
+    return failure._tag === "WrongUsage" ? 2 : 1
   })

@@ -1,10 +1,12 @@
 import { EntryFilter } from "@countersign/ledger"
-import { decoder, Identifier, InvalidInput, pageFields, type Principal, PrincipalType } from "@countersign/model"
+import { decoder, Identifier, InvalidInput, pageFields, Principal, PrincipalType, Summary } from "@countersign/model"
 import { choicesOf, respeller } from "@countersign/runtime"
 import * as HelpDoc from "@effect/cli/HelpDoc"
 import * as Options from "@effect/cli/Options"
 import * as ValidationError from "@effect/cli/ValidationError"
 import { Effect, Either, identity, Option, Record, Schema, String as Strings, Struct } from "effect"
+import { describe } from "./Docs.js"
+import { parseDuration } from "./Durations.js"
 
 export type Flag<A> = Options.Options<A | undefined>
 
@@ -83,18 +85,42 @@ export const pageFlags = {
   order: flag("order", "asc|desc", "Newest first by default.", pageFields.order.from)
 } as const
 
-const Operator = Schema.Struct({ type: PrincipalType, id: Identifier })
+export const principalFlag = (name: string, about: string): Flag<Principal> =>
+  valued(name, "TYPE:ID", about, (text) => {
+    const [type, ...id] = text.split(":")
+    const message = `--${name} must be TYPE:ID, where TYPE is one of ${PrincipalType.literals.join(", ")}.`
+    return Either.mapLeft(decoder(Principal, name)({ type, id: id.join(":") }), () => new InvalidInput({ message }))
+  })
 
-const parsePrincipal = (text: string): Either.Either<Principal, InvalidInput> => {
-  const [type, ...id] = text.split(":")
-  const message = `--as must be TYPE:ID, where TYPE is one of ${PrincipalType.literals.join(", ")}.`
-  return Either.mapLeft(decoder(Operator, "as")({ type, id: id.join(":") }), () => new InvalidInput({ message }))
-}
+/** In milliseconds. How long is too long is for the service to say. */
+export const durationFlag = (name: string, about: string): Flag<number> =>
+  valued(name, "DURATION", about, (text) =>
+    Either.fromNullable(
+      parseDuration(text),
+      () => new InvalidInput({ message: `--${name} must be a duration with a unit, such as 30m, 2h or "7 days".` })
+    )
+  )
+
+export const scopesFlag = (about: string): Flag<ReadonlyArray<string>> =>
+  flag("scopes", "SCOPE,...", about, Schema.Array(Identifier), (text) => text.split(",").map(Strings.trim))
+
+export const commentFlag: Flag<string> = flag(
+  "comment",
+  "TEXT",
+  "A reason. It is kept in the ledger for good.",
+  Summary
+)
+
+export const required = <A>(optional: Flag<A>): Options.Options<NonNullable<A>> =>
+  Options.mapEffect(optional, (value) => {
+    const { names, placeholder } = describe(optional)
+    return Either.fromNullable(value, () => ValidationError.missingValue(HelpDoc.p(`Give ${names[0]} ${placeholder}.`)))
+  })
 
 /** Every command takes these. */
 export const commonFlags = {
   json: toggle("json", "Print one JSON document."),
   organizationId: Options.withAlias(flag("org", "ID", "The organization to work in.", Identifier), "organization-id"),
-  operator: valued("as", "TYPE:ID", "Who decides or cancels. The default is user:<OS user>.", parsePrincipal),
+  operator: principalFlag("as", "In whose name to act. The default is user:<OS user>."),
   config: flag("config", "FILE", "For init and worker. The default is ./effect.config.ts.", Schema.NonEmptyString)
 } as const

@@ -13,7 +13,9 @@ export const columns = (rows: ReadonlyArray<ReadonlyArray<string>>): string => {
 export type Table<Row> = Readonly<Record<string, (row: Row) => string>>
 
 export const table = <Row>(shape: Table<Row>, rows: ReadonlyArray<Row>): string =>
-  columns([Object.keys(shape), ...rows.map((row) => Object.values(shape).map((cell) => cell(row)))])
+  rows.length === 0
+    ? ""
+    : columns([Object.keys(shape), ...rows.map((row) => Object.values(shape).map((cell) => cell(row)))])
 
 /** One field to a line, without those that are null. */
 export const fields = (record: object): string =>
@@ -25,6 +27,9 @@ export const fields = (record: object): string =>
 
 /** JSON escapes line breaks and backslashes in strings, so what `inert` adds cannot be mistaken for content. */
 export const exactJson = (value: unknown): string => JSON.stringify(value, null, 2).split("\n").map(inert).join("\n")
+
+/** A titled part of a report, which is left out when it has nothing to say. */
+export const section = (title: string, body: string | undefined): string => (body ? `\n\n${title}:\n${body}` : "")
 
 export const paged =
   <Row>(noun: string, shape: Table<Row>) =>

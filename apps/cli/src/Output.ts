@@ -7,6 +7,8 @@ export interface Result {
   readonly text: string
   /** For stderr, and left out under `--json`. */
   readonly note?: string | undefined
+  /** The answer is no, so the exit status is 1. */
+  readonly failed?: boolean
 }
 
 /** The reader of stdout has gone, as `head` does once it has enough. */
@@ -22,6 +24,11 @@ export const write = (text: string): Effect.Effect<void, OutputClosed | Unavaila
   Effect.async((resume) => {
     process.stdout.write(text, (error) => resume(error ? Effect.fail(writeFailure(error)) : Effect.void))
   })
+
+/** For a command whose exit status is an answer, which a reader that has left must not turn into 0. */
+export const evenIfUnread = (
+  output: Effect.Effect<void, OutputClosed | Unavailable>
+): Effect.Effect<void, Unavailable> => Effect.catchTag(output, "OutputClosed", () => Effect.void)
 
 export const writeJson = (value: unknown): Effect.Effect<void, OutputClosed | Unavailable> =>
   write(`${JSON.stringify(value, null, 2)}\n`)

@@ -5,12 +5,16 @@ import { Effect } from "effect"
 import { createRequire } from "node:module"
 import { arrange, split } from "./Arguments.js"
 import type { Group } from "./Commands.js"
+import { actions } from "./commands/actions.js"
 import { approvals } from "./commands/approvals.js"
+import { delegations } from "./commands/delegations.js"
 import { entries, timeline } from "./commands/entries.js"
 import { exportEntries } from "./commands/export.js"
 import { init } from "./commands/init.js"
 import { migrate } from "./commands/migrate.js"
+import { rebuild } from "./commands/rebuild.js"
 import { record } from "./commands/record.js"
+import { reversals } from "./commands/reversals.js"
 import { status } from "./commands/status.js"
 import { worker } from "./commands/worker.js"
 import { report } from "./Failure.js"
@@ -20,7 +24,21 @@ import { write } from "./Output.js"
 const countersign: Group = {
   name: "countersign",
   summary: "An action ledger: admit an action, hold it for approval, run it once, record it, export it.",
-  commands: [init, migrate, status, record, entries, timeline, approvals, exportEntries, worker],
+  commands: [
+    init,
+    migrate,
+    status,
+    record,
+    entries,
+    timeline,
+    approvals,
+    delegations,
+    actions,
+    reversals,
+    rebuild,
+    exportEntries,
+    worker
+  ],
   details: `The database is DATABASE_URL, or else an embedded one in COUNTERSIGN_DATA_DIR (default .countersign).
 Exit status: 0 done, 1 refused or failed, 2 wrong usage.`
 }
@@ -32,12 +50,11 @@ const invocation = split(countersign, process.argv.slice(2))
 const has = (...names: ReadonlyArray<string>): boolean => invocation.flags.some(({ name }) => names.includes(name))
 
 Effect.gen(function* () {
-  if (has("--help", "-h")) return yield* write(help(invocation.path, invocation.node))
-  if (has("--version")) return yield* write(`${version()}\n`)
+  if (has("--help", "-h")) return yield* Effect.as(write(help(invocation.path, invocation.node)), 0)
+  if (has("--version")) return yield* Effect.as(write(`${version()}\n`), 0)
   const [command, args] = yield* arrange(invocation)
-  yield* command.run(args)
+  return yield* command.run(args)
 }).pipe(
-  Effect.as(0),
   Effect.catchAll((failure) => report(failure, invocation.path, has("--json"))),
   Effect.provide(NodeContext.layer),
   runProcess

@@ -1,63 +1,47 @@
 import { type Approval, ApprovalQuery, ApprovalService } from "@countersign/approvals"
-import { inert, type InvalidInput, type Json, type NotFound, Summary, type Unavailable } from "@countersign/model"
+import { inert, type InvalidInput, type Json, type NotFound, type Unavailable } from "@countersign/model"
 import { Effect, Either, Struct } from "effect"
 import { argument, type Group, type Leaf, ledgerCommand } from "../Commands.js"
-import { filterFlags, flag, pageFlags } from "../Flags.js"
-import { exactJson, fields, paged } from "../Layout.js"
+import { commentFlag as comment, durationFlag, filterFlags, pageFlags, scopesFlag } from "../Flags.js"
+import { count, exactJson, paged, section } from "../Layout.js"
 import { confirm, operatorContext, yesFlag } from "../Operator.js"
+import { approvalTable, approvalText, inFavour } from "../Views.js"
 
 const approvalId = argument("ID", "The id of the request.")
-const comment = flag("comment", "TEXT", "A reason. It is kept in the ledger for good.", Summary)
 
-const requester = (approval: Approval): string =>
-  `${approval.requestedByPrincipalType}:${approval.requestedByPrincipalId}`
-const target = (approval: Approval): string => `${approval.targetType}:${approval.targetId}`
-const state = ({ status, usedAt, reopened }: Approval): string =>
-  usedAt !== null ? `${status}, used` : reopened ? `${status}, reopened` : status
+/** A request whose contents are lost can still be shown and denied. */
+type Kept = Either.Either<Json | undefined, NotFound>
 
 interface Request {
   readonly approval: Approval
-  /** A request whose command is lost can still be shown and denied. */
-  readonly input: Either.Either<Json, NotFound>
+  readonly input: Kept
+  readonly targetState: Kept
 }
 
-const load = (
-  id: string,
-  organizationId: string | undefined
-): Effect.Effect<Request, NotFound | InvalidInput | Unavailable, ApprovalService> =>
-  Effect.gen(function* () {
-    const service = yield* ApprovalService
-    const approval = yield* service.get(id, { organizationId })
-    const input = yield* service.commandInput(id, { organizationId }).pipe(
-      Effect.map(Either.right),
-      Effect.catchTag("NotFound", (error) => Effect.succeed(Either.left(error)))
-    )
-    return { approval, input }
-  })
+type ReadError = NotFound | InvalidInput | Unavailable
 
-const display = ({ approval, input }: Request): string => {
-  const facts = fields({
-    Approval: approval.id,
-    Status: state(approval),
-    Action: `${approval.actionName} ${approval.actionVersion}`,
-    Tool: approval.toolName,
-    Target: target(approval),
-    Risk: approval.risk,
-    Organization: approval.organizationId,
-    "Requested by": requester(approval),
-    "Requested at": approval.requestedAt,
-    Reason: approval.reasonCode,
-    Expires: approval.expiresAt,
-    Policy: `${approval.policy.name} ${approval.policy.version}`,
-    "Assigned to": approval.assignee && `user:${approval.assignee}`,
-    "Decided by": approval.decidedByPrincipalId && `user:${approval.decidedByPrincipalId}`,
-    "Decided at": approval.decidedAt,
-    Comment: approval.comment,
-    "Used at": approval.usedAt,
-    Fingerprint: approval.fingerprint
-  })
-  return `${facts}\n\nCommand:\n${Either.match(input, { onLeft: ({ message }) => inert(message), onRight: exactJson })}`
-}
+const kept = (contents: Effect.Effect<Json | undefined, ReadError>): Effect.Effect<Kept, ReadError> =>
+  Effect.catchTag(Effect.map(contents, Either.right), "NotFound", (error) => Effect.succeed(Either.left(error)))
+
+const load = (id: string, organizationId: string | undefined): Effect.Effect<Request, ReadError, ApprovalService> =>
+  Effect.flatMap(ApprovalService, (service) =>
+    Effect.all({
+      approval: service.get(id, { organizationId }),
+      input: kept(service.commandInput(id, { organizationId })),
+      targetState: kept(service.targetState(id, { organizationId }))
+    })
+  )
+
+const keptText: (contents: Kept) => string = Either.match({
+  onLeft: ({ message }) => inert(message),
+  onRight: (value) => (value === undefined ? "" : exactJson(value))
+})
+
+const display = ({ approval, input, targetState }: Request): string =>
+  approvalText(approval) + section("State of the target", keptText(targetState)) + section("Command", keptText(input))
+
+const votesNeeded = (approval: Approval): string =>
+  `It needs ${count(approval.policy.quorum - inFavour(approval), "more vote")}.`
 
 const list = ledgerCommand({
   name: "list",
@@ -69,25 +53,21 @@ const list = ledgerCommand({
   run: (query, { organizationId }) =>
     Effect.map(
       Effect.flatMap(ApprovalService, (service) => service.list({ ...query, organizationId })),
-      paged<Approval>("approvals", {
-        ID: ({ id }) => id,
-        STATUS: state,
-        ACTION: ({ actionName }) => actionName,
-        TARGET: target,
-        RISK: ({ risk }) => risk,
-        "REQUESTED BY": requester,
-        EXPIRES: ({ expiresAt }) => expiresAt
-      })
+      paged("approvals", approvalTable)
     )
 })
 
 const show = ledgerCommand({
   name: "show",
-  summary: "Show a request, and the exact command that it is for.",
+  summary: "Show a request, its votes, and the exact command that it is for.",
   parameters: { approvalId },
   run: ({ approvalId }, { organizationId }) =>
     Effect.map(load(approvalId, organizationId), (request) => ({
-      json: { ...request.approval, commandInput: Either.getOrUndefined(request.input) },
+      json: {
+        ...request.approval,
+        commandInput: Either.getOrUndefined(request.input),
+        targetStateValue: Either.getOrUndefined(request.targetState)
+      },
       text: display(request)
     }))
 })
@@ -96,15 +76,24 @@ const decision = (name: "approve" | "deny" | "reopen", done: string, summary: st
   ledgerCommand({
     name,
     summary,
-    parameters: { approvalId, comment, yes: yesFlag },
-    run: ({ approvalId, comment, yes }, common) =>
+    parameters: {
+      approvalId,
+      comment,
+      scopes: scopesFlag("The scopes that you hold, for a policy that asks for one."),
+      yes: yesFlag
+    },
+    run: ({ approvalId, comment, scopes, yes }, common) =>
       Effect.gen(function* () {
-        const context = yield* operatorContext(common)
+        const context = { ...(yield* operatorContext(common)), scopes }
         const request = yield* load(approvalId, common.organizationId)
-        if (name === "approve") yield* request.input
+        if (name === "approve") yield* Either.all([request.input, request.targetState])
         if (!yes) yield* confirm(display(request), `Do you ${name} this request?`)
         const approval = yield* (yield* ApprovalService)[name](context, { approvalId, comment, confirmed: true })
-        return { json: approval, text: `${done} ${approval.id}.` }
+        const text =
+          approval.status === "pending"
+            ? `Your vote for ${approval.id} is recorded. ${votesNeeded(approval)}`
+            : `${done} ${approval.id}.`
+        return { json: approval, text }
       })
   })
 
@@ -120,13 +109,28 @@ const cancel = ledgerCommand({
     })
 })
 
+const wait = ledgerCommand({
+  name: "wait",
+  summary: "Wait until a request is no longer pending.",
+  parameters: { approvalId, timeout: durationFlag("timeout", "Such as 30s or 2h: 5m by default, 7d at most.") },
+  details: "The exit status is 0 only if the request is approved.",
+  run: ({ approvalId, timeout = "5 minutes" as const }, { organizationId }) =>
+    Effect.gen(function* () {
+      const approval = yield* (yield* ApprovalService).wait(approvalId, { timeout, organizationId })
+      const { id, status } = approval
+      const text = status === "pending" ? `${id} is still pending. ${votesNeeded(approval)}` : `${id} is ${status}.`
+      return { json: approval, text, failed: status !== "approved" }
+    })
+})
+
 export const approvals: Group = {
   name: "approvals",
   summary: "See and decide the requests that wait for a person.",
   commands: [
     list,
     show,
-    decision("approve", "Approved", "Let the exact command run once."),
+    wait,
+    decision("approve", "Approved", "Vote to let the exact command run once."),
     decision("deny", "Denied", "Refuse the command. It cannot be requested again until this request expires."),
     decision("reopen", "Reopened", "Let a denied command be requested again."),
     cancel

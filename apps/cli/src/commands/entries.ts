@@ -1,19 +1,13 @@
+import { Provenance } from "@countersign/actions"
 import { LedgerStore } from "@countersign/ledger"
-import { type Entry, formatPrincipal, principalOf } from "@countersign/model"
+import type { Entry } from "@countersign/model"
 import { Effect, Struct } from "effect"
 import { argument, type Group, type Leaf, ledgerCommand } from "../Commands.js"
 import { entryFilterFlags, pageFlags } from "../Flags.js"
-import { fields, paged, type Table } from "../Layout.js"
+import { fields, paged, section, table } from "../Layout.js"
+import { approvalText, delegationTable, entryTable } from "../Views.js"
 
-const entryTable = {
-  TIME: (entry) => entry.occurredAt,
-  ID: (entry) => entry.id,
-  ACTION: (entry) => entry.actionName,
-  STATUS: (entry) => entry.status,
-  PRINCIPAL: (entry) => formatPrincipal(principalOf(entry)),
-  TARGET: (entry) => `${entry.targetType}:${entry.targetId}`,
-  SUMMARY: (entry) => entry.summary ?? ""
-} satisfies Table<Entry>
+const id = argument("ID", "The id of the entry.")
 
 const list = ledgerCommand({
   name: "list",
@@ -29,7 +23,7 @@ const list = ledgerCommand({
 const show = ledgerCommand({
   name: "show",
   summary: "Show every field of one entry.",
-  parameters: { id: argument("ID", "The id of the entry.") },
+  parameters: { id },
   run: ({ id }, { organizationId }) =>
     Effect.map(
       Effect.flatMap(LedgerStore, (ledger) => ledger.get(id, { organizationId })),
@@ -37,7 +31,24 @@ const show = ledgerCommand({
     )
 })
 
-export const entries: Group = { name: "entries", summary: "Query the ledger.", commands: [list, show] }
+const explain = ledgerCommand({
+  name: "explain",
+  summary: "Show on whose authority an entry happened, who approved it, and what caused it.",
+  parameters: { id },
+  run: ({ id }, { organizationId }) =>
+    Effect.gen(function* () {
+      const explanation = yield* (yield* Provenance).explain(id, { organizationId })
+      const { entry, delegations, approval, causes } = explanation
+      const reasons =
+        section("Delegations, from the root down", table(delegationTable, delegations)) +
+        section("Approval", approval ? approvalText(approval) : "") +
+        section("Causes, nearest first", table(entryTable, causes))
+      const none = "\n\nThe ledger holds no delegation, approval or cause for it."
+      return { json: explanation, text: table(entryTable, [entry]) + (reasons || none) }
+    })
+})
+
+export const entries: Group = { name: "entries", summary: "Query the ledger.", commands: [list, show, explain] }
 
 export const timeline: Leaf = ledgerCommand({
   name: "timeline",
