@@ -18,58 +18,27 @@ import {
   decoder,
   defaultDeployment,
   defaultOrganization,
-  Identifier,
   InvalidInput,
   type Json,
-  maybe,
   NotFound,
   type Page,
   type PayloadReference,
   type RequestContext,
   snapshotJson,
-  Span,
-  Summary,
   systemActor,
   traced,
   type Unavailable
 } from "@countersign/model"
 import { Payloads } from "@countersign/payloads"
 import { Database } from "@countersign/sql"
-import { Context, Duration, Effect, Layer, Option, Schedule, Schema } from "effect"
+import { Context, Duration, Effect, Layer, Option, Schedule } from "effect"
 import { type Approval, asOf } from "./Approval.js"
 import { type Author, record } from "./ApprovalEntries.js"
+import * as Input from "./ApprovalInput.js"
 import { ApprovalQuery, ApprovalStore } from "./ApprovalStore.js"
 import { approvalNotFound, type Ask, Authorizer } from "./Authorizer.js"
 import { type Command, type Decide, decide } from "./Decision.js"
 import { invalidity, termsOf } from "./Validation.js"
-
-const CommandInput = Schema.Struct({
-  deployment: maybe(Identifier),
-  actionName: Identifier,
-  actionVersion: maybe(Identifier),
-  targetId: Identifier,
-  /** The tool's input, as its schema encodes it. */
-  commandInput: Schema.Unknown
-})
-
-const RequestInput = Schema.Struct({
-  ...CommandInput.fields,
-  reasonCode: maybe(Identifier),
-  assignee: maybe(Identifier)
-})
-export type ApprovalRequestInput = typeof RequestInput.Encoded
-
-const ValidationInput = Schema.Struct({ ...CommandInput.fields, approvalId: Identifier })
-export type ApprovalValidationInput = typeof ValidationInput.Encoded
-
-const CancelInput = Schema.Struct({ approvalId: Identifier, comment: maybe(Summary) })
-export type CancelInput = typeof CancelInput.Encoded
-
-const DecisionInput = Schema.Struct({ ...CancelInput.fields, confirmed: maybe(Schema.Boolean) })
-export type DecisionInput = typeof DecisionInput.Encoded
-
-const WaitOptions = Schema.Struct({ timeout: Span("7 days"), organizationId: maybe(Identifier) })
-export type WaitOptions = typeof WaitOptions.Encoded
 
 export type ApprovalValidation =
   Readonly<{ valid: true; approval: Approval }> | Readonly<{ valid: false; reason: ApprovalInvalidReason }>
@@ -78,7 +47,7 @@ type ReadError = NotFound | InvalidInput | Unavailable
 type ChangeError = ReadError | AuthorizationDenied
 type Deciding = (
   context: RequestContext,
-  input: DecisionInput
+  input: Input.DecisionInput
 ) => Effect.Effect<Approval, ChangeError | ConfirmationRequired>
 
 export interface ApprovalServiceShape {
@@ -88,7 +57,7 @@ export interface ApprovalServiceShape {
    */
   readonly request: (
     context: RequestContext,
-    input: ApprovalRequestInput
+    input: Input.ApprovalRequestInput
   ) => Effect.Effect<Approval, ChangeError | ActionPolicyRequired | ApprovalDenied>
   /** Casts a vote, which needs `confirmed: true`. The request is approved when its quorum is met; one denial ends it. */
   readonly approve: Deciding
@@ -96,7 +65,7 @@ export interface ApprovalServiceShape {
   /** Lets a denied command be requested again before its denial runs out. The denial stays on record. */
   readonly reopen: Deciding
   /** Withdraws a request that is pending, or approved and not yet used. */
-  readonly cancel: (context: RequestContext, input: CancelInput) => Effect.Effect<Approval, ChangeError>
+  readonly cancel: (context: RequestContext, input: Input.CancelInput) => Effect.Effect<Approval, ChangeError>
   /** Records the expiry of a request whose time is up, and otherwise does nothing. The worker calls it. */
   readonly expire: (id: string, options?: InOrganization) => Effect.Effect<Approval, ChangeError>
   readonly get: (id: string, options?: InOrganization) => Effect.Effect<Approval, ReadError>
@@ -105,21 +74,16 @@ export interface ApprovalServiceShape {
   /** For a guarded command, the state of the target that the request is bound to. Otherwise undefined. */
   readonly targetState: (id: string, options?: InOrganization) => Effect.Effect<Json | undefined, ReadError>
   /** The request once it is no longer pending, whichever process decides it, or as it stands after `timeout`. */
-  readonly wait: (id: string, options: WaitOptions) => Effect.Effect<Approval, ReadError>
+  readonly wait: (id: string, options: Input.WaitOptions) => Effect.Effect<Approval, ReadError>
   readonly list: (query?: ApprovalQuery) => Effect.Effect<Page<Approval>, InvalidInput | Unavailable>
   /** Whether an approval authorizes this caller's command now. It does not use the approval up: only the gate does. */
   readonly validateApprovedAction: (
     context: RequestContext,
-    input: ApprovalValidationInput
+    input: Input.ApprovalValidationInput
   ) => Effect.Effect<ApprovalValidation, Exclude<ChangeError, NotFound> | ActionPolicyRequired>
 }
 
-const decodeRequest = decoder(RequestInput, "request")
-const decodeValidation = decoder(ValidationInput, "request")
-const decodeDecision = decoder(DecisionInput, "decision")
-const decodeCancel = decoder(CancelInput, "cancellation")
 const decodeQuery = decoder(ApprovalQuery, "query")
-const decodeWait = decoder(WaitOptions, "options")
 
 const pollInterval = Duration.millis(200)
 
@@ -161,7 +125,7 @@ const make = Effect.gen(function* () {
     (context, input) =>
       Effect.gen(function* () {
         const by = yield* callers.admit(context)
-        const { approvalId, comment, confirmed } = yield* decodeDecision(input)
+        const { approvalId, comment, confirmed } = yield* Input.decodeDecision(input)
         if (confirmed !== true) {
           return yield* new ConfirmationRequired({
             message: "A decision is final. Send it again with confirmed: true."
@@ -178,7 +142,7 @@ const make = Effect.gen(function* () {
       }).pipe(traced(`ApprovalService.${_tag.toLowerCase()}`))
 
   /** Risk, target type and policy come from the published graph, never from the caller. */
-  const askFor = Effect.fnUntraced(function* (context: RequestContext, input: typeof RequestInput.Type) {
+  const askFor = Effect.fnUntraced(function* (context: RequestContext, input: typeof Input.RequestInput.Type) {
     const caller = yield* callers.admit(context)
     const key = {
       deployment: input.deployment ?? defaultDeployment,
@@ -236,7 +200,7 @@ const make = Effect.gen(function* () {
   return ApprovalService.of({
     request: (context, input) =>
       Effect.gen(function* () {
-        const standing = yield* authorizer.standing(yield* askFor(context, yield* decodeRequest(input)), null)
+        const standing = yield* authorizer.standing(yield* askFor(context, yield* Input.decodeRequest(input)), null)
         if (standing._tag === "Refused") return yield* standing.error
         if (standing._tag === "Held" && standing.change !== undefined) yield* journal.commit(standing.change)
         return standing._tag === "Waived"
@@ -251,7 +215,7 @@ const make = Effect.gen(function* () {
     cancel: (context, input) =>
       Effect.gen(function* () {
         const by = yield* callers.admit(context)
-        const { approvalId, comment } = yield* decodeCancel(input)
+        const { approvalId, comment } = yield* Input.decodeCancel(input)
         return yield* change(approvalId, authorOf(by), () =>
           Effect.succeed({ _tag: "Cancel", by, comment: comment || null })
         )
@@ -275,7 +239,7 @@ const make = Effect.gen(function* () {
     // It polls: LISTEN needs a session of its own, which a transaction pooler does not give.
     wait: (id, options) =>
       Effect.gen(function* () {
-        const { timeout, organizationId } = yield* decodeWait(options)
+        const { timeout, organizationId } = yield* Input.decodeWait(options)
         const current = database.outside(get(id, { organizationId }))
         const settled = Effect.repeat(current, {
           until: ({ status }) => status !== "pending",
@@ -291,7 +255,7 @@ const make = Effect.gen(function* () {
 
     validateApprovedAction: (context, input) =>
       Effect.gen(function* () {
-        const { approvalId, ...command } = yield* decodeValidation(input)
+        const { approvalId, ...command } = yield* Input.decodeValidation(input)
         const { terms } = yield* askFor(context, command)
         const { state, now } = yield* store.load(approvalId)
         const reason = invalidity(state, terms, now)

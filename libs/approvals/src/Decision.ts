@@ -57,16 +57,12 @@ const ineligible = (approval: Approval, caller: Caller): Decision | undefined =>
       "The policy needs an independent approver, and the requester acts on your authority."
     )
   }
+  if (approvers === null && approverScope === null) return undefined
+  if (approvers?.includes(decider.id) || caller.scopes.some((scope) => scope === approverScope)) return undefined
   const eligible = [
     ...(approvers ?? []).map((id) => `user:${id}`),
     ...(approverScope ? [`a holder of the scope ${approverScope}`] : [])
   ]
-  if (
-    eligible.length === 0 ||
-    approvers?.includes(decider.id) ||
-    caller.scopes.some((scope) => scope === approverScope)
-  )
-    return undefined
   return refuse("NotEligible", `Only ${eligible.join(" or ")} may decide this request.`)
 }
 

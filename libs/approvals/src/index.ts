@@ -1,5 +1,12 @@
 export { Approval, ApprovalStatus } from "./Approval.js"
 export { approvals } from "./ApprovalEntries.js"
+export type {
+  ApprovalRequestInput,
+  ApprovalValidationInput,
+  CancelInput,
+  DecisionInput,
+  WaitOptions
+} from "./ApprovalInput.js"
 export * from "./ApprovalService.js"
 export { ApprovalQuery } from "./ApprovalStore.js"
 export { approvalRequired, Authorizer, expireTask, type Standing } from "./Authorizer.js"

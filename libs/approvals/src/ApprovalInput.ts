@@ -1,0 +1,36 @@
+import { decoder, Identifier, maybe, Span, Summary } from "@countersign/model"
+import { Schema } from "effect"
+
+const CommandInput = Schema.Struct({
+  deployment: maybe(Identifier),
+  actionName: Identifier,
+  actionVersion: maybe(Identifier),
+  targetId: Identifier,
+  /** The tool's input, as its schema encodes it. */
+  commandInput: Schema.Unknown
+})
+
+export const RequestInput = Schema.Struct({
+  ...CommandInput.fields,
+  reasonCode: maybe(Identifier),
+  assignee: maybe(Identifier)
+})
+export type ApprovalRequestInput = typeof RequestInput.Encoded
+
+const ValidationInput = Schema.Struct({ ...CommandInput.fields, approvalId: Identifier })
+export type ApprovalValidationInput = typeof ValidationInput.Encoded
+
+const CancelInput = Schema.Struct({ approvalId: Identifier, comment: maybe(Summary) })
+export type CancelInput = typeof CancelInput.Encoded
+
+const DecisionInput = Schema.Struct({ ...CancelInput.fields, confirmed: maybe(Schema.Boolean) })
+export type DecisionInput = typeof DecisionInput.Encoded
+
+const WaitOptions = Schema.Struct({ timeout: Span("7 days"), organizationId: maybe(Identifier) })
+export type WaitOptions = typeof WaitOptions.Encoded
+
+export const decodeRequest = decoder(RequestInput, "request")
+export const decodeValidation = decoder(ValidationInput, "request")
+export const decodeDecision = decoder(DecisionInput, "decision")
+export const decodeCancel = decoder(CancelInput, "cancellation")
+export const decodeWait = decoder(WaitOptions, "options")
