@@ -3,21 +3,15 @@ import { SqlClient } from "@effect/sql/SqlClient"
 import { Effect } from "effect"
 import { expect, it } from "vitest"
 import { executeAdmittedCreatedTargetCommand } from "./CreatedCommandExecutor.js"
-import { personTool } from "./people.fixture.js"
+import { people, personTool, tamper } from "./people.fixture.js"
 
 const create = (context = agent(), name = "Ada") => call(context, "create_person", { name }, { idempotencyKey: "k" })
-const people = Effect.map(query("select name from people"), (rows) => rows.map(({ name }) => name))
 
 const office = async (options = {}) => {
   const harness = await start({ tools: [personTool(options)] })
   await harness.run(query("create table people (id serial primary key, name text)"))
   return harness
 }
-
-/** What only the table's owner can do. */
-const tamper = (statement) =>
-  query(`alter table countersign.entries disable trigger append_only; ${statement};
-         alter table countersign.entries enable always trigger append_only`)
 
 it("claims, creates and records once, and then only replays", async () => {
   const metadata = {

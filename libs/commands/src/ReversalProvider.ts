@@ -3,14 +3,15 @@ import {
   inputCodec,
   makeTool,
   outputCodec,
+  redeem,
   type Tool,
   type ToolContext,
   type ToolDeclaration
 } from "@countersign/actions"
 import { LedgerStore } from "@countersign/ledger"
-import { type Actor, decoder, type Entry, EntryId, type Json, maybe, Summary } from "@countersign/model"
+import { type Actor, decoder, type Entry, EntryId, errorText, type Json, maybe, Summary } from "@countersign/model"
 import { Payloads } from "@countersign/payloads"
-import { Effect, Schema } from "effect"
+import { Cause, Data, Effect, Schema } from "effect"
 import { alreadyReversed, notReversible, type Reversal, ReversalOutcome, unrecordable } from "./Reversal.js"
 import { ReversalStore } from "./ReversalService.js"
 
@@ -59,6 +60,18 @@ export interface ReversalProviderDefinition<R> extends ReversalProviderDeclarati
 const Input = Schema.Struct({ entryId: EntryId })
 const decodeAttestation = decoder(Attestation, "The attestation")
 
+/** A failure on either side of `execute`, where the provider's own `leftNoEffect` has no say. */
+class StepFailed extends Data.TaggedError("StepFailed")<{ message: string; cause: unknown; executed: boolean }> {}
+
+const failingAs = (
+  executed: boolean,
+  words: string
+): (<A, E, R>(step: Effect.Effect<A, E, R>) => Effect.Effect<A, StepFailed, R>) =>
+  Effect.catchAllCause((failure) => {
+    const cause = Cause.squash(failure)
+    return new StepFailed({ message: `${words}: ${errorText(cause)}`, cause, executed })
+  })
+
 const contentsOf = (entry: Entry): Effect.Effect<Json | undefined, unknown, Payloads> =>
   Effect.gen(function* () {
     const [reference] = entry.payloads ?? []
@@ -74,10 +87,11 @@ export const defineReversalProvider = <R = never>({
   name = "reverse_action",
   action,
   commands,
+  leftNoEffect,
   ...declaration
 }: ReversalProviderDefinition<R>): Tool<{ readonly entryId: string }, Reversal, R> => {
   const find = Effect.fnUntraced(function* (entryId: string, { organizationId }: Actor) {
-    const { original, stream } = yield* (yield* ReversalStore).load(entryId, { organizationId })
+    const { original, stream, attestedFailures } = yield* (yield* ReversalStore).load(entryId, { organizationId })
     const refusal = unrecordable(original, undefined)
     if (refusal !== undefined) return yield* refusal
     // Anyone who may record can write an entry that names a reversal command, so only the gate's own are believed.
@@ -87,37 +101,53 @@ export const defineReversalProvider = <R = never>({
       return yield* notReversible(original, `its action declares no reversal that ${name} can run`)
     // After a partial reversal, what is left to do takes a person.
     const done = stream.state?.outcome === "failed" ? undefined : stream.state
-    return { original, command, done, failures: stream.state?.failures ?? 0 }
+    return { original, command, done, attestedFailures }
   })
 
-  /** One key for each attempt on an entry, so that two callers cannot both reverse it. Our own success replays. */
+  /**
+   * One key for each attempt on an entry, so that two callers cannot both reverse it. Our own success replays. Only an
+   * attested failure frees the next key: one recorded by hand says nothing of an attempt that may still be running.
+   */
   const deriveKey = Effect.fnUntraced(function* ({ entryId }: typeof Input.Type, actor: Actor) {
-    const { done, failures } = yield* find(entryId, actor)
+    const { done, attestedFailures } = yield* find(entryId, actor)
     if (done !== undefined && done.attestedBy !== name) return yield* alreadyReversed(done)
-    return `countersign.reversal/${entryId}/${failures}`
+    return `countersign.reversal/${entryId}/${attestedFailures}`
   })
 
-  const handler = Effect.fnUntraced(function* ({ entryId }: typeof Input.Type, context: ToolContext) {
-    const { actor, commandId } = context
+  const prepare = Effect.fnUntraced(function* (entryId: string, { actor, commandId, admitted }: ToolContext) {
+    const { caller } = (yield* redeem(admitted)).invocation
     const { original, command, done } = yield* find(entryId, actor)
     if (done !== undefined) return yield* alreadyReversed(done)
     const claim = yield* (yield* LedgerStore).get(original.causationActionId ?? "", {
       organizationId: actor.organizationId
     })
     const request = { original, input: yield* contentsOf(claim), result: yield* contentsOf(original), actor, commandId }
-    yield* command.execute(request)
-    const { outcome, evidence } = yield* decodeAttestation(yield* command.attest(request))
-    return yield* (yield* ReversalStore).record(entryId, actor, {
-      outcome,
-      comment: evidence || null,
-      attestedBy: name,
-      attemptActionId: context.entryId
-    })
+    return { caller, command, request }
   })
+
+  const handler = Effect.fnUntraced(function* ({ entryId }: typeof Input.Type, context: ToolContext) {
+    const { caller, command, request } = yield* prepare(entryId, context).pipe(
+      failingAs(false, "The reversal did not start")
+    )
+    yield* command.execute(request)
+    return yield* Effect.gen(function* () {
+      const { outcome, evidence } = yield* decodeAttestation(yield* command.attest(request))
+      return yield* (yield* ReversalStore).record(entryId, caller, {
+        outcome,
+        comment: evidence || null,
+        attestedBy: name,
+        attemptActionId: context.entryId
+      })
+    }).pipe(failingAs(true, "The reversal was executed, but its outcome could not be attested and recorded"))
+  })
+
+  const retryable = (error: unknown): boolean =>
+    error instanceof StepFailed ? !error.executed : (leftNoEffect?.(error) ?? false)
 
   const tool = makeTool<{ readonly entryId: string }, Reversal, R | ReversalStore | LedgerStore | Payloads>(
     {
       ...declaration,
+      ...((leftNoEffect || action?.effect !== "database") && { leftNoEffect: retryable }),
       name,
       description: "Reverses the action that a ledger entry records, and reports how far that succeeded.",
       action: { name: "action.reverse", ...action, targetType: "ledger_entry", commandTargetField: "entryId" }

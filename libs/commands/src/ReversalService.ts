@@ -10,9 +10,9 @@ import {
   streamOf
 } from "@countersign/ledger"
 import {
-  type Actor,
   type AuthorizationDenied,
   authorOf,
+  type Caller,
   decoder,
   type Entry,
   Identifier,
@@ -32,6 +32,7 @@ type ReadError = NotFound | InvalidInput | Unavailable
 interface Original {
   readonly original: Entry
   readonly stream: Loaded<Reversal>
+  readonly attestedFailures: number
 }
 
 /** Shared by the service and the providers. Only a provider may say that an outcome was attested. */
@@ -43,20 +44,22 @@ export class ReversalStore extends Effect.Service<ReversalStore>()("countersign/
     const load = (entryId: string, options: InOrganization | undefined): Effect.Effect<Original, ReadError> =>
       Effect.gen(function* () {
         const original = yield* ledger.get(entryId, options)
-        return { original, stream: fold(reversals, original.id, yield* journal.read(streamOf(reversals, original.id))) }
+        const history = yield* journal.read(streamOf(reversals, original.id))
+        const failures = history.entries.filter(({ event }) => event?.outcome === "failed" && event.attestedBy !== null)
+        return { original, stream: fold(reversals, original.id, history), attestedFailures: failures.length }
       })
 
     const record = (
       entryId: string,
-      author: Actor,
+      caller: Caller,
       facts: Omit<Event, "_tag">
     ): Effect.Effect<Reversal, ReadError | AuthorizationDenied> =>
       Effect.gen(function* () {
-        const { original, stream } = yield* load(entryId, { organizationId: author.organizationId })
+        const { original, stream } = yield* load(entryId, { organizationId: caller.actor.organizationId })
         const refusal = unrecordable(original, stream.state)
         if (refusal !== undefined) return yield* refusal
         const change = advance(reversals, stream, [
-          { ...author, ...reversalFields(original, { _tag: "Recorded", ...facts }) }
+          { ...authorOf(caller), ...reversalFields(original, { _tag: "Recorded", ...facts }) }
         ])
         yield* journal.commit(change)
         return change.next.state as Reversal
@@ -102,7 +105,7 @@ export const reversalsLayer: Layer.Layer<ReversalService | ReversalStore, never,
         Effect.gen(function* () {
           const caller = yield* callers.admit(context)
           const { entryId, outcome, comment } = yield* decodeInput(input)
-          return yield* store.record(entryId, authorOf(caller), {
+          return yield* store.record(entryId, caller, {
             outcome,
             comment: comment || null,
             attestedBy: null,

@@ -28,3 +28,20 @@ export const personTool = ({
         )
       )
   })
+
+export const people = Effect.flatMap(SqlClient, (sql) =>
+  Effect.map(sql`select name from people`, (rows) => rows.map(({ name }) => name))
+)
+
+/** What only the table's owner can do. */
+export const tamper = (statement) =>
+  Effect.flatMap(SqlClient, (sql) =>
+    Effect.forEach(
+      [
+        "alter table countersign.entries disable trigger append_only",
+        statement,
+        "alter table countersign.entries enable always trigger append_only"
+      ],
+      (text) => sql.unsafe(text)
+    )
+  )
