@@ -6,11 +6,13 @@ import tseslint from "typescript-eslint"
 const order = [
   "model",
   "files",
+  "envelope",
   "sql",
   "ledger",
   "payloads",
   "access",
   "approvals",
+  "sessions",
   "actions",
   "commands",
   "export",

@@ -1,0 +1,5 @@
+export * from "./Envelope.js"
+export * from "./Errors.js"
+export * from "./Scope.js"
+export * from "./SessionState.js"
+export * from "./Stores.js"
