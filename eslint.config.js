@@ -28,8 +28,8 @@ const boundaries = (options) => ({
         ...order.map((sourceTag, at) => ({ sourceTag, onlyDependOnLibsWithTags: order.slice(0, at) })),
         { sourceTag: "lib:testing", onlyDependOnLibsWithTags: [...order, "lib:testing"] },
         { sourceTag: "app:product", onlyDependOnLibsWithTags: order },
-        { sourceTag: "app:bench", onlyDependOnLibsWithTags: ["lib:runtime", "lib:testing"] },
-        { sourceTag: "app:public", onlyDependOnLibsWithTags: ["lib:runtime"] }
+        { sourceTag: "app:bench", onlyDependOnLibsWithTags: ["lib:runtime", "lib:envelope", "lib:testing"] },
+        { sourceTag: "app:public", onlyDependOnLibsWithTags: ["lib:runtime", "lib:envelope"] }
       ],
       ...options
     }

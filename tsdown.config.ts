@@ -4,6 +4,7 @@ export default defineConfig({
   entry: {
     index: "libs/runtime/src/index.ts",
     promises: "libs/runtime/src/promises.ts",
+    envelope: "libs/envelope/src/public.ts",
     cli: "apps/cli/src/main.ts",
     worker: "apps/worker/src/main.ts"
   },

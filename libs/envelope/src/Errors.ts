@@ -1,4 +1,4 @@
-import { Data } from "effect"
+import { Data, Either } from "effect"
 
 /** The protocol's named errors, and `ScopeWidened`, which only a session that refuses widening gives. */
 export type EnvelopeErrorReason =
@@ -27,3 +27,6 @@ export class EnvelopeError extends Data.TaggedError("EnvelopeError")<{
   readonly reason: EnvelopeErrorReason
   readonly message: string
 }> {}
+
+export const refuse = (reason: EnvelopeErrorReason, message: string): Either.Either<never, EnvelopeError> =>
+  Either.left(new EnvelopeError({ reason, message }))

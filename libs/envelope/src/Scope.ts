@@ -29,3 +29,6 @@ export const widens = (current: Bounds | null, next: Bounds): boolean => {
   const allowed = new Set(before)
   return after === null || after.some((name) => !allowed.has(name))
 }
+
+export const cloneScope = (scope: Scope | null): Scope | null =>
+  scope && { packageAllowlist: [...scope.packageAllowlist], exclusive: scope.exclusive, note: scope.note }
