@@ -125,7 +125,12 @@ const make = Effect.gen(function* () {
         )
         yield* journal.commit(change)
         return view([change.next.state as Link], now)
-      }).pipe(retryOnConflict, traced("DelegationService.revoke")),
+      }).pipe(
+        // Calls that spend its budget write to the same stream. They back off when they lose, and a revocation must not.
+        Effect.retry({ while: (error) => error._tag === "VersionConflict", times: 500 }),
+        retryOnConflict,
+        traced("DelegationService.revoke")
+      ),
 
     get: (id, options) => Effect.map(load(id, options), ({ links, now }) => view(links, now)),
     chain: (id, options) =>

@@ -60,6 +60,11 @@ export class Deployments extends Effect.Service<Deployments>()("countersign/Depl
           const subject = action ?? loaded.state
           if (subject === undefined || canonicalJson(action ?? null) === canonicalJson(loaded.state ?? null)) continue
           const verb = action === undefined ? "deselected" : "selected"
+          if (action === undefined) {
+            yield* Effect.logWarning(
+              `Deployment ${deployment} no longer selects ${subject.name} ${subject.version}. If another service still does, give each its own deployment name.`
+            )
+          }
           const entry = {
             ...systemActor(defaultOrganization),
             actionName: `countersign.action.${verb}`,

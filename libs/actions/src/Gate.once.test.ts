@@ -148,7 +148,8 @@ describe("a database effect", () => {
     ["throws", Effect.die("bug"), "TOOL_FAILED"],
     ["passes its deadline", Effect.never, "TOOL_FAILED"],
     ["swallows an SQL error", Effect.ignore(sqlStep("select 1 / 0")), "UNAVAILABLE"],
-    ["rolls the transaction back", sqlStep("rollback"), "UNAVAILABLE"]
+    ["tries to commit early", sqlStep("commit"), "TOOL_FAILED"],
+    ["rolls the transaction back behind the client's back", query("rollback"), "UNAVAILABLE"]
   ])("leaves only the record of its failure when its handler %s, and may be retried", async (_, fault, code) => {
     let broken = true
     const after = Effect.suspend(() => (broken ? fault : Effect.void))

@@ -1,7 +1,7 @@
 import { Journal, streamOf } from "@countersign/ledger"
 import { type Draft, type Refusal, type ToolFailed, Unavailable } from "@countersign/model"
 import { Database } from "@countersign/sql"
-import { Effect, Either, Fiber, FiberSet, Option, Schedule } from "effect"
+import { Duration, Effect, Either, Fiber, FiberSet, identity, Schedule } from "effect"
 import { Claims } from "./Claims.js"
 import { type Attempt, dispatches, outcomeUnknown } from "./Command.js"
 import type { Assessment, Invocation } from "./Invocation.js"
@@ -17,6 +17,7 @@ export interface Steps<A, E, R> {
 
 export interface DispatchSteps<A> extends Omit<Steps<A, ToolFailed, never>, "assess"> {
   readonly leftNoEffect: (failed: ToolFailed) => boolean
+  readonly outlastsDeadline: boolean
 }
 
 const isContention = (error: unknown): boolean => error instanceof Unavailable && error.reason === "Contention"
@@ -33,6 +34,8 @@ export class Runner extends Effect.Service<Runner>()("countersign/Runner", {
     const database = yield* Database
     const journal = yield* Journal
     const claims = yield* Claims
+    // Closing waits for calls, and then gives up on the handlers that have outlasted theirs.
+    const handlers = yield* FiberSet.make()
     const running = yield* FiberSet.make()
     yield* Effect.addFinalizer(() => FiberSet.awaitEmpty(running))
 
@@ -81,23 +84,38 @@ export class Runner extends Effect.Service<Runner>()("countersign/Runner", {
 
         const { claim } = claimed
         const read = invocation.action.kind === "read"
-        const finished = yield* Effect.timeoutOption(Effect.either(steps.run(claim)), invocation.action.deadlineMillis)
-        if (Option.isNone(finished) && !read) return yield* outcomeUnknown(claim)
-        const outcome = Option.getOrElse(finished, () => Either.left(pastDeadline(invocation)))
+        const record = (terminal: Terminal): Effect.Effect<string, Unavailable> =>
+          Effect.retry(claims.finish(invocation, claimed, terminal), {
+            schedule: untilRecorded,
+            while: (error) => error.reason !== "Statement"
+          })
+
+        const { deadlineMillis } = invocation.action
+        // A failure after the deadline proves nothing: it may be no more than the handler giving up.
+        const handler = Effect.map(Effect.timed(Effect.either(steps.run(claim))), ([took, outcome]) =>
+          Either.isLeft(outcome) && Duration.toMillis(took) >= deadlineMillis ? undefined : outcome
+        )
+        const unstoppable = steps.outlastsDeadline && !read ? yield* FiberSet.run(handlers, handler) : undefined
+        const finished = yield* Effect.timeoutTo(unstoppable ? Effect.flatten(unstoppable.await) : handler, {
+          duration: deadlineMillis,
+          onSuccess: identity,
+          onTimeout: () => undefined
+        })
+        if (finished === undefined && !read) {
+          const recordLate = Effect.flatMap(unstoppable ?? Effect.succeed(undefined), (late) =>
+            late && Either.isRight(late) ? Effect.ignore(record(late.right.terminal)) : Effect.void
+          )
+          yield* FiberSet.run(handlers, recordLate)
+          return yield* outcomeUnknown(claim)
+        }
+        const outcome = finished ?? Either.left(pastDeadline(invocation))
 
         // A read's value is withheld until its entry is durable. An effect cannot be taken back.
-        const entryId = yield* claims
-          .finish(
-            invocation,
-            claimed,
-            Either.isLeft(outcome)
-              ? failure(invocation, outcome.left, steps.leftNoEffect(outcome.left))
-              : outcome.right.terminal
-          )
-          .pipe(
-            Effect.retry({ schedule: untilRecorded, while: (error) => error.reason !== "Statement" }),
-            Effect.mapError((error) => (read ? error : outcomeUnknown(claim)))
-          )
+        const entryId = yield* record(
+          Either.isLeft(outcome)
+            ? failure(invocation, outcome.left, steps.leftNoEffect(outcome.left))
+            : outcome.right.terminal
+        ).pipe(Effect.mapError((error) => (read ? error : outcomeUnknown(claim))))
         return { value: (yield* outcome).value, entryId, replayed: false }
       })
 

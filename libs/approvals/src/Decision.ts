@@ -94,7 +94,7 @@ const judge = (approval: Approval, command: Decide, at: Timestamp): Decision => 
     return refuse(
       "NoLongerSelected",
       `Deployment ${approval.deployment} no longer selects ${approval.actionName} with this capability and policy. ` +
-        "The requester has to ask again."
+        "The requester has to ask again. If two services share this database, each needs its own deployment name."
     )
   }
   // While a request is pending every vote is in favour, and each is another person's.

@@ -102,7 +102,7 @@ it("leaves neither claim nor row when create fails", async () => {
 })
 
 it("never dispatches a committed claim that has no result", async () => {
-  const commitEarly = Effect.flatMap(SqlClient, (sql) => Effect.zipRight(sql`commit`, Effect.fail("crash")))
+  const commitEarly = Effect.zipRight(query("commit"), Effect.fail("crash"))
   const { run, fail } = await office({ after: commitEarly })
   await fail(create())
   expect(await fail(create())).toMatchObject({ _tag: "CreatedCommandReplayIncomplete" })

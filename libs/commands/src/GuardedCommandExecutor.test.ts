@@ -197,3 +197,21 @@ describeOnServer("guarded commands that race", () => {
     expect(await run(refunded)).toEqual([200, 200])
   })
 })
+
+it("says that the command took effect when its handler fails after the executor", async () => {
+  const tool = defineTool({
+    name: "notify",
+    description: "",
+    input: Schema.Struct({ id: Schema.String }),
+    action: { name: "thing.notify", targetType: "thing", commandTargetField: "id", enforcement: "handler" },
+    handler: (_, { admitted }) =>
+      executeGuardedCommand({ admitted }, { lock: Effect.succeed(1), execute: () => Effect.void }).pipe(
+        Effect.zipRight(Effect.fail("The mail server is down."))
+      )
+  })
+  const { run, fail } = await start({ tools: [tool] })
+  const { message, entryId } = await fail(call(agent(), tool, { id: "1" }))
+  expect(message).toContain("took effect")
+  const [, succeeded, failed] = await run(entries({ targetId: "1" }))
+  expect([succeeded.id, failed.causationActionId]).toEqual([entryId, entryId])
+})

@@ -23,7 +23,13 @@ const shop = async (declaration = {}) => {
     attest: (request) => script.attest(request)
   }
   const providers = declaration
-    ? [defineReversalProvider({ ...declaration, commands: { "refund.recall": recall } })]
+    ? [
+        defineReversalProvider({
+          ...declaration,
+          action: { approval: "never", ...declaration.action },
+          commands: { "refund.recall": recall }
+        })
+      ]
     : []
   const harness = await start({ tools: [refund, refundTool({}, { name: "credit" }), ...providers] })
   await harness.run(createRefunds)

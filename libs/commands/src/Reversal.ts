@@ -53,7 +53,9 @@ export const alreadyReversed = ({ id, outcome, reversedByActionId }: Reversal): 
 
 /** Why no reversal of this entry can be recorded, or undefined when one can. */
 export const unrecordable = (original: Entry, reversal: Reversal | undefined): AuthorizationDenied | undefined => {
-  if (isReserved(original.actionName)) return notReversible(original, "it is one of the ledger's own")
+  // An action whose outcome was unknown has no terminal entry but the one that says that it happened.
+  if (isReserved(original.actionName) && original.event?.outcome !== "happened")
+    return notReversible(original, "it is one of the ledger's own")
   if (original.status !== "succeeded") return notReversible(original, `its status is ${original.status}, not succeeded`)
   if (original.actionKind === "read") return notReversible(original, "it is a read")
   return reversal?.outcome === "full" ? alreadyReversed(reversal) : undefined

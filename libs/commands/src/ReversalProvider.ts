@@ -43,11 +43,20 @@ export interface ReversalCommand<R> {
 export interface ReversalProviderDeclaration extends Pick<ToolDeclaration, "scopes" | "actorTypes" | "leftNoEffect"> {
   /** Of the tool. The default is `reverse_action`. */
   readonly name?: string
-  /** The policy for reversing. The default name is `action.reverse`. */
+  /** The policy for reversing. By default its name is `action.reverse`, and it needs approval. */
   readonly action?: Partial<
     Pick<
       ActionDeclaration,
-      "name" | "version" | "risk" | "approval" | "policy" | "confirmation" | "effect" | "deadline" | "capability"
+      | "name"
+      | "version"
+      | "package"
+      | "risk"
+      | "approval"
+      | "policy"
+      | "confirmation"
+      | "effect"
+      | "deadline"
+      | "capability"
     >
   >
 }
@@ -150,7 +159,13 @@ export const defineReversalProvider = <R = never>({
       ...((leftNoEffect || action?.effect !== "database") && { leftNoEffect: retryable }),
       name,
       description: "Reverses the action that a ledger entry records, and reports how far that succeeded.",
-      action: { name: "action.reverse", ...action, targetType: "ledger_entry", commandTargetField: "entryId" }
+      action: {
+        name: "action.reverse",
+        approval: "required",
+        ...action,
+        targetType: "ledger_entry",
+        commandTargetField: "entryId"
+      }
     },
     { input: inputCodec(Input), output: outputCodec(undefined), resolveTarget: undefined, deriveKey, handler }
   )

@@ -8,17 +8,26 @@ import * as Statement from "@effect/sql/Statement"
 import { Chunk, Context, Effect, Layer, Option, Stream } from "effect"
 import type pg from "pg"
 import { Database } from "./Database.js"
+import { sqlStateOf } from "./Outage.js"
 import type { Sessions, SqlFailure } from "./Sessions.js"
 
-// The driver's message can quote a value, and the message of a statement's error goes into its span.
+// A statement's error goes into its span with its cause, and the text of a data exception quotes the value.
+const withoutValue = (cause: unknown): unknown =>
+  sqlStateOf(cause)?.startsWith("22")
+    ? Object.assign(new Error(`A value is not valid for its type (${sqlStateOf(cause)})`), cause)
+    : cause
+
 const toSqlError = ({ stage, cause }: SqlFailure): SqlError =>
-  new SqlError({ cause, message: stage === "statement" ? "Failed to execute statement" : errorText(cause) })
+  new SqlError({
+    cause: withoutValue(cause),
+    message: stage === "statement" ? "Failed to execute statement" : errorText(cause)
+  })
 
 let cursors = 0
 
 const connectionOver = (sessions: Sessions, pooled: SqlClient.SqlClient): Connection => {
   const executeRaw = (text: string, values: ReadonlyArray<unknown>): Effect.Effect<pg.QueryResult, SqlError> =>
-    Effect.mapError(sessions.run({ text, values }), toSqlError)
+    Effect.mapError(sessions.runForeign({ text, values }), toSqlError)
 
   const execute: Connection["execute"] = (text, values) =>
     Effect.map(executeRaw(text, values), (result: pg.QueryResult | Array<pg.QueryResult>) =>
@@ -44,7 +53,7 @@ const connectionOver = (sessions: Sessions, pooled: SqlClient.SqlClient): Connec
     executeRaw,
     executeUnprepared: execute,
     executeValues: (text, values) =>
-      Effect.mapBoth(sessions.run({ text, values, rowMode: "array" }), {
+      Effect.mapBoth(sessions.runForeign({ text, values, rowMode: "array" }), {
         onFailure: toSqlError,
         onSuccess: ({ rows }) => rows
       }),

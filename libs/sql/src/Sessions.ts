@@ -2,6 +2,7 @@ import * as SqlClient from "@effect/sql/SqlClient"
 import { Context, Data, Effect, Exit, Option } from "effect"
 import { constVoid, identity } from "effect/Function"
 import type pg from "pg"
+import { controlsTransaction } from "./TransactionControl.js"
 
 /** The part of a `pg` client that Countersign needs in order to work inside its transaction. */
 export interface Queryable {
@@ -38,6 +39,8 @@ interface Frame {
 export interface Sessions {
   /** Runs in the current transaction, or alone on a pooled connection. */
   readonly run: (statement: Statement) => Effect.Effect<pg.QueryResult, SqlFailure>
+  /** The same for the application's own SQL, which must not end a transaction that holds a claim. */
+  readonly runForeign: Sessions["run"]
   readonly transaction: <A, E, R, E2>(
     effect: Effect.Effect<A, E, R>,
     onFailure: (failure: SqlFailure) => E2
@@ -203,6 +206,15 @@ export const makeSessions = (pool: pg.Pool): Sessions => {
 
   return {
     run,
+    runForeign: (statement) =>
+      Effect.flatMap(current, (frame) =>
+        frame !== undefined && controlsTransaction(statement.text)
+          ? misuse(
+              "This client is already in a transaction, so it refuses BEGIN, COMMIT and ROLLBACK. " +
+                "Return to commit, fail to roll back, or use a savepoint."
+            )
+          : run(statement)
+      ),
     transaction: (effect, onFailure) =>
       Effect.flatMap(Effect.mapError(current, onFailure), (parent) =>
         parent === undefined

@@ -27,6 +27,6 @@ const restorePrice: ReversalCommand<SqlClient.SqlClient> = {
 
 export const reverseAction = defineReversalProvider({
   scopes: ["actions:reverse"],
-  action: { risk: "high", effect: "database" },
+  action: { risk: "high", approval: "never", effect: "database" },
   commands: { "booking.restore_price": restorePrice }
 })

@@ -119,7 +119,7 @@ it("reverses through a provider, whose writes commit only with its attestation",
   })
   let attestable = false
   const provider = defineReversalProvider({
-    action: { effect: "database" },
+    action: { effect: "database", approval: "never" },
     commands: {
       undo: {
         execute: ({ result }, { client }) => ledger.append(entry(`un${result as string}`), { client }),

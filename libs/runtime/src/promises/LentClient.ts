@@ -6,10 +6,6 @@ import type { Run } from "./Bridge.js"
 
 const misuse = (message: string): Unavailable => new Unavailable({ reason: "Transaction", message })
 
-const commentsAndQuotes = /--.*|\/\*[^]*?\*\/|\be'(?:\\[^]|[^'\\])*'|'[^']*'|"[^"]*"|(\$(?:[a-z_]\w*)?\$)[^]*?\1/gi
-const transactionControl =
-  /(?:^|;)\s*(?:begin|start|commit|end|abort|prepare\s+transaction|rollback(?!\s+(?:(?:work|transaction)\s+)?to\b))\b/i
-
 const statement = (
   { name: _, ...config }: pg.QueryConfig,
   values: Array<unknown> | undefined
@@ -19,13 +15,7 @@ const statement = (
     if (!(yield* sessions.inTransaction)) {
       return yield* misuse('Only a tool with effect: "database" has a client. An executor gives one to its callbacks.')
     }
-    if (transactionControl.test(config.text.replace(commentsAndQuotes, " "))) {
-      return yield* misuse(
-        "This client is already in the transaction that records the action, so it refuses BEGIN, COMMIT and ROLLBACK. " +
-          "Return to commit, throw to roll back, or use a savepoint."
-      )
-    }
-    return yield* Effect.mapError(sessions.run({ ...config, ...(values && { values }) }), (failure) =>
+    return yield* Effect.mapError(sessions.runForeign({ ...config, ...(values && { values }) }), (failure) =>
       failure.stage === "statement" ? failure.cause : toUnavailable(failure)
     )
   })

@@ -1,15 +1,16 @@
-import { agent, user } from "@countersign/testing"
+import { agent, testDatabase, user } from "@countersign/testing"
 import { sql } from "drizzle-orm"
 import { drizzle } from "drizzle-orm/node-postgres"
 import { integer, pgTable, text } from "drizzle-orm/pg-core"
 import { Effect, Schema } from "effect"
 import type pg from "pg"
-import { expect, it } from "vitest"
+import { expect, it, onTestFinished, vi } from "vitest"
 import { z } from "zod"
 import { defineTool as defineEffectTool } from "../index.js"
 import {
   type ApprovalRequired,
   defineTool,
+  openLedger,
   executeAdmittedCreatedTargetCommand,
   type Ledger,
   type ToolContext
@@ -140,4 +141,24 @@ it("creates a target once, and needs a real admission", async () => {
   await expect(executeAdmittedCreatedTargetCommand({ admitted: {} as never }, callbacks)).rejects.toMatchObject({
     reason: "NotAdmitted"
   })
+})
+
+it("records an outside effect that succeeds after its deadline, so that it cannot be resolved away", async () => {
+  let finish!: (value: string) => void
+  const slow = defineTool({
+    name: "slow",
+    description: "",
+    input: z.object({ id: z.string() }),
+    action: { name: "thing.slow", targetType: "thing", commandTargetField: "id", deadline: "50 millis" },
+    handler: () => new Promise<string>((resolve) => (finish = resolve))
+  })
+  const { options } = await testDatabase()
+  const ledger = await openLedger({ ...options, config: { tools: [slow] } })
+  onTestFinished(ledger.close)
+  const send = (idempotencyKey: string) => ledger.call({ userId: "u1" }, slow, { id: "1" }, { idempotencyKey })
+  await expect(send("k")).rejects.toHaveProperty("code", "OUTCOME_UNKNOWN")
+  finish("done")
+  expect(await vi.waitFor(() => send("k"), { timeout: 30_000 })).toMatchObject({ value: "done", replayed: true })
+  // Closing does not wait for this one.
+  await expect(send("never")).rejects.toHaveProperty("code", "OUTCOME_UNKNOWN")
 })

@@ -1,5 +1,5 @@
 import type * as Actions from "@countersign/actions"
-import { makeTool, outputCodec } from "@countersign/actions"
+import { makeTool, outputCodec, redeem } from "@countersign/actions"
 import { type Actor, formatPath, InvalidInput } from "@countersign/model"
 import type { StandardSchemaV1 } from "@standard-schema/spec"
 import { Effect } from "effect"
@@ -62,11 +62,24 @@ export const defineTool = <Given, Input, Output, Effects extends Where = "extern
     input: inputCodec(input),
     output: outputCodec(undefined),
     resolveTarget: resolveTarget && ((parsed, actor) => callback(() => resolveTarget(parsed, actor))),
+    outlastsDeadline: true,
     handler: (parsed, context) =>
-      callback<Output, CoreServices>(({ run, signal }) => {
-        allowExecutors(context.admitted, run)
-        return handler(parsed, { ...context, signal, client: lendClient(run) } as ToolContext<Effects>)
-      })
+      Effect.flatMap(redeem(context.admitted), ({ invocation }) =>
+        callback<Output, CoreServices>(async ({ run, signal: unwanted }) => {
+          allowExecutors(context.admitted, run)
+          const controller = new AbortController()
+          const abort = (): void => controller.abort()
+          // Timers can fire a little early, and a handler that gives up must not pass for one that failed in time.
+          const deadline = setTimeout(abort, invocation.action.deadlineMillis + 5).unref()
+          unwanted.addEventListener("abort", abort)
+          try {
+            const { signal } = controller
+            return await handler(parsed, { ...context, signal, client: lendClient(run) } as ToolContext<Effects>)
+          } finally {
+            clearTimeout(deadline)
+          }
+        })
+      )
   })
   // The gate runs every tool with the core services, so no configuration has to provide them.
   return tool as Actions.Tool<Given, Output, never>
