@@ -2,7 +2,9 @@
 do $$
 declare
   -- Tables that are folded from entries. The application rewrites their rows, and the reader sees them.
-  projections constant text[] := array['approvals', 'delegations', 'dispatches', 'reversals', 'selected_actions'];
+  projections constant text[] := array[
+    'approvals', 'delegations', 'dispatches', 'envelope_sessions', 'reversals', 'selected_actions'
+  ];
   table_name text;
 begin
   -- This file is the whole of what the two roles hold, so whatever else they were given goes.

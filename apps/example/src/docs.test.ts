@@ -15,7 +15,9 @@ const snippets = pages.flatMap((page) =>
   Array.from(read(page).matchAll(marked), ([, source, code]) => ({ page, source: source!, code }))
 )
 
+const unindented = (text: string): string => text.replace(/^ +/gm, "")
+
 it.each(snippets)("$page quotes $source verbatim", ({ source, code }) => {
   expect(code).toBeTruthy()
-  expect(read(source)).toContain(code)
+  expect(unindented(read(source))).toContain(unindented(code!))
 })

@@ -93,6 +93,11 @@ export const grantFor = (
   const [root = parent] = principals
   const refusal = ended(above, facts.grantedAt)
   if (refusal !== undefined) return Either.left(refusal)
+  if (grantor.session !== null) {
+    const message =
+      "A caller who is bound to a control session cannot delegate: no correction would reach its delegate."
+    return Either.left(denied("BoundToSession", message))
+  }
   if (principals.some((each) => samePrincipal(each, wish.to))) {
     const message = `to is ${formatPrincipal(wish.to)}, who is already on this chain.`
     return Either.left(new InvalidInput({ field: "to", message }))

@@ -1,4 +1,3 @@
-import { DelegationStore } from "@countersign/access"
 import { approvalRequired, Authorizer, type Standing, termsOf } from "@countersign/approvals"
 import {
   advance,
@@ -26,6 +25,7 @@ import { Effect, Either } from "effect"
 import { type Attempt, commandScope, type Dispatch, dispatches, type Event, priorAttempt } from "./Command.js"
 import { type Assessment, commandFields, type Invocation } from "./Invocation.js"
 import { retain, type Terminal } from "./Outcome.js"
+import { Restraints } from "./Restraints.js"
 
 export interface Claim {
   readonly claim: Draft
@@ -106,7 +106,7 @@ export class Claims extends Effect.Service<Claims>()("countersign/Claims", {
   effect: Effect.gen(function* () {
     const journal = yield* Journal
     const authorizer = yield* Authorizer
-    const delegations = yield* DelegationStore
+    const restraints = yield* Restraints
 
     const standingOf = (
       invocation: Invocation,
@@ -166,7 +166,7 @@ export class Claims extends Effect.Service<Claims>()("countersign/Claims", {
           if (prior.right !== undefined) return { _tag: "Repeated", attempt: prior.right } as const
 
           const assessment = assessed && (yield* assessed)
-          const spend = yield* Effect.either(delegations.spend(invocation.caller))
+          const spend = yield* Effect.either(restraints.start(invocation.caller, invocation.action))
           if (Either.isLeft(spend)) return yield* spend.left._tag === "Unavailable" ? spend.left : refuse(spend.left)
           const standing = yield* standingOf(invocation, assessment)
           if (standing._tag === "Refused") return yield* refuse(standing.error)

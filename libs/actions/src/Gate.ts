@@ -1,23 +1,26 @@
-import { Callers, Journal } from "@countersign/ledger"
+import { Callers, Journal, streamOf } from "@countersign/ledger"
 import {
   ActionPolicyRequired,
   admitCaller,
+  type Caller,
   type Refusal,
   type RequestContext,
   type SelectedAction,
-  type ToolFailed,
+  ToolFailed,
   traced
 } from "@countersign/model"
 import { Payloads } from "@countersign/payloads"
 import { Database } from "@countersign/sql"
 import { Cause, Context, Effect, Option, Scope, Tracer } from "effect"
 import { issue, revoke, type Ticket } from "./Admission.js"
+import { dispatches } from "./Command.js"
 import type { Graph } from "./Graph.js"
 import type { Control } from "./Invocation.js"
 import { recall, success, toolFailed } from "./Outcome.js"
 import { incomplete, insideTransaction } from "./Preconditions.js"
 import { type Progress, recordOf } from "./Refusals.js"
 import { admit, type Admitted, lookUp, type Provide, refusalOrFailure } from "./Registry.js"
+import { Restraints } from "./Restraints.js"
 import { type DispatchSteps, pastDeadline, Runner } from "./Runner.js"
 import { implementation, type Tool } from "./Tool.js"
 
@@ -52,12 +55,13 @@ export class ToolActionPolicyGate extends Context.Tag("countersign/ToolActionPol
 /** Tools' code runs with the services in the context of this effect. */
 export const makeGate = (
   graph: Graph
-): Effect.Effect<GateService, never, Database | Journal | Callers | Payloads | Runner> =>
+): Effect.Effect<GateService, never, Database | Journal | Callers | Payloads | Restraints | Runner> =>
   Effect.gen(function* () {
     const database = yield* Database
     const journal = yield* Journal
     const callers = yield* Callers
     const payloads = yield* Payloads
+    const restraints = yield* Restraints
     const runner = yield* Runner
     const services = Context.omit(Scope.Scope, Tracer.ParentSpan)(yield* Effect.context<never>())
     const provide: Provide = (code) => Effect.provide(Effect.suspend(code), services as Context.Context<unknown>)
@@ -90,13 +94,26 @@ export const makeGate = (
     }: Admitted): (<A, E>(effect: Effect.Effect<A, E>) => Effect.Effect<A, E | ToolFailed>) =>
       Effect.timeoutFail({ duration: invocation.action.deadlineMillis, onTimeout: () => pastDeadline(invocation) })
 
+    /** A handler can fail after its executor has committed. Its caller must not take that for nothing having happened. */
+    const withOutcome = ({ invocation, outcome }: Ticket, error: CallError): Effect.Effect<never, CallError> =>
+      Effect.gen(function* () {
+        if (outcome === undefined) return yield* Effect.fail(error)
+        const { entries } = yield* journal.read(streamOf(dispatches, invocation.commandId))
+        if (!entries.some(({ id }) => id === outcome.entryId)) return yield* Effect.fail(error)
+        const { tool } = invocation.action
+        const { detail, error: cause } = error._tag === "ToolFailed" ? error : toolFailed(tool, error)
+        const message = `${tool} took effect (entry ${outcome.entryId}), and its handler failed afterwards. Do not send it again as a new command.`
+        return yield* new ToolFailed({ message, detail, error: cause, replayed: false, entryId: outcome.entryId })
+      })
+
     /** The handler's executor applies the policy and writes the entries. Doing it here too would gate it twice. */
     const byHandler = (tool: Tool, admitted: Admitted): Effect.Effect<ToolResult<unknown>, CallError> =>
       Effect.gen(function* () {
         const ticket: Ticket = { invocation: admitted.invocation, output: tool[implementation].output }
         const value = yield* handle(tool, admitted, ticket, null).pipe(
           refusalOrFailure(tool.name),
-          withDeadline(admitted)
+          withDeadline(admitted),
+          Effect.catchAll((error) => withOutcome(ticket, error))
         )
         if (ticket.outcome !== undefined) return { value, ...ticket.outcome }
         const message = `${tool.name} is handler-enforced, but its handler returned without completing an executor. Its result is withheld.`
@@ -117,11 +134,16 @@ export const makeGate = (
             Effect.map(success(invocation, output, value), (terminal) => ({ value, terminal }))
           ),
         replay: (attempt) => recall(payloads, output, attempt),
+        outlastsDeadline: tool[implementation].outlastsDeadline ?? false,
         // A predicate that throws has proved nothing.
         leftNoEffect: ({ error }) => Option.contains(Option.liftThrowable(() => tool.leftNoEffect?.(error))(), true)
       }
       if (invocation.action.ledger === "none") {
-        return Effect.map(withDeadline(admitted)(run(null)), (value) => ({ value, entryId: null, replayed: false }))
+        // With no entry it spends nothing, but a budget that has run out stops it like any other call.
+        return restraints.start(invocation.caller, invocation.action).pipe(
+          Effect.zipRight(withDeadline(admitted)(run(null))),
+          Effect.map((value) => ({ value, entryId: null, replayed: false }))
+        )
       }
       return invocation.action.effect === "external"
         ? runner.outside(invocation, steps)
@@ -136,6 +158,15 @@ export const makeGate = (
         Effect.logWarning(`A call that ended in ${error.code} could not be recorded. ${message}`)
       )
     }
+
+    /** A delegation that has ended is named in the refusal's entry. One that was never the caller's is not. */
+    const underDelegation = (context: RequestContext, progress: Progress): Effect.Effect<Caller, Refusal> =>
+      Effect.tapErrorTag(callers.admit(context), "AuthorizationDenied", ({ reason }) =>
+        Effect.sync(() => {
+          if (reason !== "DelegationRevoked" && reason !== "DelegationExpired") return
+          progress.caller = { ...progress.caller, delegation: { id: String(context.delegationId), delegators: [] } }
+        })
+      )
 
     const call: GateService["call"] = <Output>(
       context: RequestContext,
@@ -153,11 +184,11 @@ export const makeGate = (
           const { tool, action } = selection
           progress.action = action
           yield* Effect.annotateCurrentSpan({ tool: tool.name, action: action.name })
-          // A principal whose delegation does not hold is still a principal, so that refusal is recorded too.
-          const caller = context.delegationId ? yield* callers.admit(context) : principal
+          const caller = context.delegationId ? yield* underDelegation(context, progress) : principal
           progress.caller = caller
           const admitted = yield* admit(selection, caller, input, control, provide)
           progress.invocation = admitted.invocation
+          yield* restraints.session(caller, action)
           const refusal = incomplete(action, admitted.invocation.control)
           if (refusal !== undefined) return yield* refusal
           return (yield* (action.enforcement === "handler" ? byHandler : byGate)(tool, admitted)) as ToolResult<Output>

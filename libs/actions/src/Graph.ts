@@ -27,6 +27,7 @@ const Declaration = Schema.Struct({
     version: optional(Identifier),
     kind: optional(Schema.Literal("read", "create", "update", "delete", "execute")),
     targetType: Identifier,
+    package: optional(Identifier),
     commandTargetField: optional(Identifier),
     collection: optional(Schema.Literal(true)),
     createdTarget: optional(
@@ -80,6 +81,7 @@ const withDefaults = (deployment: string, { action, ...tool }: Declaration): Sel
     tool: tool.name,
     kind: action.kind ?? (createdTarget ? "create" : sensitive || action.collection ? "read" : "execute"),
     targetType,
+    package: action.package ?? null,
     risk: action.risk ?? "low",
     capabilityId: action.capability?.id ?? name,
     capabilityVersion: action.capability?.version ?? version,

@@ -1,6 +1,17 @@
 import { DelegationService } from "@countersign/access"
 import { LedgerStore } from "@countersign/ledger"
-import { agent, anEntry, approve, call, createRefunds, hold, refundTool, start, user } from "@countersign/testing"
+import {
+  agent,
+  anEntry,
+  approve,
+  call,
+  createRefunds,
+  entries,
+  hold,
+  refundTool,
+  start,
+  user
+} from "@countersign/testing"
 import { Effect } from "effect"
 import { expect, it } from "vitest"
 import { Provenance } from "./Provenance.js"
@@ -35,4 +46,12 @@ it("follows no foreign id, and no cause into another organization", async () => 
     const { entry } = await append({ causationActionId, approvalId: "their-7", delegationId: "their-8" })
     expect(await run(explain(entry.id))).toEqual({ entry, delegations: [], approval: null, causes: [] })
   }
+})
+
+it("names a revoked delegation in the refusal that it caused", async () => {
+  const { run, fail } = await start({ tools: [refundTool()] })
+  const { id: delegationId } = await run(grant(user("root"), "a1"))
+  await run(Effect.flatMap(DelegationService, (delegations) => delegations.revoke(user(), { delegationId })))
+  for (const name of ["a1", "stranger"]) await fail(call(agent(name, { delegationId }), "refund", {}))
+  expect(await run(entries({ status: "denied" }))).toMatchObject([{ delegationId }, { delegationId: null }])
 })

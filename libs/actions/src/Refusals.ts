@@ -44,7 +44,7 @@ export const recordOf = (progress: Progress, error: Refusal | ToolFailed): Chang
     const hasTerminalEntry = invocation?.action.effect === "external" && invocation.action.ledger === "required"
     if (action === undefined || hasTerminalEntry || action.ledger === "none") return undefined
     const { fields, writes } = failure({ caller, action }, error)
-    return { entries: [draft({ ...subjectOf(progress), ...fields })], writes }
+    return { entries: [draft({ ...subjectOf(progress), ...fields, causationActionId: error.entryId })], writes }
   }
   if (error._tag === "ApprovalRequired" && error.opened) return undefined
   if (error._tag === "Unavailable" && (error.reason === "Unreachable" || error.reason === "ConnectionLost"))

@@ -35,6 +35,8 @@ export interface ActionDeclaration<Field extends string = string> {
   /** The default is `create` for a created target, `read` for a collection or sensitive read, and otherwise `execute`. */
   readonly kind?: "read" | "create" | "update" | "delete" | "execute"
   readonly targetType: string
+  /** The part of the application that owns it. A caller under an exclusive scope may call only listed packages. */
+  readonly package?: string
   /** The field of the input that holds the target's id. */
   readonly commandTargetField?: Field
   /** For a read of many things: the target is the caller's organization. */
@@ -133,6 +135,8 @@ export interface Implementation<R> {
   readonly resolveTarget: ((input: never, actor: Actor) => Effect.Effect<string, unknown, R>) | undefined
   /** Replaces the caller's idempotency key, for a command that must run once whoever asks for it. */
   readonly deriveKey?: (input: never, actor: Actor) => Effect.Effect<string, unknown, R>
+  /** An outside effect of this handler cannot be stopped, so a success after the deadline is still worth recording. */
+  readonly outlastsDeadline?: boolean
   readonly handler: (input: never, context: ToolContext) => Effect.Effect<unknown, unknown, R>
 }
 

@@ -24,6 +24,7 @@ export const SelectedAction = Schema.Struct({
   tool: Schema.String,
   kind: Schema.Literal("read", "create", "update", "delete", "execute"),
   targetType: Schema.String,
+  package: Schema.NullOr(Schema.String),
   risk: Risk,
   capabilityId: Schema.String,
   capabilityVersion: Schema.String,

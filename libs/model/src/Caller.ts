@@ -25,6 +25,8 @@ const RequestContext = Schema.Struct({
   scopes: maybe(Schema.Array(Identifier)),
   /** The delegation that the principal acts under. Its whole chain is checked on every call. */
   delegationId: maybe(Identifier),
+  /** The control session that the server has bound this caller to. Its block and its scope restrain every call. */
+  envelopeSession: maybe(Schema.Struct({ workerSession: Identifier, task: Identifier })),
   sessionId: maybe(Identifier),
   correlationId: maybe(Identifier),
   traceId: maybe(Identifier)
@@ -42,6 +44,7 @@ export interface Caller {
   readonly scopes: ReadonlyArray<string>
   /** Set once the chain has been checked. */
   readonly delegation: { readonly id: string; readonly delegators: ReadonlyArray<Principal> } | null
+  readonly session: { readonly workerSession: string; readonly task: string } | null
 }
 
 /** What an entry says of a caller. */
@@ -94,7 +97,12 @@ export const admitCaller = (input: RequestContext): Either.Either<Caller, Author
       workflowStepId: workflow?.workflowStepId ?? null,
       traceId: context.traceId ?? null
     }
-    return Either.right({ actor, scopes: context.scopes ?? [], delegation: null })
+    return Either.right({
+      actor,
+      scopes: context.scopes ?? [],
+      delegation: null,
+      session: context.envelopeSession ?? null
+    })
   })
 
 /** The least context that admits as this principal. */

@@ -59,6 +59,8 @@ export class AuthorizationDenied extends Schema.TaggedError<AuthorizationDenied>
     "NotDelegate",
     "ExceedsParent",
     "NotOnChain",
+    "BoundToSession",
+    "OutsideScope",
     "AlreadyResolved",
     "NotReversible",
     "AlreadyReversed",
@@ -137,6 +139,13 @@ export class OutcomeUnknown extends Schema.TaggedError<OutcomeUnknown>()("Outcom
   readonly code = "OUTCOME_UNKNOWN"
 }
 
+/** The caller's control session is blocked, or was never opened. It may read, and change nothing. */
+export class SessionBlocked extends Schema.TaggedError<SessionBlocked>()("SessionBlocked", {
+  message: Schema.String
+}) {
+  readonly code = "SESSION_BLOCKED"
+}
+
 /** A created command's claim was committed without its result. It is not dispatched again. */
 export class CreatedCommandReplayIncomplete extends Schema.TaggedError<CreatedCommandReplayIncomplete>()(
   "CreatedCommandReplayIncomplete",
@@ -159,7 +168,16 @@ export class CreatedCommandReplayCorrupt extends Schema.TaggedError<CreatedComma
  */
 export class Unavailable extends Schema.TaggedError<Unavailable>()("Unavailable", {
   message: Schema.String,
-  reason: Schema.Literal("Unreachable", "ConnectionLost", "Contention", "Transaction", "Schema", "Statement", "Sink")
+  reason: Schema.Literal(
+    "Unreachable",
+    "ConnectionLost",
+    "Contention",
+    "Transaction",
+    "Schema",
+    "Statement",
+    "Sink",
+    "File"
+  )
 }) {
   readonly code = "UNAVAILABLE"
 }
@@ -178,6 +196,7 @@ const refusals = [
   IdempotencyConflict,
   InProgress,
   OutcomeUnknown,
+  SessionBlocked,
   CreatedCommandReplayIncomplete,
   CreatedCommandReplayCorrupt,
   Unavailable
@@ -193,7 +212,9 @@ export class ToolFailed extends Schema.TaggedError<ToolFailed>()("ToolFailed", {
   message: Schema.String,
   detail: Schema.String,
   error: Schema.Unknown,
-  replayed: Schema.Boolean
+  replayed: Schema.Boolean,
+  /** Set when the command had been committed before its handler failed: the entry of that success. */
+  entryId: Schema.optional(Schema.String)
 }) {
   readonly code = "TOOL_FAILED"
 }

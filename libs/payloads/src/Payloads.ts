@@ -7,7 +7,7 @@ const prefix = "countersign:payload/"
 
 export interface Contents {
   readonly organizationId: string
-  readonly payloadKind: "command_input" | "command_result" | "target_state" | "error"
+  readonly payloadKind: "command_input" | "command_result" | "target_state" | "error" | "envelope"
   readonly schemaTag: string
   /** JSON text, within the payload limit. */
   readonly json: string

@@ -1,5 +1,13 @@
 import { delegations, DelegationService, delegationsLayer, Deployments, selectedActions } from "@countersign/access"
-import { dispatches, OutcomeService, outcomesLayer, Provenance, provenanceLayer, Runner } from "@countersign/actions"
+import {
+  dispatches,
+  OutcomeService,
+  outcomesLayer,
+  Provenance,
+  provenanceLayer,
+  Restraints,
+  Runner
+} from "@countersign/actions"
 import { approvals, ApprovalService, approvalsLayer, type Authorizer } from "@countersign/approvals"
 import {
   CreatedCommandExecutor,
@@ -23,6 +31,7 @@ import {
 } from "@countersign/ledger"
 import type { Unavailable } from "@countersign/model"
 import { Payloads } from "@countersign/payloads"
+import { EnvelopeLedger, envelopeLedgerLayer, envelopeSessions } from "@countersign/sessions"
 import { applicationClientLayer, Database, type DatabaseOptions, ensureSchema } from "@countersign/sql"
 import { PgClient } from "@effect/sql-pg/PgClient"
 import { SqlClient } from "@effect/sql/SqlClient"
@@ -39,6 +48,7 @@ export const toolServices = [
   Provenance,
   CreatedCommandExecutor,
   GuardedCommandExecutor,
+  EnvelopeLedger,
   Checkpoints,
   Projections
 ] as const
@@ -47,13 +57,23 @@ export const toolServices = [
 export type ToolServices = Context.Tag.Identifier<(typeof toolServices)[number]>
 
 export type CoreServices =
-  ToolServices | Database | Journal | Callers | Payloads | Deployments | Authorizer | Runner | ReversalStore
+  | ToolServices
+  | Database
+  | Journal
+  | Callers
+  | Payloads
+  | Deployments
+  | Authorizer
+  | Restraints
+  | Runner
+  | ReversalStore
 
 /** A projection joins `rebuild` by being listed here. */
 const projections = [
   register(approvals),
   register(delegations),
   register(dispatches),
+  register(envelopeSessions),
   register(reversals),
   register(selectedActions)
 ]
@@ -81,7 +101,8 @@ export const coreLayer = (options: DatabaseOptions): Layer.Layer<CoreServices, U
     projectionsLayer(projections)
   ).pipe(
     Layer.provideMerge(Runner.Default),
-    Layer.provideMerge(Layer.merge(approvalsLayer, ledgerStoreLayer)),
+    Layer.provideMerge(Restraints.Default),
+    Layer.provideMerge(Layer.mergeAll(approvalsLayer, ledgerStoreLayer, envelopeLedgerLayer)),
     Layer.provideMerge(Layer.merge(Deployments.Default, delegationsLayer)),
     Layer.provideMerge(Layer.mergeAll(Journal.Default, Payloads.Default, applicationClientLayer)),
     Layer.provideMerge(

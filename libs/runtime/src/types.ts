@@ -76,9 +76,11 @@ export {
   type RequestContext,
   type Risk,
   type SelectedAction,
+  SessionBlocked,
   ToolFailed,
   Unavailable
 } from "@countersign/model"
+export type { FetchQuery, IssuedEnvelope, SessionQuery, SessionRecord } from "@countersign/sessions"
 export type { DatabaseOptions, Migrated, Queryable } from "@countersign/sql"
 export { type CountersignConfig, defineConfig } from "./Config.js"
 export type { CountersignOptions } from "./Layers.js"

@@ -9,7 +9,7 @@ export const listInvoices = defineTool({
   description: "Lists the 50 invoices with the most left to pay.",
   scopes: ["invoices:read"],
   input: Schema.Struct({}),
-  action: { name: "invoice.list", targetType: "invoice", collection: true },
+  action: { name: "invoice.list", targetType: "invoice", package: "billing", collection: true },
   handler: (_, { actor }) =>
     Effect.flatMap(
       SqlClient.SqlClient,
@@ -29,6 +29,7 @@ export const refundInvoice = defineTool({
     name: "invoice.refund",
     kind: "update",
     targetType: "invoice",
+    package: "billing",
     commandTargetField: "invoiceId",
     risk: "medium",
     approval: "conditional",

@@ -9,7 +9,7 @@ export const createPerson = defineTool({
   description: "Adds a traveller.",
   scopes: ["people:write"],
   input: Schema.Struct({ name: Schema.NonEmptyTrimmedString, email: Schema.NonEmptyTrimmedString }),
-  action: { name: "person.create", targetType: "person", createdTarget: {} },
+  action: { name: "person.create", targetType: "person", package: "people", createdTarget: {} },
   handler: ({ name, email }, { actor, admitted }) =>
     Effect.flatMap(SqlClient.SqlClient, (sql) =>
       executeAdmittedCreatedTargetCommand(
@@ -37,6 +37,7 @@ export const getPerson = defineTool({
   action: {
     name: "person.read",
     targetType: "person",
+    package: "people",
     commandTargetField: "personId",
     risk: "medium",
     sensitive: { disclosedFields: ["name", "email", "passportNumber"] }

@@ -2,6 +2,7 @@ import type { CountersignServices } from "countersign"
 import { Console, Effect } from "effect"
 import { approving } from "./Approving.js"
 import type { Chapter } from "./Chapter.js"
+import { correcting } from "./Correcting.js"
 import { creating } from "./Creating.js"
 import { delegating } from "./Delegating.js"
 import { exporting } from "./Exporting.js"
@@ -9,7 +10,16 @@ import { guarding } from "./Guarding.js"
 import { reading } from "./Reading.js"
 import { reversing } from "./Reversing.js"
 
-const chapters: ReadonlyArray<Chapter> = [creating, reading, approving, guarding, delegating, reversing, exporting]
+const chapters: ReadonlyArray<Chapter> = [
+  creating,
+  reading,
+  approving,
+  guarding,
+  delegating,
+  reversing,
+  correcting,
+  exporting
+]
 
 export const story: Effect.Effect<void, unknown, CountersignServices> = Effect.forEach(
   chapters,

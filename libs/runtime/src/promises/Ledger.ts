@@ -26,6 +26,7 @@ import { Effect, Layer } from "effect"
 import { Countersign, type CountersignOptions, servingLayer } from "../Layers.js"
 import { callback, unwrap } from "./Bridge.js"
 import { type AppendOptions, storeOptions } from "./Clients.js"
+import { type Envelopes, envelopes } from "./Envelopes.js"
 import { iterate, iterateAll } from "./Iteration.js"
 import { open, stderrLogger } from "./Lifetime.js"
 import { type Promised, promised } from "./Methods.js"
@@ -62,6 +63,7 @@ export interface Ledger
     readonly wait: (id: string, options: WaitOptions & Stoppable) => Promise<Approval>
   }
   readonly delegations: Promised<DelegationServiceShape>
+  readonly envelopes: Envelopes
   readonly outcomes: Promised<OutcomeServiceShape>
   readonly reversals: Promised<Pick<ReversalServiceShape, "get">> & {
     /** Records a reversal that the caller has run. With `client`, it commits or rolls back with that transaction. */
@@ -157,6 +159,7 @@ export const openLedger = async <R = never>(options: CountersignOptions<R> = {})
       chain: "plain",
       list: "plain"
     }),
+    envelopes: envelopes(run),
     outcomes: promised(run, OutcomeService, { unresolved: "plain", resolve: "context" }),
     reversals: {
       ...promised(run, ReversalService, { get: "plain" }),

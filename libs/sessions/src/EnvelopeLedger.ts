@@ -1,0 +1,109 @@
+import { IssuerStore, SessionStore } from "@countersign/envelope"
+import { Callers, type Journal } from "@countersign/ledger"
+import {
+  type AuthorizationDenied,
+  decoder,
+  defaultOrganization,
+  Identifier,
+  type InvalidInput,
+  maybe,
+  type Page,
+  type PayloadReference,
+  type RequestContext,
+  traced,
+  type Unavailable
+} from "@countersign/model"
+import type { Payloads } from "@countersign/payloads"
+import { Database } from "@countersign/sql"
+import { Context, Effect, Layer, Schema } from "effect"
+import { issuerStream, ledgerStores } from "./LedgerStores.js"
+import type { SessionRecord } from "./SessionEntries.js"
+import { SessionQuery, SessionReader } from "./SessionReader.js"
+
+export const FetchQuery = Schema.Struct({
+  workerSession: Identifier,
+  task: Identifier,
+  organizationId: maybe(Identifier),
+  /** The `position` of the last one that was fetched. By default, all that are above the session's last sequence. */
+  after: maybe(Schema.Int.pipe(Schema.between(0, 2 ** 31 - 1)))
+})
+export type FetchQuery = typeof FetchQuery.Encoded
+
+export interface IssuedEnvelope {
+  /** Its place among those issued for this worker and task, from 1. */
+  readonly position: number
+  /** As untrusted as any other text, until a session has received it. */
+  readonly wire: string
+}
+
+export interface EnvelopeLedgerService {
+  /** The stores for `EnvelopeSession` and `EnvelopeIssuer`, which record each change in this caller's name. */
+  readonly stores: (
+    context: RequestContext
+  ) => Layer.Layer<SessionStore | IssuerStore, AuthorizationDenied | InvalidInput | Unavailable>
+  /** The envelopes that wait for a worker, oldest first, and at most 16. */
+  readonly fetch: (query: FetchQuery) => Effect.Effect<ReadonlyArray<IssuedEnvelope>, InvalidInput | Unavailable>
+  readonly sessions: (query?: SessionQuery) => Effect.Effect<Page<SessionRecord>, InvalidInput | Unavailable>
+}
+
+/** Control envelopes in the database, where the gate sees their sessions. */
+export class EnvelopeLedger extends Context.Tag("countersign/EnvelopeLedger")<
+  EnvelopeLedger,
+  EnvelopeLedgerService
+>() {}
+
+const decodeFetch = decoder(FetchQuery, "query")
+const decodeQuery = decoder(SessionQuery, "query")
+
+/** Each may be a mebibyte. */
+const fetchRows = 16
+
+const make = Effect.gen(function* () {
+  const database = yield* Database
+  const callers = yield* Callers
+  const reader = yield* SessionReader
+  const services = yield* Effect.context<Database | Journal | SessionReader>()
+
+  const fetch: EnvelopeLedgerService["fetch"] = (input) =>
+    Effect.gen(function* () {
+      const { after, ...query } = yield* decodeFetch(input)
+      const organizationId = query.organizationId ?? defaultOrganization
+      const applied = typeof after === "number" ? undefined : (yield* reader.load(organizationId, query)).state
+      const found: Array<IssuedEnvelope> = []
+      // An erased envelope is passed over, and must not make a page look like the last.
+      for (let from = after ?? 0; ;) {
+        const rows = yield* database.prepared<{ position: number; kept: PayloadReference }>(
+          `select stream_version as position, payloads -> 0 as kept from countersign.entries
+           where stream = $1 and stream_version > $2 and (event ->> 'sequence')::numeric > $3
+           order by stream_version limit ${fetchRows}`,
+          [issuerStream(organizationId, query), from, applied?.lastSequence ?? 0]
+        )
+        for (const { position, kept } of rows) {
+          const wire = yield* reader.wire(organizationId, kept)
+          if (wire !== undefined) found.push({ position, wire })
+          from = position
+        }
+        if (found.length > 0 || rows.length < fetchRows) return found
+      }
+    }).pipe(traced("EnvelopeLedger.fetch"))
+
+  return EnvelopeLedger.of({
+    stores: (context) =>
+      callers.admit(context).pipe(
+        Effect.flatMap(ledgerStores),
+        Effect.map(([sessions, issuers]) =>
+          Context.make(SessionStore, sessions).pipe(Context.add(IssuerStore, issuers))
+        ),
+        Effect.mapInputContext((own: Context.Context<never>) => Context.merge(services, own)),
+        Layer.effectContext
+      ),
+    fetch,
+    sessions: (query = {}) => Effect.flatMap(decodeQuery(query), reader.list).pipe(traced("EnvelopeLedger.sessions"))
+  })
+})
+
+export const envelopeLedgerLayer: Layer.Layer<
+  EnvelopeLedger | SessionReader,
+  never,
+  Database | Journal | Callers | Payloads
+> = Layer.provideMerge(Layer.effect(EnvelopeLedger, make), SessionReader.Default)

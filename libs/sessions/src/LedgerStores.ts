@@ -1,0 +1,97 @@
+import {
+  EnvelopeError,
+  type IssuerStoreService,
+  serialize,
+  type SessionKey,
+  type SessionStoreService
+} from "@countersign/envelope"
+import { Journal, retryOnConflict } from "@countersign/ledger"
+import { type Caller, draft, type Entry, type Unavailable } from "@countersign/model"
+import { Database } from "@countersign/sql"
+import { Clock, Duration, Effect } from "effect"
+import { aboutSession, record, retainWire, sessionId } from "./SessionEntries.js"
+import { SessionReader } from "./SessionReader.js"
+
+const rejectionsAnHour = 20
+
+export const issuerStream = (organizationId: string, key: SessionKey): string =>
+  `issuer/${sessionId(organizationId, key)}`
+
+const notForBound = (what: string): EnvelopeError =>
+  new EnvelopeError({ reason: "UnauthorizedIssuer", message: `A caller who is bound to a session may not ${what}.` })
+
+/**
+ * The two stores, writing in one caller's name. A stream's version is their lock. They work outside the caller's
+ * transaction, since a decision must be durable before it is returned.
+ */
+export const ledgerStores = (
+  caller: Caller
+): Effect.Effect<readonly [SessionStoreService, IssuerStoreService], never, Database | Journal | SessionReader> =>
+  Effect.map(Effect.all([Database, Journal, SessionReader]), ([database, journal, reader]) => {
+    const { organizationId } = caller.actor
+
+    const lastOf = (stream: string): Effect.Effect<Entry | undefined, Unavailable> =>
+      Effect.map(journal.ends([stream]), (historyOf) => historyOf(stream).entries.at(-1))
+
+    const transact: SessionStoreService["transact"] = (key, decide) =>
+      Effect.gen(function* () {
+        const loaded = yield* reader.load(organizationId, key)
+        const { result, event } = yield* decide(yield* reader.stateOf(loaded))
+        if (event === undefined) return result
+        if (caller.session && event._tag !== "Applied" && event._tag !== "Blocked") {
+          return yield* notForBound("open, rebind or clear one")
+        }
+        yield* journal.commit(record(loaded, caller, key, event))
+        return result
+      }).pipe(retryOnConflict, database.outside)
+
+    // Each hour has a stream, so the bound holds across processes. Junk must not change a decision by failing here.
+    const rejected: SessionStoreService["rejected"] = (key, reason, digest) =>
+      Effect.gen(function* () {
+        const hour = Math.floor((yield* Clock.currentTimeMillis) / Duration.toMillis("1 hour"))
+        const stream = `rejections/${sessionId(organizationId, key)}/${hour}`
+        const streamVersion = ((yield* lastOf(stream))?.streamVersion ?? 0) + 1
+        if (streamVersion > rejectionsAnHour) return
+        const event = { _tag: "Rejected", task: key.task, reason, digest, last: streamVersion === rejectionsAnHour }
+        const entry = draft({
+          ...aboutSession(caller, key, "rejected"),
+          status: "denied",
+          stream,
+          streamVersion,
+          event
+        })
+        yield* journal.commit({ entries: [entry], writes: [] })
+      }).pipe(
+        retryOnConflict,
+        database.outside,
+        Effect.catchAll(({ message }) => Effect.logWarning(`A rejected envelope could not be recorded. ${message}`))
+      )
+
+    const issue: IssuerStoreService["issue"] = (key, mint) =>
+      Effect.gen(function* () {
+        if (caller.session) return yield* notForBound("issue envelopes")
+        const stream = issuerStream(organizationId, key)
+        const previous = yield* lastOf(stream)
+        const before = previous ? BigInt(String(previous.event?.lastSequence)) : 0n
+        const envelope = yield* mint(before)
+        const kept = retainWire(caller, serialize(envelope))
+        const entry = draft({
+          ...aboutSession(caller, key, "issued"),
+          actionKind: "create",
+          stream,
+          streamVersion: (previous?.streamVersion ?? 0) + 1,
+          payloads: [kept.reference],
+          event: {
+            _tag: "Issued",
+            task: key.task,
+            envelopeId: envelope.id,
+            sequence: String(envelope.sequence),
+            lastSequence: String(envelope.sequence > before ? envelope.sequence : before)
+          }
+        })
+        yield* journal.commit({ entries: [entry], writes: [kept.write] })
+        return envelope
+      }).pipe(retryOnConflict, database.outside)
+
+    return [{ transact, rejected }, { issue }]
+  })

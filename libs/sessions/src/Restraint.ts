@@ -1,0 +1,24 @@
+import { confinement } from "@countersign/envelope"
+import { AuthorizationDenied, type SelectedAction, SessionBlocked } from "@countersign/model"
+import type { SessionRecord } from "./SessionEntries.js"
+
+/** Why a caller who is bound to this session may not run an action, or undefined. It never grants anything. */
+export const restraintOf = (
+  session: SessionRecord | undefined,
+  action: Pick<SelectedAction, "tool" | "kind" | "package">
+): SessionBlocked | AuthorizationDenied | undefined => {
+  // A binding with a misspelt name would otherwise be beyond every correction.
+  if (session?.state !== "active" && action.kind !== "read") {
+    const why = session ? "is blocked until an operator rebinds or clears it" : "has not been opened"
+    return new SessionBlocked({
+      message: `${action.tool} has not run: your control session ${why}. Stop and report this.`
+    })
+  }
+  const allowed = confinement(session?.scope ?? null)
+  if (allowed === null || (action.package !== null && allowed.includes(action.package))) return undefined
+  const belongs = action.package === null ? "declares no package" : `belongs to the package ${action.package}`
+  return new AuthorizationDenied({
+    reason: "OutsideScope",
+    message: `${action.tool} ${belongs}, and is outside the scope that your coordinator has set.`
+  })
+}

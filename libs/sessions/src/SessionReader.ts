@@ -1,0 +1,114 @@
+import {
+  forgetOldest,
+  fresh,
+  parseUntrusted,
+  remembered,
+  scopeOf,
+  type SessionKey,
+  type SessionState
+} from "@countersign/envelope"
+import { fold, Journal, type Loaded, streamOf } from "@countersign/ledger"
+import {
+  Cursor,
+  defaultOrganization,
+  Identifier,
+  maybe,
+  type Page,
+  pageFields,
+  type PayloadReference,
+  type Unavailable
+} from "@countersign/model"
+import { Payloads } from "@countersign/payloads"
+import { Database, equalities, keyset, parameters, selectList, toPage } from "@countersign/sql"
+import { Effect, Either, Schema } from "effect"
+import { envelopeSessions, sessionId, SessionRecord } from "./SessionEntries.js"
+
+const filters = { state: maybe(SessionRecord.fields.state), workerSession: maybe(Identifier), task: maybe(Identifier) }
+
+export const SessionQuery = Schema.Struct({
+  ...filters,
+  ...pageFields,
+  cursor: maybe(Cursor((id) => /^[0-9a-f]{32}$/.test(id)))
+})
+export type SessionQuery = typeof SessionQuery.Encoded
+
+const decodeRow = Schema.decodeUnknownSync(SessionRecord)
+
+/** Room for a block and its clearing beside each envelope that is remembered. */
+const recentEvents = 4 * remembered
+
+export class SessionReader extends Effect.Service<SessionReader>()("countersign/SessionReader", {
+  effect: Effect.gen(function* () {
+    const database = yield* Database
+    const journal = yield* Journal
+    const payloads = yield* Payloads
+
+    const load = (organizationId: string, key: SessionKey): Effect.Effect<Loaded<SessionRecord>, Unavailable> => {
+      const id = sessionId(organizationId, key)
+      const stream = streamOf(envelopeSessions, id)
+      return Effect.map(journal.ends([stream]), (historyOf) => fold(envelopeSessions, id, historyOf(stream)))
+    }
+
+    /** Undefined once it has been erased. */
+    const wire = (organizationId: string, kept: PayloadReference): Effect.Effect<string | undefined, Unavailable> =>
+      Effect.map(payloads.read(organizationId, kept), (retained) =>
+        retained._tag === "Found" ? String(retained.value) : undefined
+      )
+
+    /** The limits are in the entry, so they hold even if the note is gone. */
+    const noteOf = ({ organizationId, envelope }: SessionRecord): Effect.Effect<string, Unavailable> =>
+      Effect.map(envelope ? wire(organizationId, envelope) : Effect.succeed(undefined), (text = "") =>
+        Either.match(parseUntrusted(text), { onLeft: () => "", onRight: (parsed) => scopeOf(parsed.envelope).note })
+      )
+
+    /** All that the protocol's rules need. */
+    const stateOf = (loaded: Loaded<SessionRecord>): Effect.Effect<SessionState | undefined, Unavailable> =>
+      Effect.gen(function* () {
+        const session = loaded.state
+        if (session === undefined) return undefined
+        const state: SessionState = {
+          ...fresh(session),
+          leaseGeneration: BigInt(session.leaseGeneration),
+          expectedIssuerSession: session.expectedIssuerSession,
+          lastSequence: BigInt(session.lastSequence),
+          lastAppliedId: session.lastAppliedId,
+          blockReason: session.blockReason,
+          scope: session.scope && { ...session.scope, note: yield* noteOf(session) }
+        }
+        const seen = yield* database.prepared<{ id: string; digest: string; nonce: string | null }>(
+          `select event #>> '{session,lastAppliedId}' as id, event ->> 'digest' as digest, event ->> 'nonce' as nonce
+           from countersign.entries where stream = $1 and stream_version between $2 and $3 and event ? 'digest'
+           order by stream_version`,
+          [streamOf(envelopeSessions, loaded.id), loaded.version - recentEvents, loaded.version]
+        )
+        for (const { id, digest, nonce } of seen) {
+          if (nonce === null) {
+            forgetOldest(state.blockers.add(digest))
+          } else {
+            forgetOldest(state.seenIds.set(id, digest))
+            forgetOldest(state.seenNonces.add(nonce))
+          }
+        }
+        return state
+      })
+
+    const list = (query: typeof SessionQuery.Type): Effect.Effect<Page<SessionRecord>, Unavailable> => {
+      const { bind, values } = parameters()
+      const conditions = [
+        `s.organization_id = ${bind(query.organizationId ?? defaultOrganization)}`,
+        ...equalities(bind, "s", filters, query)
+      ]
+      const text = `select ${selectList("s", Object.keys(SessionRecord.fields))} from countersign.envelope_sessions as s
+        where ${conditions.join(" and ")} ${keyset(bind, "s.opened_at", "s.id", query)}`
+      return Effect.map(database.query(text, values), (rows) =>
+        toPage(
+          rows.map((row) => decodeRow(row)),
+          query,
+          (session) => ({ time: session.openedAt, id: sessionId(session.organizationId, session) })
+        )
+      )
+    }
+
+    return { load, stateOf, wire, list }
+  })
+}) {}
