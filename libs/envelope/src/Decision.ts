@@ -51,6 +51,26 @@ const unchanged = (state: State, envelope: Envelope | null, error: EnvelopeError
   lastSequence: state.lastSequence
 })
 
+const reject = (state: State, envelope: Envelope, reason: EnvelopeErrorReason, message: string): Step<Decision> => ({
+  result: unchanged(state, envelope, new EnvelopeError({ reason, message }))
+})
+
+/** Only rejects if `digest` is null, for an envelope that may not block, or if the envelope has blocked before. */
+const block = (
+  state: State,
+  envelope: Envelope,
+  digest: string | null,
+  reason: EnvelopeErrorReason,
+  blockReason: string
+): Step<Decision> => {
+  const rejected = reject(state, envelope, reason, blockReason)
+  if (digest === null || state.blockers.has(digest)) return rejected
+  return {
+    result: { ...rejected.result, status: "blocked", state: "blocked", blockReason },
+    event: { _tag: "Blocked", blockReason, digest }
+  }
+}
+
 /**
  * Go records an id without its content, so for those ids this checks all that the state can tell. It passes every
  * honest redelivery, and nothing that could otherwise have applied, since that needs a higher sequence.
@@ -74,35 +94,28 @@ export const decide = (
   const { envelope, digest } = input.right
   const expired = now - policy.maxClockSkew > envelope.expiresAt
   const known = state.seenIds.get(envelope.id)
-
-  const reject = (reason: EnvelopeErrorReason, message: string): Step<Decision> => ({
-    result: unchanged(state, envelope, new EnvelopeError({ reason, message }))
-  })
-  const block = (reason: EnvelopeErrorReason, blockReason: string): Step<Decision> => {
-    const rejected = reject(reason, blockReason)
-    if (state.blockReason !== null || known !== undefined || expired || state.blockers.has(digest)) return rejected
-    return {
-      result: { ...rejected.result, status: "blocked", state: "blocked", blockReason },
-      event: { _tag: "Blocked", blockReason, digest }
-    }
-  }
+  const blocker = state.blockReason !== null || known !== undefined || expired ? null : digest
 
   if (envelope.policyAuthority !== policy.policyAuthority) {
-    return reject("AuthorityMismatch", "The envelope is under another policy authority.")
+    return reject(state, envelope, "AuthorityMismatch", "The envelope is under another policy authority.")
   }
   if (!policy.allowedIssuerRoles.includes(envelope.issuerRole)) {
-    return reject("UnauthorizedIssuer", "The issuer's role may not correct this session.")
+    return reject(state, envelope, "UnauthorizedIssuer", "The issuer's role may not correct this session.")
   }
-  if (envelope.targetTask !== state.task) return reject("TaskMismatch", "The envelope is for another task.")
+  if (envelope.targetTask !== state.task)
+    return reject(state, envelope, "TaskMismatch", "The envelope is for another task.")
   if (envelope.targetWorkerSession !== state.workerSession) {
-    return reject("WorkerMismatch", "The envelope is for another worker session.")
+    return reject(state, envelope, "WorkerMismatch", "The envelope is for another worker session.")
   }
   const issuer = envelope.issuerSession
   if (issuer !== (state.expectedIssuerSession ?? issuer) || issuer !== (policy.expectedIssuerSession ?? issuer)) {
-    return reject("UnauthorizedIssuer", "The envelope is not from the expected issuer session.")
+    return reject(state, envelope, "UnauthorizedIssuer", "The envelope is not from the expected issuer session.")
   }
   if (envelope.leaseGeneration !== state.leaseGeneration) {
     return block(
+      state,
+      envelope,
+      blocker,
       "StaleGeneration",
       `An envelope for lease generation ${envelope.leaseGeneration} reached a session at ${state.leaseGeneration}.`
     )
@@ -110,27 +123,38 @@ export const decide = (
   if (known !== undefined) {
     return (known === null ? fitsHistory(state, envelope) : known === digest)
       ? { result: { ...unchanged(state, envelope, null), status: "duplicate", trust: "control" } }
-      : reject("DuplicateID", "An envelope with this id and other content was already applied.")
+      : reject(state, envelope, "DuplicateID", "An envelope with this id and other content was already applied.")
   }
-  if (expired) return reject("Expired", "The envelope has expired.")
+  if (expired) return reject(state, envelope, "Expired", "The envelope has expired.")
   if (now + policy.maxClockSkew < envelope.issuedAt) {
-    return reject("Expired", "The envelope is dated further ahead than the allowed clock skew.")
+    return reject(state, envelope, "Expired", "The envelope is dated further ahead than the allowed clock skew.")
   }
-  if (state.seenNonces.has(envelope.nonce)) return reject("DuplicateNonce", "The nonce was already used.")
+  if (state.seenNonces.has(envelope.nonce))
+    return reject(state, envelope, "DuplicateNonce", "The nonce was already used.")
   if (envelope.sequence < state.lastSequence) {
-    return reject("Replay", `Sequence ${envelope.sequence} is below the last one applied, ${state.lastSequence}.`)
+    return reject(
+      state,
+      envelope,
+      "Replay",
+      `Sequence ${envelope.sequence} is below the last one applied, ${state.lastSequence}.`
+    )
   }
   if (envelope.sequence === state.lastSequence) {
-    return block("Conflict", `Two different envelopes have sequence ${envelope.sequence}.`)
+    return block(state, envelope, blocker, "Conflict", `Two different envelopes have sequence ${envelope.sequence}.`)
   }
   if (state.blockReason !== null) {
-    const { result } = reject("SessionBlocked", "The session is blocked. Rebind it or clear the block.")
+    const { result } = reject(
+      state,
+      envelope,
+      "SessionBlocked",
+      "The session is blocked. Rebind it or clear the block."
+    )
     return { result: { ...result, status: "blocked", trust: "control" } }
   }
   const scope = scopeOf(envelope)
   const widened = widens(state.scope, scope)
   if (widened && policy.refuseWidening) {
-    return reject("ScopeWidened", "The correction widens the scope, which this session refuses.")
+    return reject(state, envelope, "ScopeWidened", "The correction widens the scope, which this session refuses.")
   }
   return {
     result: {

@@ -1,8 +1,8 @@
-import { createSecretKey, type KeyObject } from "node:crypto"
 import { createReadStream } from "node:fs"
 import { buffer } from "node:stream/consumers"
 import { Array as Arr, Config, Effect, Either, Redacted } from "effect"
 import { EnvelopeError, refuse } from "./Errors.js"
+import { type Hmac, hmacWith } from "./Hmac.js"
 import { decodeText } from "./StrictJson.js"
 
 export type Secret = string | Redacted.Redacted<string>
@@ -10,12 +10,12 @@ export type Secret = string | Redacted.Redacted<string>
 /** Any of them verifies, and the first signs. */
 export type Secrets = Secret | ReadonlyArray<Secret>
 
-export type Keys = Arr.NonEmptyReadonlyArray<KeyObject>
+export type Keys = Arr.NonEmptyReadonlyArray<Hmac>
 
 export const keysOf = (secrets: Secrets): Either.Either<Keys, EnvelopeError> => {
   const texts = [secrets].flat().map((secret) => (Redacted.isRedacted(secret) ? Redacted.value(secret) : secret))
   return Arr.isNonEmptyArray(texts) && texts.every((text) => typeof text === "string" && text !== "")
-    ? Either.right(Arr.map(texts, (text) => createSecretKey(text as string, "utf8")))
+    ? Either.right(Arr.map(texts, (text) => hmacWith(text as string)))
     : refuse("MissingSecret", "At least one secret is required, and none may be empty.")
 }
 

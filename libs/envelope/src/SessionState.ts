@@ -48,11 +48,14 @@ export const fresh = ({ workerSession, task }: SessionKey): SessionState => ({
   blockers: new Set()
 })
 
+// A new iterator would step over every entry deleted so far. These stay at the oldest one, and never reach the end.
+const oldest = new WeakMap<object, Iterator<string, undefined>>()
+
 export const forgetOldest = (seen: Map<string, unknown> | Set<string>): void => {
-  if (seen.size <= remembered) return
-  for (const key of seen.keys()) {
-    seen.delete(key)
-    if (seen.size <= remembered) return
+  while (seen.size > remembered) {
+    let keys = oldest.get(seen)
+    if (keys === undefined) oldest.set(seen, (keys = seen.keys()))
+    seen.delete(keys.next().value as string)
   }
 }
 

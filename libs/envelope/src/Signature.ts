@@ -1,4 +1,4 @@
-import { createHmac, hash, type KeyObject, timingSafeEqual } from "node:crypto"
+import { hash, timingSafeEqual } from "node:crypto"
 import { Either } from "effect"
 import type { Envelope } from "./Envelope.js"
 import { type EnvelopeError, refuse } from "./Errors.js"
@@ -8,7 +8,8 @@ import { type Unsigned, validate } from "./Validate.js"
 
 export const sha256 = (input: string | Uint8Array): string => hash("sha256", input, "hex")
 
-const escape = (text: string) => text.replace(/[\\;,=\n]/g, (mark) => (mark === "\n" ? "\\n" : `\\${mark}`))
+const special = /[\\;,=\n]/
+const escape = (text: string) => (special.test(text) ? text.replace(/[\\;,=]/g, "\\$&").replaceAll("\n", "\\n") : text)
 
 const canonicalScope = ({ exclusive, note, packageAllowlist }: Scope) =>
   `exclusive=${exclusive ? 1 : 0};note=${escape(note)};pkgs=${packageAllowlist.map(escape).join(",")}`
@@ -27,13 +28,25 @@ export const digestOf = (envelope: Unsigned): string => sha256(canonical(envelop
 const prefix = "sha256="
 const wellFormed = /^sha256=[0-9a-fA-F]{64}$/
 
-const mac = (key: KeyObject, text: string) => createHmac("sha256", key).update(text).digest()
+// Reused, so that comparing allocates nothing.
+const [claimed, computed] = [Buffer.alloc(32), Buffer.alloc(32)]
 
-export const signWith = ([key]: Keys, envelope: Unsigned): Either.Either<Envelope, EnvelopeError> =>
+const fits = (keys: Keys, text: string, hex: string): boolean => {
+  claimed.write(hex, "hex")
+  let found = false
+  // Every key is tried, so that the time taken does not tell which one fits.
+  for (const mac of keys) {
+    computed.write(mac(text), "hex")
+    found = timingSafeEqual(computed, claimed) || found
+  }
+  return found
+}
+
+export const signWith = ([mac]: Keys, envelope: Unsigned): Either.Either<Envelope, EnvelopeError> =>
   Either.map(validate(envelope), () => ({
     ...envelope,
     scope: cloneScope(envelope.scope),
-    signature: prefix + mac(key, canonical(envelope)).toString("hex")
+    signature: prefix + mac(canonical(envelope))
   }))
 
 /** Signs a valid envelope with the first secret. */
@@ -50,10 +63,7 @@ export const authenticate = (keys: Keys, envelope: Envelope): Either.Either<Auth
   Either.flatMap(validate(envelope), () => {
     if (!wellFormed.test(envelope.signature)) return refuse("InvalidSignature", "sig is not sha256= and 64 hex digits.")
     const text = canonical(envelope)
-    const claimed = Buffer.from(envelope.signature.slice(prefix.length), "hex")
-    // Every key is tried, so that the time taken does not tell which one fits.
-    const fits = keys.reduce((found, key) => timingSafeEqual(mac(key, text), claimed) || found, false)
-    return fits
+    return fits(keys, text, envelope.signature.slice(prefix.length))
       ? Either.right({ envelope, digest: sha256(text) })
       : refuse("InvalidSignature", "The signature fits none of the secrets.")
   })

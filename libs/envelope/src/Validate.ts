@@ -6,24 +6,36 @@ import { serialize, serializeAllowlist, tooLarge } from "./Wire.js"
 
 export type Unsigned = Omit<Envelope, "signature">
 
-const headers = [
-  ["version", "v"],
-  ["id", "id"],
-  ["kind", "kind"],
-  ["nonce", "nonce"],
-  ["issuerRole", "issuer_role"],
-  ["issuerSession", "issuer_session"],
-  ["policyAuthority", "policy_authority"],
-  ["targetTask", "target_task"],
-  ["targetWorkerSession", "target_worker_session"]
-] as const
+const headerNames = [
+  "v",
+  "id",
+  "kind",
+  "nonce",
+  "issuer_role",
+  "issuer_session",
+  "policy_authority",
+  "target_task",
+  "target_worker_session"
+]
 
-const plain = new RegExp(`^[ -~]{1,${envelopeLimits.headerField}}$`)
+const headersOf = (e: Unsigned) => [
+  e.version,
+  e.id,
+  e.kind,
+  e.nonce,
+  e.issuerRole,
+  e.issuerSession,
+  e.policyAuthority,
+  e.targetTask,
+  e.targetWorkerSession
+]
+
+const unusual = /[^ -~]/
 
 /** Header fields are signed unescaped, so a line feed in one would let the signature fit a second envelope. */
 export const headerFault = (value: string): string | undefined => {
   if (typeof value !== "string" || value === "") return "is missing"
-  if (plain.test(value)) return undefined
+  if (value.length <= envelopeLimits.headerField && !unusual.test(value)) return undefined
   if (Buffer.byteLength(value) > envelopeLimits.headerField) {
     return `is longer than the limit of ${envelopeLimits.headerField} bytes`
   }
@@ -32,7 +44,8 @@ export const headerFault = (value: string): string | undefined => {
 }
 
 const missing = (e: Unsigned): string | undefined => {
-  for (const [field, name] of headers) if (!e[field]) return `${name} is missing.`
+  const at = headersOf(e).findIndex((value) => !value)
+  if (at >= 0) return `${headerNames[at]} is missing.`
   if (e.sequence === 0n) return "seq is missing."
   if (e.leaseGeneration < 0n) return "lease_generation is negative."
   if (e.issuedAt < 1n || e.expiresAt < 1n) return "issued_at and expires_at must both be 1 or more."
@@ -44,10 +57,9 @@ const isText = (value: string) => typeof value === "string" && value.isWellForme
 
 const malformed = (e: Unsigned): string | undefined => {
   if (e.version !== defaults.version) return `v is not "${defaults.version}".`
-  for (const [field, name] of headers) {
-    const fault = headerFault(e[field])
-    if (fault !== undefined) return `${name} ${fault}.`
-  }
+  const headers = headersOf(e)
+  const faulty = headers.findIndex(headerFault)
+  if (faulty >= 0) return `${headerNames[faulty]} ${headerFault(headers[faulty] as string)}.`
   if (!within(e.sequence, maxUint64)) return "seq is not an unsigned 64-bit integer."
   if (!within(e.leaseGeneration, maxInt64)) return "lease_generation is not a 64-bit integer."
   if (!within(e.issuedAt, maxInt64) || !within(e.expiresAt, maxInt64)) return "A time is not a 64-bit integer."

@@ -70,26 +70,29 @@ export const readScope = (json: StrictJson): Either.Either<Scope | null, Envelop
   catching(() => scopeFrom(json))
 
 // Leaves escaped surrogates, and integers that might be out of range, to the full reader.
-const string = String.raw`"[^"\\]*(?:\\(?!u[dD]).[^"\\]*)*"`
+const plain = String.raw`[^"\\\x00-\x1f]*`
+const escaped = String.raw`${plain}(?:\\(?:["\\/bfnrt]|u[0-9a-cefA-CEF][0-9a-fA-F]{3})${plain})*`
+const header = `"(${plain})"`
 const integer = String.raw`(0|[1-9]\d{0,17})`
-const scope = String.raw`\{(?:"package_allowlist":\[${string}(?:,${string})*\],)?"exclusive":(?:true|false)(?:,"note":${string})?\}`
 const members = {
-  v: string,
-  id: string,
-  kind: string,
+  v: header,
+  id: header,
+  kind: header,
   seq: integer,
-  nonce: string,
-  issuer_role: string,
-  issuer_session: string,
-  policy_authority: string,
-  target_task: string,
+  nonce: header,
+  issuer_role: header,
+  issuer_session: header,
+  policy_authority: header,
+  target_task: header,
   lease_generation: integer,
-  target_worker_session: string,
+  target_worker_session: header,
   issued_at: integer,
   expires_at: integer,
-  body: string,
-  scope,
-  sig: string
+  body: `"(${escaped})"`,
+  scope:
+    String.raw`\{(?:"package_allowlist":(\["${escaped}"(?:,"${escaped}")*\]),)?` +
+    String.raw`"exclusive":(true|false)(?:,"note":"(${escaped})")?\}`,
+  sig: header
 }
 const names = Object.keys(members)
 const compact = new RegExp(
@@ -99,41 +102,37 @@ const compact = new RegExp(
     .slice(0, -1)}\\}\\r?\\n?$`
 )
 
-type Compact = Record<Exclude<keyof typeof members, "scope">, string> & {
-  scope?: { package_allowlist?: Array<string>; exclusive: boolean; note?: string }
-}
+const unescape = (text: string) => (text.includes("\\") ? (JSON.parse(`"${text}"`) as string) : text)
 
-/** The form that honest writers use has each key once, in place, so the native parser is safe for all but integers. */
+/** The form that honest writers use has each key once and in place, so one pattern both checks and reads it. */
 const readCompact = (text: string): Envelope | undefined => {
-  // The pattern's backtracking stack grows with each escape.
-  const match = text.length <= 65_536 ? compact.exec(text) : null
-  if (match === null) return undefined
-  let json: Compact
-  try {
-    json = JSON.parse(text) as Compact
-  } catch {
-    return undefined
-  }
-  const { scope } = json
+  // A capture keeps the whole text alive for as long as the session remembers the id.
+  const found = text.length <= 4096 ? compact.exec(text) : null
+  if (found === null) return undefined
   return {
-    version: json.v,
-    id: json.id,
-    kind: json.kind,
-    sequence: BigInt(match[1] as string),
-    nonce: json.nonce,
-    issuerRole: json.issuer_role,
-    issuerSession: json.issuer_session,
-    policyAuthority: json.policy_authority,
-    targetTask: json.target_task,
-    leaseGeneration: BigInt(match[2] as string),
-    targetWorkerSession: json.target_worker_session,
-    issuedAt: BigInt(match[3] as string),
-    expiresAt: BigInt(match[4] as string),
-    body: json.body,
-    scope: scope
-      ? { packageAllowlist: scope.package_allowlist ?? [], exclusive: scope.exclusive, note: scope.note ?? "" }
-      : null,
-    signature: json.sig
+    version: found[1] as string,
+    id: found[2] as string,
+    kind: found[3] as string,
+    sequence: BigInt(found[4] as string),
+    nonce: found[5] as string,
+    issuerRole: found[6] as string,
+    issuerSession: found[7] as string,
+    policyAuthority: found[8] as string,
+    targetTask: found[9] as string,
+    leaseGeneration: BigInt(found[10] as string),
+    targetWorkerSession: found[11] as string,
+    issuedAt: BigInt(found[12] as string),
+    expiresAt: BigInt(found[13] as string),
+    body: unescape(found[14] as string),
+    scope:
+      found[16] === undefined
+        ? null
+        : {
+            packageAllowlist: JSON.parse(found[15] ?? "[]") as Array<string>,
+            exclusive: found[16] === "true",
+            note: unescape(found[17] ?? "")
+          },
+    signature: found[18] as string
   }
 }
 
