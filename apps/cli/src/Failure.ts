@@ -1,3 +1,4 @@
+import type { EnvelopeErrorReason } from "@countersign/envelope"
 import type { InvalidConfig, Refusal } from "@countersign/model"
 import { errorLine, withEnvironment } from "@countersign/runtime"
 import { Data, Effect } from "effect"
@@ -8,7 +9,15 @@ export class WrongUsage extends Data.TaggedError("WrongUsage")<{ readonly messag
   readonly code = "INVALID_INPUT"
 }
 
-export type Failure = Refusal | InvalidConfig | WrongUsage | OutputClosed
+/** An error of the envelope protocol, with the code that every failure of a command has. */
+export class EnvelopeRefused extends Data.TaggedError("EnvelopeRefused")<{
+  readonly reason: EnvelopeErrorReason
+  readonly message: string
+}> {
+  readonly code = "ENVELOPE_REFUSED"
+}
+
+export type Failure = Refusal | InvalidConfig | EnvelopeRefused | WrongUsage | OutputClosed
 
 const remedy = (failure: Failure, command: string): string => {
   if (failure._tag === "WrongUsage") return `Run \`${command} --help\` for usage.\n`

@@ -9,6 +9,7 @@ import { actions } from "./commands/actions.js"
 import { approvals } from "./commands/approvals.js"
 import { delegations } from "./commands/delegations.js"
 import { entries, timeline } from "./commands/entries.js"
+import { envelope } from "./commands/envelope.js"
 import { exportEntries } from "./commands/export.js"
 import { init } from "./commands/init.js"
 import { migrate } from "./commands/migrate.js"
@@ -35,6 +36,7 @@ const countersign: Group = {
     delegations,
     actions,
     reversals,
+    envelope,
     rebuild,
     exportEntries,
     worker

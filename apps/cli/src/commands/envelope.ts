@@ -1,0 +1,119 @@
+import {
+  clearSessionBlock,
+  EnvelopeIssuer,
+  inspectSession,
+  loadSecrets,
+  rebindSession,
+  serialize,
+  type SessionView
+} from "@countersign/envelope"
+import { Identifier, inert } from "@countersign/model"
+import { EnvelopeLedger, SessionQuery, type SessionRecord } from "@countersign/sessions"
+import { Effect, Schema, Struct } from "effect"
+import { command, type Group, ledgerCommand } from "../Commands.js"
+import { durationFlag, filterFlags, flag, pageFlags, required, toggle } from "../Flags.js"
+import { fields, paged, type Table } from "../Layout.js"
+import type { Result } from "../Output.js"
+import { authorityFlag, inPlace, listFlag, placeFlags, refused, secretFlag, wholeFlag } from "./envelopePlace.js"
+import { receive } from "./envelopeReceive.js"
+
+/** JSON's own escapes make the text inert, and leave the envelope and its signature as they are. */
+const inertWire = (wire: string): string =>
+  wire.replace(/[^ -~]/gu, (mark) =>
+    inert(mark) === mark
+      ? mark
+      : mark.replace(/./gs, (unit) => `\\u${unit.charCodeAt(0).toString(16).padStart(4, "0")}`)
+  )
+
+const issue = command({
+  name: "issue",
+  summary: "Sign a correction for a worker, and print it.",
+  parameters: {
+    ...placeFlags,
+    leaseGeneration: required(wholeFlag("generation", "The worker's lease generation. Required.")),
+    body: flag("body", "TEXT", "The instruction.", Schema.String),
+    packageAllowlist: listFlag("packages", "Confine the worker to these packages."),
+    note: flag("note", "TEXT", "A note that stays with the scope.", Schema.String),
+    advisory: toggle("advisory", "Make the scope not exclusive, so that it limits nothing."),
+    role: flag("role", "NAME", "orchestrator, auditor, or by default coordinator.", Identifier),
+    session: flag("issuer", "NAME", "The issuer's session. The default is cli.", Identifier),
+    ttl: durationFlag("lifetime", "The default is 15m."),
+    sequence: wholeFlag("sequence", "Use this sequence, not the next. Repeating one blocks the worker."),
+    policyAuthority: authorityFlag,
+    secretFile: secretFlag
+  },
+  details: "A correction replaces the scope in force. Without --packages, it lifts any earlier list of packages.",
+  run: ({ root, secretFile, role = "coordinator", session = "cli", ...wish }, common) =>
+    Effect.gen(function* () {
+      const { workerSession, task, packageAllowlist = [], note = "", advisory, ...options } = wish
+      const secret = yield* Effect.mapError(loadSecrets({ file: secretFile }), refused)
+      const scope =
+        packageAllowlist.length > 0 || note || advisory ? { packageAllowlist, note, exclusive: !advisory } : null
+      const issuing = Effect.flatMap(EnvelopeIssuer.make({ secret, role, session }), (issuer) =>
+        issuer.issue({ ...options, scope, targetWorkerSession: workerSession, targetTask: task })
+      )
+      const envelope = yield* inPlace(root, common, issuing)
+      const wire = serialize(envelope)
+      return {
+        json: { id: envelope.id, sequence: String(envelope.sequence), expiresAt: String(envelope.expiresAt), wire },
+        text: inertWire(wire)
+      }
+    })
+})
+
+const shown = (view: SessionView): Result => {
+  const json = { ...view, leaseGeneration: String(view.leaseGeneration), lastSequence: String(view.lastSequence) }
+  return { json, text: fields(json) }
+}
+
+const status = command({
+  name: "status",
+  summary: "Show a session's state, scope and last sequence.",
+  parameters: placeFlags,
+  run: ({ root, ...key }, common) => Effect.map(inPlace(root, common, inspectSession(key)), shown)
+})
+
+const rebind = command({
+  name: "rebind",
+  summary: "Move a session to a greater lease generation, and unblock it.",
+  parameters: { ...placeFlags, generation: required(wholeFlag("generation", "The new generation. Required.")) },
+  run: ({ root, generation, ...key }, common) =>
+    Effect.map(inPlace(root, common, rebindSession(key, generation)), shown)
+})
+
+const clearBlock = command({
+  name: "clear-block",
+  summary: "Unblock a session at its present generation.",
+  parameters: placeFlags,
+  run: ({ root, ...key }, common) => Effect.map(inPlace(root, common, clearSessionBlock(key)), shown)
+})
+
+const sessionTable: Table<SessionRecord> = {
+  WORKER: (session) => session.workerSession,
+  TASK: (session) => session.task,
+  STATE: (session) => session.state,
+  GENERATION: (session) => session.leaseGeneration,
+  SEQUENCE: (session) => session.lastSequence,
+  CHANGED: (session) => session.changedAt
+}
+
+const list = ledgerCommand({
+  name: "list",
+  summary: "List the sessions in the database, newest first.",
+  parameters: {
+    ...pageFlags,
+    ...filterFlags(Struct.pick(SessionQuery.fields, "state", "task")),
+    workerSession: flag("worker", "TEXT", "", Identifier)
+  },
+  run: (query, { organizationId }) =>
+    Effect.map(
+      Effect.flatMap(EnvelopeLedger, (ledger) => ledger.sessions({ ...query, organizationId })),
+      paged("sessions", sessionTable)
+    )
+})
+
+export const envelope: Group = {
+  name: "envelope",
+  summary: "Correct a running worker with signed control envelopes.",
+  commands: [issue, receive, status, rebind, clearBlock, list]
+}
