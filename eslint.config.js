@@ -16,7 +16,9 @@ const order = [
   "actions",
   "commands",
   "export",
+  "tools",
   "jobs",
+  "http",
   "runtime"
 ].map((name) => `lib:${name}`)
 

@@ -1,5 +1,5 @@
 import type { EnvelopeErrorReason } from "@countersign/envelope"
-import type { InvalidConfig, Refusal } from "@countersign/model"
+import { errorJson, type InvalidConfig, type Refusal } from "@countersign/model"
 import { errorLine, withEnvironment } from "@countersign/runtime"
 import { Data, Effect } from "effect"
 import { type OutputClosed, tell, writeJson } from "./Output.js"
@@ -26,12 +26,6 @@ const remedy = (failure: Failure, command: string): string => {
     ? "Check COUNTERSIGN_DATA_DIR, or set DATABASE_URL to use a server.\n"
     : "Check DATABASE_URL, and that the server is running.\n"
 }
-
-export const errorJson = ({ _tag, code, message, ...details }: Exclude<Failure, OutputClosed>): object => ({
-  code,
-  message,
-  ...details
-})
 
 /** Reports a failure of `command`, and returns the exit status. */
 export const report = (failure: Failure, command: string, json: boolean): Effect.Effect<number> =>

@@ -17,6 +17,7 @@ import { rebuild } from "./commands/rebuild.js"
 import { record } from "./commands/record.js"
 import { reversals } from "./commands/reversals.js"
 import { status } from "./commands/status.js"
+import { tokens } from "./commands/tokens.js"
 import { worker } from "./commands/worker.js"
 import { report } from "./Failure.js"
 import { help } from "./Help.js"
@@ -36,6 +37,7 @@ const countersign: Group = {
     delegations,
     actions,
     reversals,
+    tokens,
     envelope,
     rebuild,
     exportEntries,

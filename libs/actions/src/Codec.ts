@@ -1,14 +1,22 @@
 import { type InvalidInput, toInvalidInput } from "@countersign/model"
-import { Effect, type ParseResult, Schema } from "effect"
-import type { InputCodec, OutputCodec } from "./Tool.js"
+import { Effect, JSONSchema, Option, type ParseResult, Schema } from "effect"
+import type { InputCodec, OutputCodec, ToJsonSchema } from "./Tool.js"
 
 const invalid = (error: ParseResult.ParseError): InvalidInput => toInvalidInput(error.issue, "input")
+
+const jsonSchemaOf =
+  <A, I>(schema: Schema.Schema<A, I>): ToJsonSchema =>
+  () =>
+    Option.getOrUndefined(
+      Option.liftThrowable(() => JSONSchema.make(schema, { target: "jsonSchema2020-12" }))()
+    ) as ReturnType<ToJsonSchema>
 
 export const inputCodec = <A, I>(schema: Schema.Schema<A, I>): InputCodec => {
   // A field that the schema ignored would be in no fingerprint, and the caller would think that it had counted.
   const decode = Schema.decodeUnknown(schema, { onExcessProperty: "error" })
   const encode = Schema.encode(schema)
   return {
+    jsonSchema: jsonSchemaOf(schema),
     parse: (raw) =>
       decode(raw).pipe(
         Effect.flatMap((parsed) => Effect.map(encode(parsed), (encoded) => ({ parsed, encoded }))),
@@ -21,4 +29,4 @@ export const inputCodec = <A, I>(schema: Schema.Schema<A, I>): InputCodec => {
 export const outputCodec = <A, I>(schema: Schema.Schema<A, I> | undefined): OutputCodec =>
   schema === undefined
     ? { encode: Effect.succeed, decode: Effect.succeed }
-    : { encode: Schema.encodeUnknown(schema), decode: Schema.decodeUnknown(schema) }
+    : { jsonSchema: jsonSchemaOf(schema), encode: Schema.encodeUnknown(schema), decode: Schema.decodeUnknown(schema) }

@@ -15,9 +15,9 @@ import { Cause, Context, Effect, Option, Scope, Tracer } from "effect"
 import { issue, revoke, type Ticket } from "./Admission.js"
 import { dispatches } from "./Command.js"
 import type { Graph } from "./Graph.js"
-import type { Control } from "./Invocation.js"
+import type { Control, Invocation } from "./Invocation.js"
 import { recall, success, toolFailed } from "./Outcome.js"
-import { incomplete, insideTransaction } from "./Preconditions.js"
+import { incomplete, insideTransaction, unauthorized, unenforceable } from "./Preconditions.js"
 import { type Progress, recordOf } from "./Refusals.js"
 import { admit, type Admitted, lookUp, type Provide, refusalOrFailure } from "./Registry.js"
 import { Restraints } from "./Restraints.js"
@@ -52,10 +52,21 @@ export class ToolActionPolicyGate extends Context.Tag("countersign/ToolActionPol
   GateService
 >() {}
 
+export interface GateInternals extends GateService {
+  readonly graph: Graph
+  /** The names of the tools that this caller could call now. */
+  readonly usable: (context: RequestContext) => Effect.Effect<ReadonlyArray<string>, Refusal>
+  /** Admits a call as `call` would, and neither runs nor records it. */
+  readonly rehearse: (context: RequestContext, tool: string, input: unknown) => Effect.Effect<Invocation, CallError>
+}
+
+/** The same gate, with what the transports need of it. */
+export class Gate extends Context.Tag("countersign/Gate")<Gate, GateInternals>() {}
+
 /** Tools' code runs with the services in the context of this effect. */
 export const makeGate = (
   graph: Graph
-): Effect.Effect<GateService, never, Database | Journal | Callers | Payloads | Restraints | Runner> =>
+): Effect.Effect<GateInternals, never, Database | Journal | Callers | Payloads | Restraints | Runner> =>
   Effect.gen(function* () {
     const database = yield* Database
     const journal = yield* Journal
@@ -195,5 +206,23 @@ export const makeGate = (
         }).pipe(Effect.tapError((error) => record(progress, error)))
       }).pipe(traced("ToolActionPolicyGate.call"))
 
-    return { call, actions: [...graph.values()].map(({ action }) => structuredClone(action)) }
+    const actions = [...graph.values()].map(({ action }) => action)
+
+    const usable: GateInternals["usable"] = (context) =>
+      Effect.gen(function* () {
+        const caller = yield* callers.admit(context)
+        const restraint = yield* restraints.on(caller)
+        return actions
+          .filter((action) => !(unauthorized(action, caller) ?? unenforceable(action) ?? restraint(action)))
+          .map(({ tool }) => tool)
+      })
+
+    const rehearse: GateInternals["rehearse"] = (context, name, input) =>
+      Effect.gen(function* () {
+        const [selection, caller] = yield* Effect.all([lookUp(graph, name), callers.admit(context)])
+        const { invocation } = yield* admit(selection, caller, input, {}, provide)
+        return yield* Effect.as(restraints.session(caller, selection.action), invocation)
+      })
+
+    return { call, graph, usable, rehearse, actions: structuredClone(actions) }
   })

@@ -118,13 +118,18 @@ export interface ToolDefinition<Input, Encoded, Output, OutputEncoded, R> extend
   readonly handler: (input: NoInfer<Input>, context: ToolContext) => Effect.Effect<Output, unknown, R>
 }
 
+/** Undefined for a schema that has no such form. */
+export type ToJsonSchema = () => Readonly<Record<string, Json | undefined>> | undefined
+
 export interface InputCodec {
+  readonly jsonSchema?: ToJsonSchema
   /** The caller's input as the tool understands it, and the encoded form that the fingerprint covers. */
   readonly parse: (raw: Json) => Effect.Effect<{ readonly parsed: unknown; readonly encoded: unknown }, InvalidInput>
   readonly decode: (encoded: Json) => Effect.Effect<unknown, InvalidInput>
 }
 
 export interface OutputCodec {
+  readonly jsonSchema?: ToJsonSchema
   readonly encode: (value: unknown) => Effect.Effect<unknown, unknown>
   readonly decode: (encoded: unknown) => Effect.Effect<unknown, unknown>
 }

@@ -16,6 +16,7 @@ import { Effect } from "effect"
 import { type Approval, asOf, isOpen, type Terms } from "./Approval.js"
 import { type Author, record } from "./ApprovalEntries.js"
 import { ApprovalStore } from "./ApprovalStore.js"
+import { PendingLimit, withinLimit } from "./PendingLimit.js"
 import { approvalIdOf, denialStands, invalidity, mismatchOf } from "./Validation.js"
 
 export const expireTask = "expire_approval"
@@ -95,7 +96,7 @@ const standingWith = (loaded: Loaded<Approval>, ask: Ask): Standing => {
 }
 
 /** Closes `previous` if the record still has it open, and opens the next request for the command if it needs one. */
-const open = (previous: Loaded<Approval>, ask: Ask): Standing => {
+const open = (previous: Loaded<Approval>, ask: Ask, mostPending: number | undefined): Standing => {
   const { terms } = ask
   const { organizationId } = terms
   const { now, state } = previous
@@ -130,7 +131,7 @@ const open = (previous: Loaded<Approval>, ask: Ask): Standing => {
   })
   const change = combine(closing, opening, {
     entries: [],
-    writes: [command.write, targetState?.write ?? [], expiry].flat()
+    writes: [command.write, targetState?.write ?? [], expiry, mostPending ? withinLimit(terms, mostPending) : []].flat()
   })
   return { _tag: "Held", approval: opening.next.state as Approval, change }
 }
@@ -142,6 +143,7 @@ export class Authorizer extends Effect.Service<Authorizer>()("countersign/Author
 
     const standing = (ask: Ask, approvalId: string | null): Effect.Effect<Standing, Unavailable> =>
       Effect.gen(function* () {
+        const mostPending = yield* PendingLimit
         if (approvalId !== null) {
           const named = yield* store.load(approvalId)
           // An approval for this very command, but under terms that have since changed, is replaced like any other.
@@ -149,13 +151,13 @@ export class Authorizer extends Effect.Service<Authorizer>()("countersign/Author
             named.state?.commandKey === ask.terms.commandKey &&
             mismatchOf(named.state, ask.terms) !== undefined &&
             isOpen(asOf(named.state, named.now))
-          return outdated ? open(named, ask) : standingWith(named, ask)
+          return outdated ? open(named, ask, mostPending) : standingWith(named, ask)
         }
         const latest = yield* store.latest(ask.terms.commandKey)
-        if (latest.state === undefined) return open(latest, ask)
+        if (latest.state === undefined) return open(latest, ask, mostPending)
         if (denialStands(latest.state, latest.now)) return denied(latest.state)
         const current = standingWith(latest, ask)
-        return current._tag === "Refused" ? open(latest, ask) : current
+        return current._tag === "Refused" ? open(latest, ask, mostPending) : current
       })
 
     return { standing }

@@ -70,6 +70,13 @@ export class AuthorizationDenied extends Schema.TaggedError<AuthorizationDenied>
   readonly code = "AUTHORIZATION_DENIED"
 }
 
+/** A request has no credentials, or ones that are not valid. Nothing is recorded, since no one is known to have sent it. */
+export class Unauthenticated extends Schema.TaggedError<Unauthenticated>()("Unauthenticated", {
+  message: Schema.String
+}) {
+  readonly code = "AUTHORIZATION_DENIED"
+}
+
 /** The action's declaration does not allow it to run this way. The developer has to act, not the caller. */
 export class ActionPolicyRequired extends Schema.TaggedError<ActionPolicyRequired>()("ActionPolicyRequired", {
   message: Schema.String,
@@ -176,8 +183,12 @@ export class Unavailable extends Schema.TaggedError<Unavailable>()("Unavailable"
     "Schema",
     "Statement",
     "Sink",
-    "File"
-  )
+    "File",
+    "RateLimited",
+    "TooManyPending",
+    "Upstream"
+  ),
+  retryAfterSeconds: Schema.optional(Schema.Int)
 }) {
   readonly code = "UNAVAILABLE"
 }
@@ -189,6 +200,7 @@ const refusals = [
   InvalidInput,
   NotFound,
   AuthorizationDenied,
+  Unauthenticated,
   ActionPolicyRequired,
   ConfirmationRequired,
   ApprovalRequired,
@@ -224,6 +236,15 @@ export class InvalidConfig extends Schema.TaggedError<InvalidConfig>()("InvalidC
   message: Schema.String
 }) {
   readonly code = "INVALID_INPUT"
+}
+
+/** An error as every transport reports it: its code, its message and its data, such as `approvalId`. */
+export const errorJson = (
+  failure: Readonly<{ _tag: string; code: string; message: string }>
+): Readonly<{ code: string; message: string; [field: string]: unknown }> => {
+  // A tool's own error value may hold anything, and `detail` is its text.
+  const { _tag, error, ...data } = failure as typeof failure & { error?: unknown }
+  return { ...data, code: failure.code, message: failure.message }
 }
 
 export const errorText = (error: unknown): string => {

@@ -1,5 +1,5 @@
 import { Deployments } from "@countersign/access"
-import { makeGate, ToolActionPolicyGate } from "@countersign/actions"
+import { Gate, makeGate, ToolActionPolicyGate } from "@countersign/actions"
 import { BackgroundWorker, workerLayer } from "@countersign/jobs"
 import { errorText, InvalidConfig, type Unavailable } from "@countersign/model"
 import { type DatabaseOptions, migrate as migrateDatabase, type Migrated } from "@countersign/sql"
@@ -17,13 +17,16 @@ export type CountersignServices = ToolServices | ToolActionPolicyGate | Backgrou
 type StartError = InvalidConfig | Unavailable
 
 /** The graph is published last, so that a process that fails to start has changed nothing for deciders. */
-const gateLayer = ({ name, graph, layer }: Deployment): Layer.Layer<ToolActionPolicyGate, StartError, CoreServices> =>
-  Layer.scoped(
-    ToolActionPolicyGate,
+const gateLayer = ({
+  name,
+  graph,
+  layer
+}: Deployment): Layer.Layer<ToolActionPolicyGate | Gate, StartError, CoreServices> =>
+  Layer.scopedContext(
     Effect.gen(function* () {
       const gate = yield* makeGate(graph ?? new Map())
       if (graph !== undefined) yield* (yield* Deployments).publish(name, gate.actions)
-      return gate
+      return Context.make(ToolActionPolicyGate, gate).pipe(Context.add(Gate, gate))
     })
   ).pipe(
     Layer.provide(
@@ -44,7 +47,7 @@ const forDeployment = <R, A>(
 
 export const servingLayer = <R>(
   options: CountersignOptions<R>
-): Layer.Layer<CountersignServices | CoreServices, StartError> =>
+): Layer.Layer<CountersignServices | CoreServices | Gate, StartError> =>
   forDeployment(options, (deployment) => Layer.merge(gateLayer(deployment), workerLayer(deployment.exporters)))
 
 /** Countersign for an Effect application. The database is `databaseUrl`, or `DATABASE_URL`, or the embedded one. */

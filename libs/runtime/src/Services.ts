@@ -1,4 +1,13 @@
-import { delegations, DelegationService, delegationsLayer, Deployments, selectedActions } from "@countersign/access"
+import {
+  delegations,
+  DelegationService,
+  delegationsLayer,
+  Deployments,
+  selectedActions,
+  tokens,
+  TokenService,
+  tokensLayer
+} from "@countersign/access"
 import {
   dispatches,
   OutcomeService,
@@ -43,6 +52,7 @@ export const toolServices = [
   LedgerStore,
   ApprovalService,
   DelegationService,
+  TokenService,
   OutcomeService,
   ReversalService,
   Provenance,
@@ -75,7 +85,8 @@ const projections = [
   register(dispatches),
   register(envelopeSessions),
   register(reversals),
-  register(selectedActions)
+  register(selectedActions),
+  register(tokens)
 ]
 
 /** An option beats the environment, and a server beats the embedded database. An empty variable is not set. */
@@ -95,6 +106,7 @@ export const coreLayer = (options: DatabaseOptions): Layer.Layer<CoreServices, U
     createdCommandExecutorLayer,
     guardedCommandExecutorLayer,
     outcomesLayer,
+    tokensLayer,
     reversalsLayer,
     provenanceLayer,
     checkpointsLayer,

@@ -1,4 +1,4 @@
-export { DelegationService } from "@countersign/access"
+export { Authentication, DelegationService, type RequestHeaders, TokenService } from "@countersign/access"
 export {
   defineTool,
   OutcomeService,

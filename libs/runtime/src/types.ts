@@ -1,5 +1,15 @@
 // What `countersign` and `countersign/promises` both export.
-export type { Delegation, DelegationQuery, DelegationStatus, GrantInput, RevokeInput } from "@countersign/access"
+export type {
+  Delegation,
+  DelegationQuery,
+  DelegationStatus,
+  GrantInput,
+  JwtOptions,
+  RevokeInput,
+  Token,
+  TokenInput,
+  TokenQuery
+} from "@countersign/access"
 export type {
   ActionDeclaration,
   Admission,
@@ -78,6 +88,7 @@ export {
   type SelectedAction,
   SessionBlocked,
   ToolFailed,
+  Unauthenticated,
   Unavailable
 } from "@countersign/model"
 export type { FetchQuery, IssuedEnvelope, SessionQuery, SessionRecord } from "@countersign/sessions"

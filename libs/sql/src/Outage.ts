@@ -12,6 +12,10 @@ const known: Readonly<Record<string, readonly [Unavailable["reason"], string]>> 
   "40001": ["Contention", "The transaction lost a race with another. Run it again."],
   "40P01": ["Contention", "The transaction deadlocked with another. Run it again."],
   "55P03": ["Contention", "Another transaction held the database or a lock for too long. Try again."],
+  CS002: [
+    "TooManyPending",
+    "You have reached the limit of requests that wait for approval, so this one was not opened. Wait for a decision, or cancel one."
+  ],
   "25P01": ["Transaction", "The client that was passed in is not inside a transaction. Send BEGIN on it first."],
   "25P02": ["Transaction", "The transaction has failed, because an earlier statement in it failed. Roll it back."]
 }

@@ -1,4 +1,9 @@
-import { DelegationService, type DelegationServiceShape } from "@countersign/access"
+import {
+  DelegationService,
+  type DelegationServiceShape,
+  TokenService,
+  type TokenServiceShape
+} from "@countersign/access"
 import {
   type Control,
   OutcomeService,
@@ -64,6 +69,7 @@ export interface Ledger
   }
   readonly delegations: Promised<DelegationServiceShape>
   readonly envelopes: Envelopes
+  readonly tokens: Promised<TokenServiceShape>
   readonly outcomes: Promised<OutcomeServiceShape>
   readonly reversals: Promised<Pick<ReversalServiceShape, "get">> & {
     /** Records a reversal that the caller has run. With `client`, it commits or rolls back with that transaction. */
@@ -160,6 +166,7 @@ export const openLedger = async <R = never>(options: CountersignOptions<R> = {})
       list: "plain"
     }),
     envelopes: envelopes(run),
+    tokens: promised(run, TokenService, { create: "context", revoke: "context", list: "plain", authenticate: "plain" }),
     outcomes: promised(run, OutcomeService, { unresolved: "plain", resolve: "context" }),
     reversals: {
       ...promised(run, ReversalService, { get: "plain" }),

@@ -1,8 +1,8 @@
 import type * as Actions from "@countersign/actions"
 import { makeTool, outputCodec, redeem } from "@countersign/actions"
 import { type Actor, formatPath, InvalidInput } from "@countersign/model"
-import type { StandardSchemaV1 } from "@standard-schema/spec"
-import { Effect } from "effect"
+import type { StandardJSONSchemaV1, StandardSchemaV1 } from "@standard-schema/spec"
+import { Effect, Option } from "effect"
 import type pg from "pg"
 import type { CoreServices } from "../Services.js"
 import { callback } from "./Bridge.js"
@@ -45,6 +45,12 @@ const invalid = ([issue]: ReadonlyArray<StandardSchemaV1.Issue>): InvalidInput =
 }
 
 const inputCodec = (schema: StandardSchemaV1): Actions.InputCodec => ({
+  jsonSchema: () =>
+    Option.getOrUndefined(
+      Option.liftThrowable(() =>
+        (schema as unknown as StandardJSONSchemaV1)["~standard"].jsonSchema.input({ target: "draft-2020-12" })
+      )()
+    ) as ReturnType<Actions.ToJsonSchema>,
   parse: (raw) =>
     Effect.flatMap(Effect.orDie(callback(() => schema["~standard"].validate(raw))), (result) =>
       result.issues ? invalid(result.issues) : Effect.succeed({ parsed: result.value, encoded: result.value })

@@ -1,0 +1,19 @@
+/** Countersign's own scopes. All but `record` and `delegate` also need the actor type `staff`. */
+export const scopes = {
+  /** Entries, timelines, approvals, delegations and the tail. Never payload contents. */
+  read: "action-ledger:read",
+  /** Request, approve and deny. */
+  approve: "action-ledger:approve",
+  /** Append entries, and record reversals, in one's own name. */
+  record: "action-ledger:record",
+  /** Append entries in the name of another principal. */
+  recordOnBehalf: "action-ledger:record-on-behalf",
+  /** Grant and revoke delegations. */
+  delegate: "action-ledger:delegate",
+  /** Resolve unknown outcomes, and rebind or clear control sessions. */
+  operate: "action-ledger:operate",
+  /** Issue control envelopes. */
+  control: "action-ledger:control"
+} as const
+
+export const staff = "staff"

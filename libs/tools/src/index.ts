@@ -1,0 +1,2 @@
+export * from "./GateSource.js"
+export * from "./ToolSource.js"
