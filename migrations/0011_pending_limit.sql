@@ -4,7 +4,7 @@ create index approvals_pending on countersign.approvals (organization_id, reques
 -- Rides in the statement that opens a request. The lock makes one principal's openings take turns, and at READ
 -- COMMITTED the count has a newer snapshot than the lock, so a burst cannot pass the limit together.
 create function countersign.limit_pending(
-  organization text, principal_type countersign.principal_type, principal text, command text, most integer
+  organization text, principal_type countersign.principal_type, principal text, opening text, most integer
 ) returns void
 language plpgsql set search_path = pg_catalog, pg_temp as $$
 begin
@@ -13,7 +13,7 @@ begin
     select count(*) from countersign.approvals
     where organization_id = organization and requested_by_principal_id = principal
       and requested_by_principal_type = principal_type
-      and status = 'pending' and expires_at > clock_timestamp() and command_key <> command
+      and status = 'pending' and expires_at > clock_timestamp() and command_key <> opening
   ) then
     raise sqlstate 'CS002';
   end if;
