@@ -1,17 +1,25 @@
 import { defineConfig } from "tsdown"
 
-export default defineConfig({
-  entry: {
-    index: "libs/runtime/src/index.ts",
-    promises: "libs/runtime/src/promises.ts",
-    envelope: "libs/envelope/src/public.ts",
-    cli: "apps/cli/src/main.ts",
-    worker: "apps/worker/src/main.ts"
+const common = { platform: "node", target: "node20", fixedExtension: false, logLevel: "warn" } as const
+
+export default defineConfig([
+  {
+    ...common,
+    entry: {
+      index: "libs/runtime/src/index.ts",
+      promises: "libs/runtime/src/promises.ts",
+      envelope: "libs/envelope/src/public.ts",
+      cli: "apps/cli/src/launch.ts",
+      "cli-shared": "apps/cli/src/main.ts",
+      worker: "apps/worker/src/main.ts"
+    },
+    dts: true,
+    copy: ["migrations"]
   },
-  platform: "node",
-  target: "node20",
-  dts: true,
-  fixedExtension: false,
-  copy: ["migrations"],
-  logLevel: "warn"
-})
+  {
+    ...common,
+    entry: { "cli-bundled": "apps/cli/src/main.ts" },
+    dts: false,
+    deps: { alwaysBundle: [/^effect(\/|$)/, /^@effect\//, "canonicalize", "uuid"], onlyBundle: false }
+  }
+])

@@ -1,4 +1,3 @@
-#!/usr/bin/env node
 import { runProcess } from "@countersign/runtime"
 import * as NodeContext from "@effect/platform-node/NodeContext"
 import { Effect } from "effect"
