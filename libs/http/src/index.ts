@@ -1,1 +1,2 @@
-export {}
+export { bodyBytes, guard, type Visit } from "./Guard.js"
+export { hostnameOf, type Origins } from "./Origins.js"

@@ -1,0 +1,110 @@
+import { Authentication, RateLimit } from "@countersign/access"
+import { type Actor, admitCaller, formatBytes, limits, type RequestContext } from "@countersign/model"
+import type * as HttpApp from "@effect/platform/HttpApp"
+import { HttpServerRequest } from "@effect/platform/HttpServerRequest"
+import * as HttpServerResponse from "@effect/platform/HttpServerResponse"
+import { Effect, Either, Option, type Scope, Stream } from "effect"
+import type { Problem } from "./api/Problem.js"
+import { allowsHost, allowsOrigin, type Origins } from "./Origins.js"
+import { answerProblems, asProblem, problem } from "./Problems.js"
+
+/** A request that has passed the guard. */
+export interface Visit {
+  /** With all of its body in memory. */
+  readonly request: Request
+  readonly body: Uint8Array
+  readonly context: RequestContext
+  readonly actor: Actor
+}
+
+/** The largest input of a tool, and room for what travels with it. */
+export const bodyBytes: number = limits.payloadBytes + 1024 * 1024
+
+const tooLarge = problem(413, "INVALID_INPUT", `The body is larger than the limit of ${formatBytes(bodyBytes)}.`)
+
+const readBody = (request: HttpServerRequest): Effect.Effect<Buffer<ArrayBuffer>, Problem, Scope.Scope> =>
+  Effect.gen(function* () {
+    if (Number(request.headers["content-length"]) > bodyBytes) return yield* Effect.fail(tooLarge)
+    const chunks: Array<Uint8Array> = []
+    if (request.source instanceof Request && request.source.body === null) return Buffer.concat(chunks)
+    // Closing the stream closes the connection, so it stays open until the request's scope has sent the answer.
+    const pull = yield* Stream.toPull(request.stream)
+    for (let size = 0; ;) {
+      const next = yield* Effect.either(pull)
+      if (Either.isLeft(next)) {
+        if (Option.isNone(next.left)) return Buffer.concat(chunks)
+        return yield* Effect.fail(problem(400, "INVALID_INPUT", "The body could not be read to its end."))
+      }
+      for (const chunk of next.right) {
+        if ((size += chunk.length) > bodyBytes) return yield* Effect.fail(tooLarge)
+        chunks.push(chunk)
+      }
+    }
+  })
+
+const forbidden = (reason: string, detail: string): Effect.Effect<never, Problem> =>
+  Effect.fail(problem(403, "AUTHORIZATION_DENIED", detail, { reason }))
+
+const withBody = ["POST", "PUT", "PATCH"]
+const methods = ["GET", "HEAD", "DELETE", "OPTIONS", ...withBody]
+
+const preflight = ({ headers }: HttpServerRequest): HttpServerResponse.HttpServerResponse =>
+  HttpServerResponse.empty({
+    headers: {
+      "access-control-allow-methods": methods.join(", "),
+      "access-control-allow-headers": headers["access-control-request-headers"],
+      "access-control-max-age": "600"
+    }
+  })
+
+/**
+ * What stands before every route that is not a health check: Host, Origin, who is calling, their rate, and the size
+ * of the body, in that order, so that a stranger's body is never kept. Every failure behind it becomes a problem.
+ */
+export const guard = <E, R>(
+  origins: Origins,
+  handle: (visit: Visit) => Effect.Effect<HttpServerResponse.HttpServerResponse, E, R>
+): HttpApp.Default<never, R | Authentication | RateLimit | Scope.Scope> =>
+  Effect.gen(function* () {
+    const incoming = yield* HttpServerRequest
+    const { headers, method } = incoming
+    const host = headers.host ?? (incoming.source instanceof Request ? new URL(incoming.source.url).host : "")
+    const { origin } = headers
+    const listed = origin !== undefined && origins.allowedOrigins?.includes(origin) === true
+
+    const response = yield* Effect.gen(function* () {
+      const url = `http://${host}${incoming.url}`
+      if (!allowsHost(origins, host) || !incoming.url.startsWith("/") || !URL.canParse(url)) {
+        return yield* forbidden("HostNotAllowed", "The Host header names no host in serve.allowedHosts.")
+      }
+      if (origin !== undefined && !allowsOrigin(origins, host, origin)) {
+        return yield* forbidden("OriginNotAllowed", "The Origin header names no origin in serve.allowedOrigins.")
+      }
+      if (listed && method === "OPTIONS") return preflight(incoming)
+
+      const context = yield* asProblem((yield* Authentication).authenticate(headers)).pipe(
+        Effect.mapError((refusal) =>
+          refusal.status === 401 && !headers.authorization ? { ...refusal, reason: "NoToken" } : refusal
+        )
+      )
+      const { actor } = yield* asProblem(admitCaller(context))
+      yield* asProblem((yield* RateLimit).take(actor))
+
+      if (!methods.includes(method)) {
+        return yield* Effect.fail(problem(501, "INVALID_INPUT", "No route takes this method."))
+      }
+      const body = withBody.includes(method) ? yield* readBody(incoming) : null
+      const request = new Request(url, { method, headers, body })
+      return yield* handle({ request, body: body ?? new Uint8Array(), context, actor })
+    }).pipe(Effect.interruptible, answerProblems)
+
+    return HttpServerResponse.setHeaders(response, {
+      "cache-control": "no-store",
+      "x-content-type-options": "nosniff",
+      ...(listed && {
+        "access-control-allow-origin": origin,
+        "access-control-expose-headers": "retry-after, www-authenticate, mcp-session-id",
+        vary: "origin"
+      })
+    })
+  })

@@ -1,0 +1,104 @@
+import { STATUS_CODES } from "node:http"
+import type { EnvelopeError } from "@countersign/envelope"
+import { errorJson, type Refusal, type ToolFailed, type Unavailable } from "@countersign/model"
+import * as HttpServerResponse from "@effect/platform/HttpServerResponse"
+import { Cause, Effect, Option, Schema } from "effect"
+import { Problem, type ProblemCode, type ProblemStatus, problemType } from "./api/Problem.js"
+
+export type Failure = Refusal | ToolFailed | EnvelopeError | Problem
+
+export const problem = (
+  status: ProblemStatus,
+  code: ProblemCode,
+  detail: string,
+  data: Partial<Problem> = {}
+): Problem => ({ title: STATUS_CODES[status] ?? "", status, code, detail, ...data })
+
+const statuses: Readonly<Record<Exclude<Refusal, Unavailable>["_tag"], ProblemStatus>> = {
+  InvalidInput: 400,
+  Unauthenticated: 401,
+  AuthorizationDenied: 403,
+  ActionPolicyRequired: 403,
+  ApprovalDenied: 403,
+  SessionBlocked: 403,
+  NotFound: 404,
+  ApprovalRequired: 409,
+  InProgress: 409,
+  // Not 5xx, which clients and proxies retry by themselves.
+  OutcomeUnknown: 409,
+  CreatedCommandReplayIncomplete: 409,
+  CreatedCommandReplayCorrupt: 409,
+  IdempotencyConflict: 422,
+  ConfirmationRequired: 428
+}
+
+const outage = ({ reason, message, retryAfterSeconds = 1 }: Unavailable): Effect.Effect<Problem> => {
+  const data = { reason, retryAfterSeconds }
+  if (reason === "RateLimited" || reason === "TooManyPending") {
+    return Effect.succeed(problem(429, "UNAVAILABLE", message, data))
+  }
+  if (reason === "Upstream") return Effect.succeed(problem(502, "UNAVAILABLE", message, data))
+  if (reason === "Contention") return Effect.succeed(problem(503, "UNAVAILABLE", message, data))
+  // The other messages are for operators, and name hosts, roles and files.
+  const detail =
+    reason === "ConnectionLost"
+      ? "The database connection was lost, and a change may have been made. Repeat it only with the same idempotency key."
+      : "A service that the server depends on has failed. The server's log says which."
+  return Effect.as(Effect.logWarning(message), problem(503, "UNAVAILABLE", detail, data))
+}
+
+export const problemOf = (failure: Failure): Effect.Effect<Problem> => {
+  if (!("_tag" in failure)) return Effect.succeed(failure)
+  if (failure._tag === "Unavailable") return outage(failure)
+  if (failure._tag === "EnvelopeError") {
+    return Effect.succeed(problem(409, "ENVELOPE_REFUSED", failure.message, { reason: failure.reason }))
+  }
+  const { message, code, detail, ...data } = errorJson(failure)
+  return Effect.succeed(
+    failure._tag === "ToolFailed"
+      ? problem(422, failure.code, message, { ...data, toolError: failure.detail })
+      : problem(statuses[failure._tag], failure.code, message, data)
+  )
+}
+
+export const asProblem = <A, R>(effect: Effect.Effect<A, Failure, R>): Effect.Effect<A, Problem, R> =>
+  Effect.catchAll(effect, (failure) => Effect.flip(problemOf(failure)))
+
+const challengeOf = ({ status, reason }: Problem): string | undefined => {
+  if (status === 401) return `Bearer realm="countersign"${reason === "NoToken" ? "" : ', error="invalid_token"'}`
+  return reason === "MissingScope" ? 'Bearer realm="countersign", error="insufficient_scope"' : undefined
+}
+
+export const problemResponse = (body: Problem): HttpServerResponse.HttpServerResponse =>
+  HttpServerResponse.unsafeJson(body, {
+    status: body.status,
+    contentType: problemType,
+    headers: {
+      "www-authenticate": challengeOf(body),
+      "retry-after": body.code === "IN_PROGRESS" ? "1" : body.retryAfterSeconds?.toString(),
+      // The rest of an oversized body is not worth reading, and a client should leave a server that is stopping.
+      connection: body.status === 413 || body.reason === "Draining" ? "close" : undefined
+    }
+  })
+
+/** Where a defect arose, and not its message, which may quote a payload. */
+const traceOf = (defect: unknown): string =>
+  defect instanceof Error
+    ? [defect.name, ...(defect.stack?.replace(defect.message, "").match(/(?<=^ +)at .*$/gm) ?? [])].join(" ")
+    : "a value that is not an Error"
+
+const isProblem = Schema.is(Problem)
+
+/** Whatever goes wrong, the answer is a problem document. */
+export const answerProblems = <E, R>(
+  app: Effect.Effect<HttpServerResponse.HttpServerResponse, E, R>
+): Effect.Effect<HttpServerResponse.HttpServerResponse, never, R> =>
+  Effect.catchAllCause(app, (cause) => {
+    if (Cause.isInterruptedOnly(cause)) return Effect.interrupt
+    const failure = Option.getOrUndefined(Cause.failureOption(cause))
+    if (isProblem(failure)) return Effect.succeed(problemResponse(failure))
+    return Effect.as(
+      Effect.logError(`A request failed with ${traceOf(Cause.squash(cause))}`),
+      problemResponse(problem(500, "INTERNAL_ERROR", "The server failed. Its log says where."))
+    )
+  })
