@@ -1,5 +1,5 @@
 export * from "./Deployments.js"
-export type { Delegation, DelegationStatus } from "./Delegation.js"
+export { type Delegation, DelegationStatus, Link } from "./Delegation.js"
 export * from "./DelegationService.js"
 export { DelegationQuery, delegations, DelegationStore } from "./DelegationStore.js"
 export * from "./Authentication.js"

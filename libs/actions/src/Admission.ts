@@ -1,4 +1,4 @@
-import { ActionPolicyRequired } from "@countersign/model"
+import { ActionPolicyRequired, type RequestContext } from "@countersign/model"
 import { Either } from "effect"
 import type { Invocation } from "./Invocation.js"
 import type { OutputCodec } from "./Tool.js"
@@ -11,6 +11,7 @@ export interface Admission {
 }
 
 export interface Ticket {
+  readonly context: RequestContext
   readonly invocation: Invocation
   readonly output: OutputCodec
   /** Set by the executor that applied the action's policy. */

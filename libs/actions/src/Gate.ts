@@ -3,6 +3,7 @@ import {
   ActionPolicyRequired,
   admitCaller,
   type Caller,
+  isRefusal,
   type Refusal,
   type RequestContext,
   type SelectedAction,
@@ -63,6 +64,11 @@ export interface GateInternals extends GateService {
 /** The same gate, with what the transports need of it. */
 export class Gate extends Context.Tag("countersign/Gate")<Gate, GateInternals>() {}
 
+const unwrapped =
+  (tool: Tool) =>
+  (failed: CallError): CallError =>
+    tool[implementation].ownRefusals && failed._tag === "ToolFailed" && isRefusal(failed.error) ? failed.error : failed
+
 /** Tools' code runs with the services in the context of this effect. */
 export const makeGate = (
   graph: Graph
@@ -118,9 +124,13 @@ export const makeGate = (
       })
 
     /** The handler's executor applies the policy and writes the entries. Doing it here too would gate it twice. */
-    const byHandler = (tool: Tool, admitted: Admitted): Effect.Effect<ToolResult<unknown>, CallError> =>
+    const byHandler = (
+      context: RequestContext,
+      tool: Tool,
+      admitted: Admitted
+    ): Effect.Effect<ToolResult<unknown>, CallError> =>
       Effect.gen(function* () {
-        const ticket: Ticket = { invocation: admitted.invocation, output: tool[implementation].output }
+        const ticket: Ticket = { context, invocation: admitted.invocation, output: tool[implementation].output }
         const value = yield* handle(tool, admitted, ticket, null).pipe(
           refusalOrFailure(tool.name),
           withDeadline(admitted),
@@ -131,12 +141,16 @@ export const makeGate = (
         return yield* new ActionPolicyRequired({ reason: "NotEnforced", message })
       })
 
-    const byGate = (tool: Tool, admitted: Admitted): Effect.Effect<ToolResult<unknown>, CallError> => {
+    const byGate = (
+      context: RequestContext,
+      tool: Tool,
+      admitted: Admitted
+    ): Effect.Effect<ToolResult<unknown>, CallError> => {
       const { invocation } = admitted
       const { output } = tool[implementation]
       // Even a refusal from within is this tool's failure: a nested APPROVAL_REQUIRED must not pass for our own.
       const run = (entryId: string | null): Effect.Effect<unknown, ToolFailed> =>
-        Effect.catchAllCause(handle(tool, admitted, { invocation, output }, entryId), (cause) =>
+        Effect.catchAllCause(handle(tool, admitted, { context, invocation, output }, entryId), (cause) =>
           toolFailed(tool.name, Cause.squash(cause))
         )
       const steps: DispatchSteps<unknown> = {
@@ -202,7 +216,8 @@ export const makeGate = (
           yield* restraints.session(caller, action)
           const refusal = incomplete(action, admitted.invocation.control)
           if (refusal !== undefined) return yield* refusal
-          return (yield* (action.enforcement === "handler" ? byHandler : byGate)(tool, admitted)) as ToolResult<Output>
+          const enforce = action.enforcement === "handler" ? byHandler : byGate
+          return (yield* Effect.mapError(enforce(context, tool, admitted), unwrapped(tool))) as ToolResult<Output>
         }).pipe(Effect.tapError((error) => record(progress, error)))
       }).pipe(traced("ToolActionPolicyGate.call"))
 

@@ -142,6 +142,8 @@ export interface Implementation<R> {
   readonly deriveKey?: (input: never, actor: Actor) => Effect.Effect<string, unknown, R>
   /** An outside effect of this handler cannot be stopped, so a success after the deadline is still worth recording. */
   readonly outlastsDeadline?: boolean
+  /** The handler is Countersign's own and leaves no effect when it refuses, so its refusal is the call's. */
+  readonly ownRefusals?: boolean
   readonly handler: (input: never, context: ToolContext) => Effect.Effect<unknown, unknown, R>
 }
 

@@ -1,2 +1,8 @@
 export * from "./GateSource.js"
 export * from "./ToolSource.js"
+export * from "./CallAndWait.js"
+export type { McpOptions } from "./mcp/Binding.js"
+export * from "./mcp/Stdio.js"
+export * from "./mcp/Web.js"
+export * from "./staff/StaffTools.js"
+export { DelegationView, EntryView, pageOf } from "./staff/Views.js"

@@ -1,0 +1,74 @@
+import { scopes } from "@countersign/access"
+import type { GateInternals, Tool } from "@countersign/actions"
+import { Approval, ApprovalService } from "@countersign/approvals"
+import { maybe } from "@countersign/model"
+import { Effect, Schema } from "effect"
+import { staffTool, text } from "./StaffTool.js"
+
+type ApprovingTool = Tool<unknown, unknown, ApprovalService>
+
+const request = (gate: GateInternals): ApprovingTool =>
+  staffTool({
+    name: "request_action_approval",
+    description:
+      "Asks for approval of a call that you will make, without making it. If that call already has an open request, " +
+      "this returns it. Only for tools that always need approval, and that you may call yourself.",
+    scope: scopes.approve,
+    action: {
+      name: "action-ledger.approval.request",
+      targetType: "tool",
+      commandTargetField: "tool",
+      kind: "create",
+      effect: "database"
+    },
+    input: Schema.Struct({
+      tool: text("The name of the tool."),
+      input: Schema.Unknown.annotations({ description: "Exactly the input that the call will have." }),
+      assignee: maybe(text("The id of the one user who may decide. It is ignored if the request is already open."))
+    }),
+    output: Approval,
+    run: ({ tool, input, assignee }, { context, invocation }) =>
+      Effect.gen(function* () {
+        const { action, targetId, input: snapshot } = yield* gate.rehearse(context, tool, input)
+        return yield* (yield* ApprovalService).request(context, {
+          deployment: action.deployment,
+          actionName: action.name,
+          actionVersion: action.version,
+          targetId,
+          commandInput: JSON.parse(snapshot),
+          reasonCode: invocation.control.reasonCode,
+          assignee
+        })
+      })
+  })
+
+const decision = (verb: "approve" | "deny", effect: string): ApprovingTool =>
+  staffTool({
+    name: `${verb}_action_approval`,
+    description: `${effect} The decision is final, and is made in the name of the person whom you act for. No one can decide their own request.`,
+    scope: scopes.approve,
+    action: {
+      name: `action-ledger.approval.${verb}`,
+      targetType: "approval",
+      commandTargetField: "approvalId",
+      kind: "update",
+      risk: "high",
+      confirmation: "required",
+      effect: "database"
+    },
+    input: Schema.Struct({
+      approvalId: text("The request's id."),
+      comment: maybe(text("A reason. It is kept in the ledger for good."))
+    }),
+    output: Approval,
+    run: (input, { context, invocation }) =>
+      Effect.flatMap(ApprovalService, (approvals) =>
+        approvals[verb](context, { ...input, confirmed: invocation.control.confirmed })
+      )
+  })
+
+export const approvingTools = (gate: GateInternals): ReadonlyArray<ApprovingTool> => [
+  request(gate),
+  decision("approve", "Approves a pending request. The command runs when its requester repeats the call."),
+  decision("deny", "Denies a pending request. The requester is shown the comment.")
+]
