@@ -6,6 +6,7 @@ import tseslint from "typescript-eslint"
 const order = [
   "model",
   "files",
+  "outbound",
   "envelope",
   "sql",
   "ledger",
@@ -38,7 +39,7 @@ const boundaries = (options) => ({
   ]
 })
 
-const tests = ["**/*.test.ts", "**/*.conformance.ts", "**/*.fixture.ts"]
+const tests = ["**/*.test.ts", "**/*.conformance.ts", "**/*.services.ts", "**/*.fixture.ts"]
 
 export default defineConfig(
   { ignores: ["dist", ".nx", ".countersign"] },

@@ -1,0 +1,62 @@
+import { createHmac } from "node:crypto"
+import { InvalidConfig, type Unavailable } from "@countersign/model"
+import { Clock, type Duration, Effect, Either, Redacted } from "effect"
+import { checkUrl, send } from "./Send.js"
+
+export interface WebhookOptions {
+  readonly url: string
+  /**
+   * `whsec_` and base64, as in Standard Webhooks. Several, separated by spaces, all sign, so that one can be rotated.
+   * The default is `COUNTERSIGN_WEBHOOK_SECRET`.
+   */
+  readonly secret?: string | Redacted.Redacted | undefined
+  readonly headers?: Readonly<Record<string, string>> | undefined
+  /** The default is 30 seconds. */
+  readonly timeout?: Duration.DurationInput | undefined
+}
+
+/** Posts JSON once. `id` must be the same for every attempt at one message. */
+export type Webhook = (id: string, json: string) => Effect.Effect<void, Unavailable>
+
+export const keysOf = (secret: string): Either.Either<ReadonlyArray<Buffer>, string> => {
+  const encoded = secret
+    .trim()
+    .split(/\s+/)
+    .map((each) => each.replace(/^whsec_/, ""))
+  return encoded.every((each) => /^[A-Za-z0-9+/]{22,}={0,2}$/.test(each))
+    ? Either.right(encoded.map((each) => Buffer.from(each, "base64")))
+    : Either.left(
+        "A webhook needs a secret, or COUNTERSIGN_WEBHOOK_SECRET: whsec_ and the base64 of at least 16 random bytes."
+      )
+}
+
+export const signature = (keys: ReadonlyArray<Buffer>, id: string, seconds: number, json: string): string =>
+  keys
+    .map((key) => `v1,${createHmac("sha256", key).update(`${id}.${seconds}.`).update(json).digest("base64")}`)
+    .join(" ")
+
+/** A receiver of messages that are signed to Standard Webhooks. */
+export const webhook = (options: WebhookOptions): Either.Either<Webhook, InvalidConfig> => {
+  const { secret = process.env.COUNTERSIGN_WEBHOOK_SECRET ?? "", headers, timeout } = options
+  return Either.all([
+    checkUrl("A webhook's url", options.url),
+    keysOf(typeof secret === "string" ? secret : Redacted.value(secret))
+  ]).pipe(
+    Either.mapBoth({
+      onLeft: (message) => new InvalidConfig({ message }),
+      onRight:
+        ([url, keys]): Webhook =>
+        (id, body) =>
+          Effect.flatMap(Clock.currentTimeMillis, (now) => {
+            const seconds = Math.floor(now / 1000)
+            const signed = {
+              "content-type": "application/json",
+              "webhook-id": id,
+              "webhook-timestamp": String(seconds),
+              "webhook-signature": signature(keys, id, seconds, body)
+            }
+            return Effect.asVoid(send(url, { method: "POST", headers: { ...headers, ...signed }, body }, { timeout }))
+          })
+    })
+  )
+}
