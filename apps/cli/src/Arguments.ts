@@ -89,9 +89,9 @@ export const arrange = ({
       if (value !== undefined) return wrong(`${name} takes no value.`)
     } else {
       if (value === undefined || doubtful) return wrong(`${name} needs a value: ${name}=${flag.placeholder}.`)
-      if (words.has(flag)) return wrong(`${name} is given twice. It takes one ${flag.placeholder}.`)
+      if (words.has(flag) && !flag.repeats) return wrong(`${name} is given twice. It takes one ${flag.placeholder}.`)
     }
-    words.set(flag, value === undefined ? [name] : [name, value])
+    words.set(flag, value === undefined ? [name] : [...(words.get(flag) ?? []), name, value])
   }
   if (!("commands" in node)) return Either.right([node, [...[...words.values()].flat(), "--", ...positionals]])
   const names = node.commands.map(({ name }) => name)

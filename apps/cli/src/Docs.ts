@@ -35,6 +35,7 @@ export interface ParameterDoc {
   /** What stands for a flag's value, if it takes one. */
   readonly placeholder: string | undefined
   readonly optional: boolean
+  readonly repeats: boolean
   readonly about: string
 }
 
@@ -47,7 +48,8 @@ export const describe = (parameter: Options.Options<unknown> | Args.Args<unknown
     isFlag: !Args.isArgs(parameter),
     names: names.map((name) => name.replace(/[<>]/g, "")),
     placeholder: Option.getOrUndefined(acceptedValues),
-    optional: usage._tag === "Optional",
+    optional: usage._tag === "Optional" || usage._tag === "Repeated",
+    repeats: usage._tag === "Repeated",
     // The first paragraph is the library's own, on the type of the value.
     about: plainText(help)[1] ?? ""
   }

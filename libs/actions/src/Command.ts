@@ -60,6 +60,8 @@ export interface Attempt {
   readonly result: Entry | undefined
   /** What an operator found, while there was no result. */
   readonly resolution: Entry | undefined
+  /** Whether its outcome is on record as unknown, which can be before its deadline. */
+  readonly marked: boolean
   readonly now: string
 }
 
@@ -73,7 +75,8 @@ export const latestAttempt = ({ entries, now }: History): Attempt | undefined =>
   const [claim, ...later] = entries.slice(at)
   const own = later.filter(({ causationActionId }) => !entries.slice(0, at).some(({ id }) => id === causationActionId))
   const result = own.find((entry) => tagOf(entry) !== "MarkedUnknown" && tagOf(entry) !== "Resolved")
-  return claim && { claim, result, resolution: own.find((entry) => tagOf(entry) === "Resolved"), now }
+  const marked = own.some((entry) => tagOf(entry) === "MarkedUnknown")
+  return claim && { claim, result, marked, resolution: own.find((entry) => tagOf(entry) === "Resolved"), now }
 }
 
 /** The handler's own word beats an operator's: a result that arrives late still counts. */
@@ -132,9 +135,9 @@ export const outcomeUnknown = (claim: Pick<Draft, "id" | "actionName">): Outcome
   })
 
 /** What to tell a caller who repeats a command that has no result. */
-export const unfinished = ({ claim, now }: Attempt): InProgress | OutcomeUnknown => {
+export const unfinished = ({ claim, marked, now }: Attempt): InProgress | OutcomeUnknown => {
   const deadline = deadlineOf(claim)
-  if (now >= deadline) return outcomeUnknown(claim)
+  if (marked || now >= deadline) return outcomeUnknown(claim)
   const message = `${claim.actionName} is still running. Repeat this call unchanged in a moment, to get its outcome.`
   return new InProgress({ entryId: claim.id, deadline, message })
 }

@@ -160,6 +160,7 @@ export const makeGate = (
           ),
         replay: (attempt) => recall(payloads, output, attempt),
         outlastsDeadline: tool[implementation].outlastsDeadline ?? false,
+        lostTrack: ({ error }) => tool[implementation].lostTrack?.(error) ?? false,
         // A predicate that throws has proved nothing.
         leftNoEffect: ({ error }) => Option.contains(Option.liftThrowable(() => tool.leftNoEffect?.(error))(), true)
       }
@@ -216,6 +217,7 @@ export const makeGate = (
           yield* restraints.session(caller, action)
           const refusal = incomplete(action, admitted.invocation.control)
           if (refusal !== undefined) return yield* refusal
+          if (tool[implementation].ready) yield* tool[implementation].ready()
           const enforce = action.enforcement === "handler" ? byHandler : byGate
           return (yield* Effect.mapError(enforce(context, tool, admitted), unwrapped(tool))) as ToolResult<Output>
         }).pipe(Effect.tapError((error) => record(progress, error)))

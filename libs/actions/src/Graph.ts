@@ -13,6 +13,16 @@ import { createdTargetProtocol, implementation, type Tool } from "./Tool.js"
 
 const optional = Schema.optional
 
+export const PolicyFields = Schema.Struct({
+  name: optional(Identifier),
+  version: optional(Identifier),
+  lifetime: optional(Span("366 days")),
+  quorum: optional(Schema.Int.pipe(Schema.between(1, 10))),
+  approvers: optional(Schema.Array(Identifier).pipe(Schema.maxItems(50))),
+  approverScope: optional(Identifier),
+  independent: optional(Schema.Boolean)
+})
+
 // The types say all this already, but a configuration file is loaded without a type check.
 const Declaration = Schema.Struct({
   name: Schema.String.pipe(
@@ -39,17 +49,7 @@ const Declaration = Schema.Struct({
     ),
     risk: optional(Risk),
     approval: optional(Schema.Literal("never", "required", "conditional")),
-    policy: optional(
-      Schema.Struct({
-        name: optional(Identifier),
-        version: optional(Identifier),
-        lifetime: optional(Span("366 days")),
-        quorum: optional(Schema.Int.pipe(Schema.between(1, 10))),
-        approvers: optional(Schema.Array(Identifier).pipe(Schema.maxItems(50))),
-        approverScope: optional(Identifier),
-        independent: optional(Schema.Boolean)
-      })
-    ),
+    policy: optional(PolicyFields),
     confirmation: optional(Schema.Literal("never", "required")),
     idempotency: optional(Schema.Literal("optional", "required")),
     effect: optional(Schema.Literal("database", "external")),

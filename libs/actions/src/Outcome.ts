@@ -55,6 +55,17 @@ export const failure = (
   }
 }
 
+/** Says at once what the worker would say after the deadline, so that an operator need not wait for it. */
+export const unknown = ({ action }: Invocation): Terminal => ({
+  fields: {
+    actionName: "countersign.command.outcome_unknown",
+    status: "expired",
+    summary: `${action.name} was dispatched and got no answer, so its outcome is unknown`,
+    event: { _tag: "MarkedUnknown" }
+  },
+  writes: []
+})
+
 const succeeded = (omitted: Extract<Event, { _tag: "Succeeded" }>["omitted"]): Terminal => ({
   fields: { status: "succeeded", event: { _tag: "Succeeded", ...(omitted && { omitted }) } },
   writes: []

@@ -39,7 +39,7 @@ import { Database, keyset, parameters, toPage } from "@countersign/sql"
 import { Context, Effect, Layer, Schema, Struct } from "effect"
 import { deadlineOf, dispatches, latestAttempt, unfinished } from "./Command.js"
 
-/** The preflight entry of an outside effect that passed its deadline without an outcome. */
+/** The preflight entry of an outside effect that passed its deadline, or lost its connection, without an outcome. */
 export interface UnresolvedAction extends Entry {
   readonly deadline: Timestamp
 }
@@ -74,7 +74,7 @@ export interface OutcomeServiceShape {
 export class OutcomeService extends Context.Tag("countersign/OutcomeService")<OutcomeService, OutcomeServiceShape>() {}
 
 const overdue = `countersign.dispatches as d join countersign.entries as e on e.id = d.entry_id
-  where e.occurred_at + d.deadline_millis * interval '1 millisecond' <= statement_timestamp()`
+  where (d.marked or e.occurred_at + d.deadline_millis * interval '1 millisecond' <= statement_timestamp())`
 
 const about = (claim: Entry): Pick<DraftFields, "targetType" | "targetId"> & Partial<DraftFields> => ({
   ...Struct.pick(claim, "targetType", "targetId", "evaluatedRisk", "approvalId", "routeOrToolName"),

@@ -5,7 +5,7 @@ import { Duration, Effect, Either, Fiber, FiberSet, identity, Schedule } from "e
 import { Claims } from "./Claims.js"
 import { type Attempt, dispatches, outcomeUnknown } from "./Command.js"
 import type { Assessment, Invocation } from "./Invocation.js"
-import { failure, type Ran, type Terminal, toolFailed } from "./Outcome.js"
+import { failure, type Ran, type Terminal, toolFailed, unknown } from "./Outcome.js"
 import { insideTransaction } from "./Preconditions.js"
 
 export interface Steps<A, E, R> {
@@ -17,6 +17,7 @@ export interface Steps<A, E, R> {
 
 export interface DispatchSteps<A> extends Omit<Steps<A, ToolFailed, never>, "assess"> {
   readonly leftNoEffect: (failed: ToolFailed) => boolean
+  readonly lostTrack: (failed: ToolFailed) => boolean
   readonly outlastsDeadline: boolean
 }
 
@@ -109,6 +110,11 @@ export class Runner extends Effect.Service<Runner>()("countersign/Runner", {
           return yield* outcomeUnknown(claim)
         }
         const outcome = finished ?? Either.left(pastDeadline(invocation))
+        if (!read && Either.isLeft(outcome) && steps.lostTrack(outcome.left)) {
+          // Unmarked, it would still be listed once its deadline has passed.
+          yield* Effect.ignore(record(unknown(invocation)))
+          return yield* outcomeUnknown(claim)
+        }
 
         // A read's value is withheld until its entry is durable. An effect cannot be taken back.
         const entryId = yield* record(

@@ -1,4 +1,4 @@
-import type { Actor, InvalidInput, Json, Risk } from "@countersign/model"
+import type { Actor, InvalidInput, Json, Risk, Unavailable } from "@countersign/model"
 import type { Duration, Effect, Schema } from "effect"
 import type { Admission } from "./Admission.js"
 import { inputCodec, outputCodec } from "./Codec.js"
@@ -142,6 +142,10 @@ export interface Implementation<R> {
   readonly deriveKey?: (input: never, actor: Actor) => Effect.Effect<string, unknown, R>
   /** An outside effect of this handler cannot be stopped, so a success after the deadline is still worth recording. */
   readonly outlastsDeadline?: boolean
+  /** Whether this error of the handler's leaves it open whether its outside effect happened. */
+  readonly lostTrack?: (error: unknown) => boolean
+  /** Turns a call down before it has spent an approval or a budget, when its handler could not run. */
+  readonly ready?: () => Effect.Effect<void, Unavailable>
   /** The handler is Countersign's own and leaves no effect when it refuses, so its refusal is the call's. */
   readonly ownRefusals?: boolean
   readonly handler: (input: never, context: ToolContext) => Effect.Effect<unknown, unknown, R>

@@ -2,7 +2,7 @@ export { type Admission, type Causation, redeem, type Ticket } from "./Admission
 export { inputCodec, outputCodec } from "./Codec.js"
 export { type Attempt, breakInContinuity, dispatches } from "./Command.js"
 export * from "./Gate.js"
-export { type Graph, selectGraph, type Selection } from "./Graph.js"
+export { type Graph, PolicyFields, selectGraph, type Selection } from "./Graph.js"
 export { type Assessment, Control, type Invocation } from "./Invocation.js"
 export { type Ran, recall, success } from "./Outcome.js"
 export * from "./OutcomeService.js"

@@ -35,7 +35,7 @@ export const requesterOf = (approval: Approval): Principal => ({
   id: approval.requestedByPrincipalId
 })
 
-const stillSelected = (approval: Approval, action: SelectedAction | undefined): boolean =>
+export const stillSelected = (approval: Approval, action: SelectedAction | undefined): boolean =>
   action !== undefined &&
   action.capabilityId === approval.capabilityId &&
   action.capabilityVersion === approval.capabilityVersion &&

@@ -1,7 +1,9 @@
 import { type Graph, selectGraph, type Tool } from "@countersign/actions"
 import { checkExporters, type Exporter } from "@countersign/export"
 import { decoder, defaultDeployment, Identifier, InvalidConfig, ownWords } from "@countersign/model"
+import { checkUpstreams, type Upstream, type UpstreamConfig } from "@countersign/tools"
 import { Either, Layer, Schema } from "effect"
+import { type ServeConfig, ServeShape } from "./ServeConfig.js"
 import type { ToolServices } from "./Services.js"
 
 /** A deployment: what may run, and where its record goes. `R` is what its tools need beyond Countersign's services. */
@@ -13,6 +15,9 @@ export interface CountersignConfig<R = never> {
   /** The application's own services, for its tools. It is built only in processes that serve them. */
   readonly layer?: Layer.Layer<R, unknown, ToolServices>
   readonly exporters?: ReadonlyArray<Exporter>
+  readonly serve?: ServeConfig
+  /** Other MCP servers, by the names that the ledger gives them. Their tools are served through the gate. */
+  readonly upstreams?: Readonly<Record<string, UpstreamConfig>>
 }
 
 export interface Deployment {
@@ -21,6 +26,7 @@ export interface Deployment {
   readonly graph: Graph | undefined
   readonly layer: Layer.Layer<never, unknown, ToolServices>
   readonly exporters: ReadonlyArray<Exporter>
+  readonly upstreams: ReadonlyArray<Upstream>
 }
 
 const decodeShape = decoder(
@@ -32,6 +38,8 @@ const decodeShape = decoder(
         Schema.filter((layer) => layer === undefined || Layer.isLayer(layer) || ownWords("must be a Layer"))
       )
     ),
+    upstreams: Schema.optional(Schema.Unknown),
+    serve: Schema.optional(ServeShape),
     exporters: Schema.optional(Schema.Array(Schema.Unknown))
   }),
   "The configuration"
@@ -42,7 +50,8 @@ export const resolveConfig = <R>(config: CountersignConfig<R>): Either.Either<De
     yield* Either.mapLeft(decodeShape(config), ({ message }) => new InvalidConfig({ message }))
     const { deployment: name = defaultDeployment, tools, layer = Layer.empty, exporters = [] } = config
     yield* checkExporters(exporters)
-    return { name, graph: tools && (yield* selectGraph(name, tools)), layer, exporters }
+    const upstreams = yield* checkUpstreams(config.upstreams ?? {})
+    return { name, upstreams, graph: tools && (yield* selectGraph(name, tools)), layer, exporters }
   })
 
 /** Types a configuration. It is checked when a process starts with it. */

@@ -95,3 +95,5 @@ export type { FetchQuery, IssuedEnvelope, SessionQuery, SessionRecord } from "@c
 export type { DatabaseOptions, Migrated, Queryable } from "@countersign/sql"
 export { type CountersignConfig, defineConfig } from "./Config.js"
 export type { CountersignOptions } from "./Layers.js"
+export type { UpstreamConfig, UpstreamToolConfig } from "@countersign/tools"
+export type { ServeConfig } from "./ServeConfig.js"

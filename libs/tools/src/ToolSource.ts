@@ -34,3 +34,10 @@ export interface ToolSource {
 
 /** All the tools that this process serves. */
 export class ServedTools extends Context.Tag("countersign/ServedTools")<ServedTools, ToolSource>() {}
+
+export type ProgressListener = (progress: { progress: number; total?: number | undefined }) => void
+
+/** Where a running call's progress goes, if its caller has asked for it. */
+export class ReportProgress extends Context.Reference<ReportProgress>()("countersign/ReportProgress", {
+  defaultValue: (): ProgressListener | undefined => undefined
+}) {}

@@ -4,10 +4,10 @@ import { errorJson, type Refusal, type RequestContext } from "@countersign/model
 import type { CallToolRequest, CallToolResult, RequestId, Server, ServerContext } from "@modelcontextprotocol/server"
 import { Cause, Duration, Effect, Exit, FiberSet, type Scope } from "effect"
 import { callAndWait, type WaitProgress } from "../CallAndWait.js"
-import type { ToolSource } from "../ToolSource.js"
+import { type ProgressListener, ReportProgress, type ToolSource } from "../ToolSource.js"
 import { readArguments } from "./Arguments.js"
 import { listed } from "./Listing.js"
-import { failed, succeeded } from "./Results.js"
+import { discreet, failed, succeeded } from "./Results.js"
 
 export interface McpOptions {
   readonly source: ToolSource
@@ -47,6 +47,16 @@ const reporter =
     const params = { progressToken, progress, total, message: `Waiting for a person to decide request ${approvalId}.` }
     return Effect.ignore(Effect.tryPromise(() => mcpReq.notify({ method: "notifications/progress", params })))
   }
+
+/** A tool's own progress. It counts on from the seconds waited, since progress must never fall. */
+const toolReporter = ({ mcpReq }: ServerContext, waited: () => number): ProgressListener | undefined => {
+  const progressToken = mcpReq._meta?.progressToken
+  if (progressToken === undefined) return undefined
+  return ({ progress, total, ...rest }) => {
+    const counts = { progress: waited() + progress, ...(total !== undefined && { total: waited() + total }) }
+    mcpReq.notify({ method: "notifications/progress", params: { ...rest, ...counts, progressToken } }).catch(() => {})
+  }
+}
 
 /** Makes servers for a source. Their requests are interrupted when the scope closes. */
 export const serverFactory = (
@@ -91,13 +101,19 @@ export const serverFactory = (
         Effect.gen(function* () {
           const context = yield* peer.context
           const { input, control, waitSeconds } = yield* readArguments(tool, params.arguments ?? {}, limits)
+          let waited = 0
+          const onToolProgress = toolReporter(request, () => waited)
           return yield* callAndWait(source, approvals, context, params.name, input, control, {
             wait: Duration.seconds(waitSeconds),
-            onProgress: reporter(request),
+            onProgress: (progress) => {
+              waited = progress.waitedSeconds + 1
+              return reporter(request)(progress)
+            },
             recheck: peer.recheck,
             until: peer.stopWaiting?.(request.mcpReq.id)
-          })
+          }).pipe(Effect.provideService(ReportProgress, onToolProgress))
         }).pipe(
+          discreet,
           Effect.match({ onFailure: (error) => failed(tool, error), onSuccess: (result) => succeeded(tool, result) })
         )
       )
@@ -107,7 +123,7 @@ export const serverFactory = (
       const list = Effect.map(Effect.flatMap(peer.context, source.list), (tools) => ({
         tools: tools.map((tool) => listed(tool, limits))
       }))
-      server.setRequestHandler("tools/list", (_, request) => answer(list, request))
+      server.setRequestHandler("tools/list", (_, request) => answer(discreet(list), request))
       server.setRequestHandler("tools/call", (message, request) => answer(call(peer, message, request), request))
       extend?.(server)
       return server

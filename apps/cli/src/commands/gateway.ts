@@ -1,0 +1,105 @@
+import { contextOf, defaultDeployment } from "@countersign/model"
+import { defaultConfigPath, loadConfig, serveGateway, untilStopped } from "@countersign/runtime"
+import { checkUpstreams, type Upstream, UpstreamName, UpstreamUrl } from "@countersign/tools"
+import * as Args from "@effect/cli/Args"
+import type * as Command from "@effect/cli/Command"
+import * as Options from "@effect/cli/Options"
+import { Array, Effect, Either } from "effect"
+import { argument, command, type Leaf } from "../Commands.js"
+import { type Failure, WrongUsage } from "../Failure.js"
+import { durationFlag, flag, toggle } from "../Flags.js"
+
+const repeated = (name: string, placeholder: string, about: string): Options.Options<Array<string>> =>
+  Options.text(name).pipe(Options.withPseudoName(placeholder), Options.withDescription(about), Options.repeated)
+
+const parameters = {
+  words: Args.repeated(argument("-- COMMAND...", "The upstream server's command and its arguments.")),
+  url: flag("url", "URL", "A Streamable HTTP upstream, instead of a command.", UpstreamUrl),
+  headers: repeated("header", "NAME:VALUE", "A header for --url. ${VARIABLE} is taken from the environment."),
+  allow: repeated("allow", "TOOL", "A tool that needs no approval. * stands for any text. Give it once for each."),
+  hide: repeated("hide", "TOOL", "A tool that is neither listed nor callable, in the same form."),
+  trustAnnotations: toggle("trust-annotations", "Let the tools that the upstream marks read-only run freely."),
+  name: flag("name", "NAME", "The upstream's name in the ledger, or the configured upstream to serve.", UpstreamName),
+  timeout: durationFlag("timeout", "How long the upstream has for a call: 55s by default."),
+  wait: durationFlag("wait", "How long a held call waits for its approval. By default it answers at once.")
+}
+type Input = Command.Command.ParseConfig<typeof parameters>
+
+const wrong = (message: string): Either.Either<never, WrongUsage> => Either.left(new WrongUsage({ message }))
+
+const headerOf = (line: string): Either.Either<readonly [string, string], WrongUsage> => {
+  const [, name, template = ""] = /^([\w-]+):\s*(.*)$/.exec(line) ?? []
+  if (name === undefined) return wrong("--header must be NAME:VALUE, on one line.")
+  const variable = /\$\{(\w+)\}/g
+  const unset = [...template.matchAll(variable)].find(([, key = ""]) => !process.env[key])
+  if (unset) return wrong(`--header ${name} needs the variable ${unset[1]}, which is not set.`)
+  return Either.right([name, template.replace(variable, (_, key: string) => process.env[key] ?? "")])
+}
+
+const listed = (values: ReadonlyArray<string>): Array<string> => values.flatMap((value) => value.split(","))
+
+const fromFlags = (input: Input): Either.Either<Upstream, WrongUsage> =>
+  Either.gen(function* () {
+    const { words, url, headers, name, timeout, trustAnnotations } = input
+    const [program = "", ...args] = words
+    if (url !== undefined && words.length > 0) return yield* wrong("Give --url or a command, not both.")
+    if (url === undefined && headers.length > 0) return yield* wrong("--header is only for --url.")
+    if (/^https?:\/\//i.test(program)) return yield* wrong("Give an upstream's URL with --url.")
+    const upstream = {
+      ...(url === undefined
+        ? { command: program, args }
+        : { url, headers: Object.fromEntries(yield* Either.all(headers.map(headerOf))) }),
+      ...(timeout !== undefined && { timeout }),
+      allow: listed(input.allow),
+      hide: listed(input.hide),
+      trustAnnotations
+    }
+    yield* Either.mapLeft(
+      checkUpstreams({ given: upstream }),
+      ({ message }) => new WrongUsage({ message: message.replace("upstreams.given.", "The upstream's ") })
+    )
+    return { ...upstream, name }
+  })
+
+const choose = (
+  input: Input,
+  path: string | undefined
+): Effect.Effect<{ upstreams: Array.NonEmptyReadonlyArray<Upstream>; owner: string }, Failure> =>
+  Effect.gen(function* () {
+    // No configuration is loaded then: it would be code from whichever folder the client happened to start in.
+    if (input.words.length > 0 || input.url !== undefined) {
+      if (path !== undefined) return yield* wrong("Give --config, or else a command or --url.")
+      return { upstreams: Array.of(yield* fromFlags(input)), owner: defaultDeployment }
+    }
+    const { allow, hide, headers, trustAnnotations, timeout, name } = input
+    if ([...allow, ...hide, ...headers].length > 0 || trustAnnotations || timeout !== undefined) {
+      return yield* wrong(
+        "Give the upstream's command after --, or --url. A configured one takes its rules from the file."
+      )
+    }
+    const config = yield* loadConfig(path)
+    const upstreams = (yield* checkUpstreams(config.upstreams ?? {})).filter(
+      (each) => each.name === (name ?? each.name)
+    )
+    if (Array.isNonEmptyArray(upstreams)) return { upstreams, owner: config.deployment ?? defaultDeployment }
+    const none = `${path ?? defaultConfigPath} has no upstream${name === undefined ? "s" : ` ${name}`}`
+    return yield* wrong(`Give the upstream's command after --, or --url: ${none}.`)
+  })
+
+export const gateway: Leaf = command({
+  name: "gateway",
+  summary: "Stand in for another MCP server, recording its calls and holding them for approval.",
+  parameters,
+  details: `Put it in an MCP client's settings: countersign gateway --allow 'read_*' -- COMMAND...
+With neither a command nor --url, it serves the configuration's upstreams.
+The caller is --as agent:NAME, by default agent:mcp-client.`,
+  run: (input, { config, operator = { type: "agent", id: "mcp-client" }, organizationId }) =>
+    Effect.gen(function* () {
+      if (operator.type !== "agent") return yield* wrong("The gateway's caller is an agent. Give --as agent:NAME.")
+      const { upstreams, owner } = yield* choose(input, config)
+      // Whoever starts the gateway holds the database's credentials, and could grant these anyway.
+      const scopes = upstreams.flatMap((upstream) => upstream.scopes ?? [])
+      const context = { ...contextOf(operator), organizationId, scopes }
+      yield* untilStopped(serveGateway({ upstreams, owner, context, wait: input.wait }))
+    })
+})

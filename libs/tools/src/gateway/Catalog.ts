@@ -1,0 +1,166 @@
+import { makeTool, outputCodec, selectGraph, type Selection } from "@countersign/actions"
+import { fingerprint, InvalidInput, type Json, type Unavailable } from "@countersign/model"
+import type * as Sdk from "@modelcontextprotocol/client"
+import { Duration, Effect, Either, Option, Predicate, Struct } from "effect"
+import type { JsonObject, ServedTool } from "../ToolSource.js"
+import { NotSent, Unanswered } from "./Failures.js"
+import { isHidden, type Nature, natureOf, ruleFor, settingsOf, unusedRules } from "./Rules.js"
+import type { Upstream } from "./Upstream.js"
+
+/** The requests other than tool calls that return the upstream's data, each with the capability that offers it. */
+export const reads = {
+  "resources/read": "resources",
+  "prompts/get": "prompts",
+  "completion/complete": "completions"
+} as const
+export type Read = keyof typeof reads
+
+export const toolNameOf = (name: string): string => name.replace(/[^\w.-]/gu, "_")
+
+export interface Site {
+  readonly sdk: typeof Sdk
+  readonly upstream: Upstream
+  /** The upstream's name in the ledger. */
+  readonly label: string
+  readonly deployment: string
+  readonly ready: () => Effect.Effect<void, Unavailable>
+  readonly send: (method: string, params: JsonObject, deadlineMillis: number) => Effect.Effect<JsonObject, unknown>
+}
+
+export interface Catalog {
+  /** By the names that clients use. */
+  readonly tools: ReadonlyMap<string, Selection & { readonly served: ServedTool }>
+  readonly reads: ReadonlyMap<string, Selection>
+  readonly warnings: ReadonlyArray<string>
+}
+
+interface Offer {
+  /** As the upstream and the configuration spell it. */
+  readonly name: string
+  readonly toolName: string
+  readonly actionName: string
+  readonly version: string
+  readonly nature: Nature
+  readonly request: (input: JsonObject) => readonly [method: string, params: JsonObject]
+}
+
+/** The upstream checks arguments against its own schema. All of them are in the fingerprint, known to it or not. */
+const anyObject = (raw: Json): Effect.Effect<Json, InvalidInput> =>
+  Predicate.isRecord(raw)
+    ? Effect.succeed(raw)
+    : new InvalidInput({ field: "input", message: "input must be an object." })
+
+const select = (site: Site, offer: Offer): Either.Either<Selection, string> => {
+  const { upstream, label } = site
+  const { targetField, targetType = label } = settingsOf(upstream, offer.name)
+  const rule = ruleFor(upstream, offer.name, offer.nature)
+  const tool = makeTool(
+    {
+      name: offer.toolName,
+      description: "",
+      scopes: upstream.scopes ?? [],
+      action: {
+        ...rule,
+        ...(targetField ? { targetType, commandTargetField: targetField } : { targetType: "mcp_server" }),
+        name: offer.actionName,
+        package: label,
+        capability: { id: offer.actionName, version: offer.version }
+      },
+      ...(rule.kind !== "read" && { leftNoEffect: (error: unknown) => error instanceof NotSent })
+    },
+    {
+      input: {
+        parse: (raw) => Effect.map(anyObject(raw), (parsed) => ({ parsed, encoded: parsed })),
+        decode: anyObject
+      },
+      output: outputCodec(undefined),
+      resolveTarget: targetField ? undefined : () => Effect.succeed(label),
+      ready: site.ready,
+      outlastsDeadline: true,
+      lostTrack: (error) => error instanceof Unanswered,
+      handler: (input: JsonObject) => site.send(...offer.request(input), Duration.toMillis(rule.deadline))
+    }
+  )
+  return Either.mapBoth(selectGraph(site.deployment, [tool]), {
+    onLeft: ({ message }) => message,
+    onRight: (graph) => graph.get(tool.name) as Selection
+  })
+}
+
+/** A client compiles every output schema when it lists tools, and loses the whole list if one is broken. */
+const isUsable = (sdk: typeof Sdk, schema: Json): boolean =>
+  Object(schema).type === "object" &&
+  Option.isSome(Option.liftThrowable(sdk.fromJsonSchema)(schema as Sdk.JsonSchemaType))
+
+/** The actions for what an upstream offers. A tool that cannot be served is left out, with a warning. */
+export const catalogOf = (
+  site: Site,
+  definitions: ReadonlyArray<Json>,
+  capabilities: Sdk.ServerCapabilities
+): Catalog => {
+  const { sdk, upstream, label } = site
+  const tools = new Map<string, Selection & { readonly served: ServedTool }>()
+  const others = new Map<string, Selection>()
+  const warnings: Array<string> = []
+  const nameOf = (definition: Json): string => {
+    const { name } = Object(definition)
+    return typeof name === "string" ? name : ""
+  }
+  const names = definitions.map(nameOf)
+
+  const add = (whole: JsonObject, name: string): Either.Either<unknown, string> =>
+    Either.gen(function* () {
+      const toolName = (upstream.prefix ?? "") + toolNameOf(name)
+      const version = yield* Either.mapLeft(fingerprint(whole), () => "its definition is past a limit.")
+      const broken = whole.outputSchema !== undefined && !isUsable(sdk, whole.outputSchema)
+      const definition: JsonObject = broken ? Struct.omit(whole, "outputSchema") : whole
+      if (name === "" || !sdk.isSpecType.Tool(definition as unknown))
+        return yield* Either.left("its definition is not valid MCP.")
+      // Which of two namesakes would run is the upstream's secret, so neither can be approved.
+      if (names.some((other, at) => other === name && definitions[at] !== whole))
+        return yield* Either.left("another tool has its name.")
+      if (toolNameOf(name) !== name && (tools.has(toolName) || names.includes(toolNameOf(name))))
+        return yield* Either.left(`another tool is served as ${toolName}.`)
+      const selection = yield* select(site, {
+        name,
+        toolName,
+        actionName: `mcp.${label}.${toolNameOf(name)}`,
+        version,
+        nature: natureOf(upstream, definition),
+        request: (input) => ["tools/call", { name, arguments: input }]
+      })
+      if (broken) warnings.push(`${toolName} is served without its output schema, which clients could not use.`)
+      const served: ServedTool = {
+        name: toolName,
+        description: String(definition.description ?? ""),
+        inputSchema: definition.inputSchema as JsonObject,
+        outputSchema: (definition.outputSchema ?? null) as JsonObject | null,
+        action: selection.action,
+        upstream: { ...definition, name: toolName }
+      }
+      return tools.set(toolName, { ...selection, served })
+    })
+
+  const leftOut = (name: string) => (why: string) => warnings.push(`"${name.slice(0, 128)}" is left out: ${why}`)
+
+  for (const definition of definitions) {
+    const name = nameOf(definition)
+    if (!isHidden(upstream, name)) Either.mapLeft(add(Object(definition), name), leftOut(name))
+  }
+  for (const [name, capability] of Object.entries(reads)) {
+    if (!capabilities[capability] || isHidden(upstream, name)) continue
+    const offer: Offer = {
+      name,
+      toolName: toolNameOf(name),
+      actionName: `mcp.${label}/${name}`,
+      version: "v1",
+      nature: { readOnly: true, destructive: false },
+      request: (input) => [name, input]
+    }
+    Either.match(select(site, offer), { onLeft: leftOut(name), onRight: (made) => others.set(made.tool.name, made) })
+  }
+  for (const rule of unusedRules(upstream, [...names, ...Object.keys(reads)])) {
+    warnings.push(`The settings name "${rule}", which matches no tool.`)
+  }
+  return { tools, reads: others, warnings }
+}

@@ -1,0 +1,59 @@
+import type { ActionDeclaration } from "@countersign/actions"
+import type { JsonObject } from "../ToolSource.js"
+import type { Upstream, UpstreamToolConfig } from "./Upstream.js"
+
+/** `*` stands for any text, and nothing else is special. It never backtracks, since the name is the upstream's. */
+export const matches = (pattern: string, name: string): boolean => {
+  const [first = "", ...middle] = pattern.split("*")
+  const last = middle.pop()
+  if (last === undefined) return name === pattern
+  let at = first.length
+  for (const part of middle) {
+    const found = name.indexOf(part, at)
+    if (found < 0) return false
+    at = found + part.length
+  }
+  return name.startsWith(first) && name.endsWith(last) && at <= name.length - last.length
+}
+
+export const isHidden = ({ hide = [] }: Upstream, name: string): boolean =>
+  hide.some((pattern) => matches(pattern, name))
+
+export const settingsOf = ({ tools = {} }: Upstream, name: string): UpstreamToolConfig =>
+  (Object.hasOwn(tools, name) ? tools[name] : undefined) ?? {}
+
+/** What is taken to be known of a tool, short of its own settings. */
+export interface Nature {
+  readonly readOnly: boolean
+  readonly destructive: boolean
+}
+
+export const natureOf = ({ trustAnnotations }: Upstream, definition: JsonObject): Nature => {
+  const hints: JsonObject = trustAnnotations ? Object(definition.annotations) : {}
+  return { readOnly: hints.readOnlyHint === true, destructive: hints.destructiveHint !== false }
+}
+
+/** The policy side of the action for the upstream's tool `name`. */
+export const ruleFor = (
+  upstream: Upstream,
+  name: string,
+  { readOnly, destructive }: Nature
+): Required<Pick<ActionDeclaration, "kind" | "risk" | "approval" | "deadline">> & Pick<ActionDeclaration, "policy"> => {
+  const own = settingsOf(upstream, name)
+  const free = own.policy === undefined && (readOnly || upstream.allow?.some((pattern) => matches(pattern, name)))
+  const approval = own.approval ?? (free ? "never" : "required")
+  const policy = own.policy ?? upstream.policy
+  return {
+    kind: own.kind ?? (readOnly ? "read" : "execute"),
+    risk: own.risk ?? (approval === "never" || readOnly ? "low" : destructive ? "high" : "medium"),
+    approval,
+    deadline: own.timeout ?? upstream.timeout ?? "55 seconds",
+    ...(approval === "required" && policy && { policy })
+  }
+}
+
+/** The settings that name no tool of the upstream's, and so may be misspelt. */
+export const unusedRules = (upstream: Upstream, names: ReadonlyArray<string>): ReadonlyArray<string> => [
+  ...[...(upstream.allow ?? []), ...(upstream.hide ?? [])].filter((rule) => !names.some((name) => matches(rule, name))),
+  ...Object.keys(upstream.tools ?? {}).filter((name) => !names.includes(name))
+]
