@@ -8,7 +8,9 @@ export default defineConfig([
     entry: {
       index: "libs/runtime/src/index.ts",
       promises: "libs/runtime/src/promises.ts",
-      envelope: "libs/envelope/src/public.ts",
+      mcp: "libs/runtime/src/mcp.ts",
+      http: "libs/runtime/src/http.ts",
+    envelope: "libs/envelope/src/public.ts",
       cli: "apps/cli/src/launch.ts",
       "cli-shared": "apps/cli/src/main.ts",
       worker: "apps/worker/src/main.ts"

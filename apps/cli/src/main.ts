@@ -10,7 +10,9 @@ import { delegations } from "./commands/delegations.js"
 import { entries, timeline } from "./commands/entries.js"
 import { envelope } from "./commands/envelope.js"
 import { exportEntries } from "./commands/export.js"
+import { gateway } from "./commands/gateway.js"
 import { init } from "./commands/init.js"
+import { mcp } from "./commands/mcp.js"
 import { migrate } from "./commands/migrate.js"
 import { rebuild } from "./commands/rebuild.js"
 import { record } from "./commands/record.js"
@@ -40,6 +42,8 @@ const countersign: Group = {
     envelope,
     rebuild,
     exportEntries,
+    mcp,
+    gateway,
     worker
   ],
   details: `The database is DATABASE_URL, or else an embedded one in COUNTERSIGN_DATA_DIR (default .countersign).

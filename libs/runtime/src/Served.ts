@@ -10,6 +10,7 @@ import {
   type ToolSource
 } from "@countersign/tools"
 import { Effect, Layer } from "effect"
+import { serveDefaults } from "./ServeConfig.js"
 
 export interface ServedOptions {
   /** Served after the configuration's tools and the staff tools, whose names they cannot take. */
@@ -19,11 +20,10 @@ export interface ServedOptions {
 }
 
 /** The configuration's tools, the staff tools and any others, as one source. */
-export const servedToolsLayer = ({ extra = [], pendingApprovals = 100 }: ServedOptions = {}): Layer.Layer<
-  ServedTools,
-  InvalidConfig,
-  Gate | StaffServices
-> =>
+export const servedToolsLayer = ({
+  extra = [],
+  pendingApprovals = serveDefaults.pendingApprovals
+}: ServedOptions = {}): Layer.Layer<ServedTools, InvalidConfig, Gate | StaffServices> =>
   Layer.effect(
     ServedTools,
     Effect.gen(function* () {

@@ -1,10 +1,13 @@
 import type { CallError, ToolResult } from "@countersign/actions"
-import { errorJson, type Json } from "@countersign/model"
+import { ApprovalInvalidReason, errorJson, type Json, Unavailable } from "@countersign/model"
 import type { CallToolResult } from "@modelcontextprotocol/server"
+import { Effect, Schema } from "effect"
 import type { ServedTool } from "../ToolSource.js"
 import { isObject, wrapsOutput } from "./Schemas.js"
 
 const controlFields = ["confirmed", "idempotencyKey", "approvalId", "reasonCode"]
+
+const giveUp = "The same call will be refused again. Do not look for a way around it. Tell your user what this says."
 
 /** What a model should do about an error. */
 const nextStep = (error: CallError): string => {
@@ -42,12 +45,25 @@ const nextStep = (error: CallError): string => {
         ? "Read detail. Part of the work may have been done, so check before you try again, which is a new command."
         : "Do not repeat the call: it took effect. Tell your user what failed afterwards."
     case "AuthorizationDenied":
+      return Schema.is(ApprovalInvalidReason)(error.reason)
+        ? "Tell your user. If they still want it done, call again without _control.approvalId to ask for a new approval."
+        : giveUp
     case "Unauthenticated":
     case "ActionPolicyRequired":
     case "SessionBlocked":
-      return "The same call will be refused again. Do not look for a way around it. Tell your user what this says."
+      return giveUp
   }
 }
+
+const forCallers: ReadonlyArray<Unavailable["reason"]> = ["RateLimited", "TooManyPending", "Upstream", "Contention"]
+
+/** The messages of other outages name hosts, roles and files, so they go to the log. */
+export const discreet = <A, E>(effect: Effect.Effect<A, E>): Effect.Effect<A, E | Unavailable> =>
+  Effect.catchAll(effect, (error): Effect.Effect<never, E | Unavailable> => {
+    if (!(error instanceof Unavailable) || forCallers.includes(error.reason)) return Effect.fail(error)
+    const message = "A service that the server depends on has failed. The server's log says which."
+    return Effect.zipRight(Effect.logWarning(error.message), new Unavailable({ reason: error.reason, message }))
+  })
 
 const text = (words: string): CallToolResult["content"][number] => ({ type: "text", text: words })
 

@@ -27,7 +27,8 @@ const anonymous = (schema: JsonObject): JsonObject => everywhere(schema, ({ $id,
 /** The same schema with `type: "object"` at its root, if it is one of objects only. */
 const asObject = (schema: JsonObject): JsonObject | undefined => {
   const { $ref, $id, anyOf, ...rest } = schema
-  if ($id === "/schemas/{}") return { ...rest, type: "object" }
+  // This is how Effect writes `Struct({})`.
+  if ($id === "/schemas/%7B%7D") return { ...rest, type: "object" }
   if (typeof $ref !== "string") return schema.type === "object" ? schema : undefined
   const target = objectAt(objectAt(schema, "$defs"), decodeURIComponent($ref.replace("#/$defs/", "")))
   return target.$ref === undefined ? asObject({ ...target, ...rest }) : undefined

@@ -1,0 +1,27 @@
+import type * as HttpApp from "@effect/platform/HttpApp"
+import { HttpServerRequest } from "@effect/platform/HttpServerRequest"
+import { Effect, type Scope } from "effect"
+import type { CountersignOptions } from "./Layers.js"
+import { CountersignHttp, type HttpHandler, openHttpHandler } from "./Server.js"
+
+export { CountersignHttp }
+
+// Both go in by the server's own door, so that no check of its guard can be left out.
+const path = "/mcp"
+
+/** MCP alone, at whatever path a host's Effect server mounts it. Provide `CountersignHttp.layer`. */
+export const mcpApp: HttpApp.Default<never, CountersignHttp | Scope.Scope> = Effect.flatMap(
+  CountersignHttp,
+  ({ app }) => Effect.updateService(app, HttpServerRequest, (request) => request.modify({ url: path }))
+)
+
+export interface McpHandler extends Pick<HttpHandler, "close"> {
+  /** Answers a request as MCP, whatever its path. */
+  readonly fetch: (request: Request) => Promise<Response>
+}
+
+/** MCP over Streamable HTTP as a web-standard handler, behind the authentication and limits of `config.serve`. */
+export const openMcpHandler = async <R = never>(options: CountersignOptions<R> = {}): Promise<McpHandler> => {
+  const { fetch, close } = await openHttpHandler(options)
+  return { fetch: (request) => fetch(new Request(new URL(path, request.url), request)), close }
+}
