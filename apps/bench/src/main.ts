@@ -4,6 +4,7 @@ import { Countersign } from "countersign"
 import { Effect, ManagedRuntime } from "effect"
 import { measure, type Measurement } from "./Case.js"
 import { envelopeCases } from "./EnvelopeCases.js"
+import { gatewayCases } from "./GatewayCases.js"
 import { config, ledgerCases } from "./LedgerCases.js"
 
 const { values, positionals: names } = parseArgs({
@@ -22,7 +23,7 @@ for (const signal of ["SIGINT", "SIGTERM"]) process.on(signal, () => process.exi
 const runtime = ManagedRuntime.make(Countersign.layer({ databaseUrl: server.url, maxConnections: 16, config }))
 
 try {
-  const known = [...ledgerCases(runtime.runPromise, size), ...envelopeCases(size)]
+  const known = [...ledgerCases(runtime.runPromise, size), ...envelopeCases(size), ...gatewayCases(server.url, size)]
   const unknown = names.find((name) => !known.some((each) => each.name === name))
   if (unknown !== undefined) {
     throw new Error(

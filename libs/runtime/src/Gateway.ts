@@ -15,7 +15,7 @@ import {
   upstreamSource,
   withoutOurs
 } from "@countersign/tools"
-import { Array, Context, Deferred, type Duration, Effect, Fiber, Layer, type Scope, Stream } from "effect"
+import { type Array, Context, Deferred, type Duration, Effect, Fiber, Layer, type Scope, Stream } from "effect"
 import { type CountersignConfig, resolveConfig } from "./Config.js"
 import { coreLayer, withEnvironment } from "./Services.js"
 

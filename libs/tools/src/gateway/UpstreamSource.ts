@@ -2,7 +2,7 @@ import { Deployments } from "@countersign/access"
 import { type CallError, type GateInternals, makeGate, type ToolResult } from "@countersign/actions"
 import { supersedeOutdated } from "@countersign/approvals"
 import { type Json, type RequestContext, Unavailable } from "@countersign/model"
-import { Context, Data, Duration, Effect, Either, PubSub, Queue, Scope, Stream } from "effect"
+import { Context, Data, Duration, Effect, Either, FiberHandle, PubSub, Queue, Scope, Stream } from "effect"
 import { type JsonObject, ReportProgress, type ToolSource } from "../ToolSource.js"
 import { type Catalog, catalogOf, type Read, type Site, toolNameOf } from "./Catalog.js"
 import { type Connection, listTools, toolsChanged, unavailable } from "./Connection.js"
@@ -39,6 +39,8 @@ interface State {
 const graceMillis = Duration.toMillis("5 minutes")
 /** An upstream that adds ten tools sends ten notices. */
 const settle = Duration.millis(20)
+/** How long a listing waits for the upstream before it answers with what was known. It may hold others' tools too. */
+const listingPatience = Duration.seconds(3)
 
 /** An upstream's tools, behind gates that follow its list. `owner` is the name of the configuration's deployment. */
 export const upstreamSource = (
@@ -87,7 +89,7 @@ export const upstreamSource = (
     )
 
     /** Nothing is served under a definition before that definition is on record. */
-    const refresh = Effect.gen(function* () {
+    const sync = Effect.gen(function* () {
       const { name, capabilities, definitions, revision } = yield* offer
       const label = upstream.name ?? (toolNameOf(name ?? "").slice(0, 64) || "upstream")
       const listed = JSON.stringify([label, capabilities, definitions])
@@ -104,7 +106,18 @@ export const upstreamSource = (
         yield* PubSub.publish(changed, undefined)
       }
       synced = revision
-    }).pipe(Effect.provide(services), refreshing.withPermits(1))
+    }).pipe(Effect.provide(services))
+
+    // Calls that queue behind a hung upstream share its failure, instead of each waiting out a timeout in turn.
+    let failure: Unavailable | undefined
+    const refresh = Effect.suspend(() => {
+      const earlier = failure
+      return Effect.suspend(() =>
+        failure && failure !== earlier
+          ? failure
+          : Effect.tapError(sync, (error) => Effect.sync(() => (failure = error)))
+      ).pipe(refreshing.withPermits(1))
+    })
 
     const refreshOrWarn = Effect.catchAll(refresh, ({ message }) => Effect.logWarning(message))
 
@@ -127,6 +140,7 @@ export const upstreamSource = (
         return yield* Effect.provideService(call(state[gate]), Outage, Either.mapLeft(checked, notSent))
       })
 
+    const listing = yield* FiberHandle.make<void, never>()
     const notices = yield* Queue.sliding<undefined>(1)
     yield* Effect.acquireRelease(
       Effect.sync(() => connection.listen(({ method }) => method === toolsChanged && notices.unsafeOffer(undefined))),
@@ -150,7 +164,8 @@ export const upstreamSource = (
     return {
       list: (context) =>
         Effect.gen(function* () {
-          yield* refreshOrWarn
+          yield* FiberHandle.run(listing, refreshOrWarn, { onlyIfMissing: true })
+          yield* Effect.timeoutOption(FiberHandle.awaitEmpty(listing), listingPatience)
           const { catalog, tools } = state
           return (yield* tools.usable(context)).flatMap((name) => catalog.tools.get(name)?.served ?? [])
         }),
