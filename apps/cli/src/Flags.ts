@@ -122,5 +122,10 @@ export const commonFlags = {
   json: toggle("json", "Print one JSON document."),
   organizationId: Options.withAlias(flag("org", "ID", "The organization to work in.", Identifier), "organization-id"),
   operator: principalFlag("as", "In whose name to act. The default is user:<OS user>."),
-  config: flag("config", "FILE", "The configuration, where one is used. The default is ./effect.config.ts.", Schema.NonEmptyString)
+  config: flag(
+    "config",
+    "FILE",
+    "The configuration, where one is used. The default is ./effect.config.ts.",
+    Schema.NonEmptyString
+  )
 } as const
