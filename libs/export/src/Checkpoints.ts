@@ -4,13 +4,13 @@ import {
   decoder,
   encodeCursor,
   type Entry,
-  Identifier,
   InvalidInput,
   type Json,
   maybe,
   type Position,
   type Timestamp,
-  Unavailable
+  Unavailable,
+  Unreserved
 } from "@countersign/model"
 import { Database } from "@countersign/sql"
 import { Chunk, Context, Effect, Layer, Schema, Stream } from "effect"
@@ -25,7 +25,7 @@ export interface Checkpoint {
 }
 
 export const ConsumeOptions = Schema.Struct({
-  name: Identifier,
+  name: Unreserved,
   /** Kept with the checkpoint: resuming under another filter would skip entries, and is refused. */
   filter: maybe(EntryFilter),
   follow: maybe(Schema.Boolean)

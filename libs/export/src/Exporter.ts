@@ -1,5 +1,5 @@
 import { EntryFilter } from "@countersign/ledger"
-import { decoder, Identifier, InvalidConfig, type InvalidInput, ownWords, type Unavailable } from "@countersign/model"
+import { decoder, InvalidConfig, type InvalidInput, ownWords, type Unavailable, Unreserved } from "@countersign/model"
 import { Effect, Either, Predicate, Schedule, Schema } from "effect"
 import { Checkpoints } from "./Checkpoints.js"
 import { openSink, type Sink } from "./Sink.js"
@@ -16,7 +16,7 @@ const decodeExporters = decoder(
   Schema.Struct({
     exporters: Schema.Array(
       Schema.Struct({
-        name: Identifier,
+        name: Unreserved,
         filter: Schema.optional(EntryFilter),
         sink: Schema.Unknown.pipe(
           Schema.filter(

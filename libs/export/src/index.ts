@@ -2,3 +2,4 @@ export { type Checkpoint, Checkpoints, checkpointsLayer, type ConsumeOptions } f
 export * from "./Exporter.js"
 export { jsonLinesFile, toJsonLines } from "./JsonLines.js"
 export type { Sink } from "./Sink.js"
+export { advanceCheckpoint, readCheckpoint } from "./ClientCheckpoints.js"
