@@ -10,7 +10,7 @@ export default defineConfig([
       promises: "libs/runtime/src/promises.ts",
       mcp: "libs/runtime/src/mcp.ts",
       http: "libs/runtime/src/http.ts",
-    envelope: "libs/envelope/src/public.ts",
+      envelope: "libs/envelope/src/public.ts",
       cli: "apps/cli/src/launch.ts",
       "cli-shared": "apps/cli/src/main.ts",
       worker: "apps/worker/src/main.ts"

@@ -17,6 +17,7 @@ import { migrate } from "./commands/migrate.js"
 import { rebuild } from "./commands/rebuild.js"
 import { record } from "./commands/record.js"
 import { reversals } from "./commands/reversals.js"
+import { dev, serve } from "./commands/serve.js"
 import { status } from "./commands/status.js"
 import { tokens } from "./commands/tokens.js"
 import { worker } from "./commands/worker.js"
@@ -42,6 +43,8 @@ const countersign: Group = {
     envelope,
     rebuild,
     exportEntries,
+    serve,
+    dev,
     mcp,
     gateway,
     worker

@@ -132,11 +132,11 @@ export const grantFor = (
   })
 }
 
+export const isOnChain = ({ actor }: Caller, chain: Chain): boolean =>
+  chain.flatMap((link) => [parentOf(link), childOf(link)]).some((each) => samePrincipal(each, principalOf(actor)))
+
 /** Taking authority away is safe, so any person may, and so may anyone on the chain. */
 export const mayNotRevoke = (caller: Caller, chain: Chain): AuthorizationDenied | undefined =>
-  isPerson(caller) ||
-  chain
-    .flatMap((link) => [parentOf(link), childOf(link)])
-    .some((each) => samePrincipal(each, principalOf(caller.actor)))
+  isPerson(caller) || isOnChain(caller, chain)
     ? undefined
     : denied("NotOnChain", "Only a person, or a principal on its chain, may revoke a delegation.")

@@ -12,7 +12,7 @@ export const scopes = {
   delegate: "action-ledger:delegate",
   /** Resolve unknown outcomes, and rebind or clear control sessions. */
   operate: "action-ledger:operate",
-  /** Issue control envelopes. */
+  /** Open control sessions, and issue their envelopes. */
   control: "action-ledger:control"
 } as const
 

@@ -7,7 +7,7 @@ export interface Origins {
 
 const loopback = ["localhost", "127.0.0.1", "[::1]"]
 
-export const hostnameOf = (host: string): string | undefined =>
+const hostnameOf = (host: string): string | undefined =>
   /^([\w.-]+|\[[\da-f:.]+\])(?::\d{1,5})?$/.exec(host.toLowerCase())?.[1]
 
 /** A page whose own name has been pointed at this machine sends that name, and is refused. */

@@ -1,2 +1,3 @@
+export { type App, makeApp } from "./App.js"
 export { bodyBytes, guard, type Visit } from "./Guard.js"
-export { hostnameOf, type Origins } from "./Origins.js"
+export { type Origins } from "./Origins.js"

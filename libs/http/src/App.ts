@@ -1,0 +1,108 @@
+import { Authentication, RateLimit } from "@countersign/access"
+import { limits } from "@countersign/model"
+import * as HttpApiBuilder from "@effect/platform/HttpApiBuilder"
+import type * as HttpApp from "@effect/platform/HttpApp"
+import * as HttpRouter from "@effect/platform/HttpRouter"
+import * as HttpServerRequest from "@effect/platform/HttpServerRequest"
+import * as HttpServerResponse from "@effect/platform/HttpServerResponse"
+import { Context, type Duration, Effect, Layer, Predicate, type Scope } from "effect"
+import { authorizationLayer, CurrentVisit } from "./Authorization.js"
+import { Drain } from "./Drain.js"
+import { guard, type Visit } from "./Guard.js"
+import { about } from "./handlers/About.js"
+import { approvals } from "./handlers/Approvals.js"
+import { delegations } from "./handlers/Delegations.js"
+import { entries } from "./handlers/Entries.js"
+import { envelopes } from "./handlers/Envelopes.js"
+import { draining, health } from "./handlers/Health.js"
+import { outcomes } from "./handlers/Outcomes.js"
+import { reversals } from "./handlers/Reversals.js"
+import { tail } from "./handlers/Tail.js"
+import { tools } from "./handlers/Tools.js"
+import { mcpRoute } from "./Mcp.js"
+import type { Origins } from "./Origins.js"
+import { answerProblems, problem, problemResponse } from "./Problems.js"
+import { methodsAt, routes } from "./Routes.js"
+
+export interface AppOptions extends Origins {
+  readonly approvalWait?: Duration.DurationInput | undefined
+}
+
+export interface App {
+  readonly app: HttpApp.Default<never, Scope.Scope>
+  /** Fails readiness, refuses new requests, ends long polls, and then waits up to 25 seconds for calls in flight. */
+  readonly drain: Effect.Effect<void>
+}
+
+const groups = ({ approvalWait }: AppOptions) =>
+  Layer.mergeAll(
+    about,
+    approvals,
+    delegations,
+    entries,
+    envelopes,
+    health,
+    outcomes,
+    reversals,
+    tail,
+    tools(approvalWait)
+  ).pipe(
+    Layer.provide(authorizationLayer),
+    Layer.provideMerge(Layer.merge(HttpApiBuilder.Router.Live, Drain.Default)),
+    // A host's own HttpApi has a router under the same tag, and must not share ours.
+    Layer.fresh
+  )
+
+type Services = Layer.Layer.Context<ReturnType<typeof groups>> | RateLimit
+
+const anonymous = new Set(
+  routes.flatMap(({ access, endpoint }) => (access === "anonymous" ? [`${endpoint.method} ${endpoint.path}`] : []))
+)
+
+const noRoute = ({ request }: Visit): HttpServerResponse.HttpServerResponse => {
+  const allow = methodsAt(new URL(request.url).pathname)
+  return allow.length === 0 || allow.includes(request.method)
+    ? problemResponse(problem(404, "NOT_FOUND", "There is no such route. GET /v1/openapi.json lists them."))
+    : problemResponse(problem(405, "INVALID_INPUT", `This route takes ${allow.join(" or ")}.`)).pipe(
+        HttpServerResponse.setHeader("allow", allow.join(", "))
+      )
+}
+
+/** `/v1` and `/mcp` behind one guard. Closing its scope drains it. */
+export const makeApp = (options: AppOptions): Effect.Effect<App, never, Services | Scope.Scope> =>
+  Effect.gen(function* () {
+    const built = yield* Layer.build(groups(options))
+    const drain = Context.get(built, Drain)
+    const mcp = yield* Effect.provideService(mcpRoute(options.approvalWait), Drain, drain)
+    const access = yield* Effect.context<Authentication | RateLimit>()
+    const router = yield* Effect.flatMap(Context.get(built, HttpApiBuilder.Router).router, HttpRouter.toHttpApp).pipe(
+      HttpRouter.withRouterConfig({ caseSensitive: true, maxParamLength: limits.identifierBytes * 3 })
+    )
+    // The router's type allows for uploads, which need a file system. No route takes one.
+    const routed = router as HttpApp.Default<unknown>
+
+    const v1 = (visit: Visit): Effect.Effect<HttpServerResponse.HttpServerResponse, unknown> =>
+      routed.pipe(
+        Effect.catchIf(Predicate.isTagged("RouteNotFound"), () => Effect.succeed(noRoute(visit))),
+        Effect.provideService(HttpServerRequest.HttpServerRequest, HttpServerRequest.fromWeb(visit.request)),
+        Effect.provideService(CurrentVisit, visit)
+      )
+
+    const guarded = guard(options, (visit) =>
+      new URL(visit.request.url).pathname === "/mcp" ? mcp(visit) : v1(visit)
+    ).pipe(Effect.provide(Context.pick(Authentication, RateLimit)(access)))
+
+    const app = Effect.gen(function* () {
+      const { method, url } = yield* HttpServerRequest.HttpServerRequest
+      // A probe names the machine by whatever address it has, so Host is not checked either.
+      if (anonymous.has(`${method === "HEAD" ? "GET" : method} ${url.split("?")[0]}`))
+        return yield* answerProblems(routed)
+      if (yield* drain.isBegun) return problemResponse(draining)
+      yield* drain.track
+      return yield* guarded
+    })
+
+    const run = yield* Effect.cached(drain.run)
+    yield* Effect.addFinalizer(() => run)
+    return { app, drain: Effect.uninterruptible(run) }
+  })

@@ -1,0 +1,52 @@
+import { isUtf8 } from "node:buffer"
+import { decoder, InvalidInput } from "@countersign/model"
+import type { RouteContext } from "@effect/platform/HttpRouter"
+import { searchParamsFromURL } from "@effect/platform/HttpServerRequest"
+import { Effect, Either, Option, Record, type Schema, SchemaAST } from "effect"
+import type { Visit } from "./Guard.js"
+import { type Failure, problem } from "./Problems.js"
+import type { Route } from "./Routes.js"
+
+const notJson = (): InvalidInput => new InvalidInput({ field: "body", message: "body is not JSON in UTF-8." })
+
+const check = (schema: Schema.Schema.Any, name: string, value: unknown): Either.Either<unknown, InvalidInput> =>
+  decoder(schema as Schema.Schema.AnyNoContext, name)(value)
+
+const takesSeveral = (ast: SchemaAST.AST): boolean =>
+  SchemaAST.isUnion(ast) ? ast.types.some(takesSeveral) : SchemaAST.isTupleType(ast)
+
+/** A parameter that may be repeated is an array even when it comes once. */
+const queryOf = (url: URL, schema: Schema.Schema.Any): unknown => {
+  const fields = SchemaAST.getPropertySignatures(schema.ast)
+  return Record.map(searchParamsFromURL(url), (value, key) =>
+    fields.some(({ name, type }) => name === key && takesSeveral(type)) ? [value].flat() : value
+  )
+}
+
+/** Runs before the library decodes a request by the same schemas, because its errors quote what was sent. */
+export const checkInput = (
+  { endpoint }: Route,
+  params: RouteContext["params"],
+  { request, body }: Visit
+): Effect.Effect<void, Failure> =>
+  Effect.gen(function* () {
+    const { pathSchema, urlParamsSchema, payloadSchema } = endpoint
+    if (Option.isSome(pathSchema)) yield* check(pathSchema.value, "path", params)
+
+    const url = new URL(request.url)
+    if (Option.isSome(urlParamsSchema)) {
+      const schema = urlParamsSchema.value
+      yield* check(schema, "query", queryOf(url, schema))
+    } else if (url.searchParams.size > 0) {
+      return yield* new InvalidInput({ field: "query", message: "query must be empty on this route." })
+    }
+
+    if (Option.isNone(payloadSchema)) return
+    // No form can send this type, so a page on another site has to ask first.
+    if (!/^application\/json *(; *charset="?utf-8"?)?$/i.test(request.headers.get("content-type") ?? "")) {
+      return yield* Effect.fail(problem(415, "INVALID_INPUT", "Send the body as Content-Type: application/json."))
+    }
+    if (!isUtf8(body)) return yield* notJson()
+    const json = yield* Either.try({ try: (): unknown => JSON.parse(new TextDecoder().decode(body)), catch: notJson })
+    yield* check(payloadSchema.value, "body", json)
+  })

@@ -1,0 +1,40 @@
+import type { HttpApi } from "@effect/platform/HttpApi"
+import type { HttpApiEndpoint } from "@effect/platform/HttpApiEndpoint"
+import type { HttpApiGroup } from "@effect/platform/HttpApiGroup"
+import { Context, Option } from "effect"
+import { api } from "./api/Api.js"
+import { Authorization, RouteTerms, type Terms } from "./api/Route.js"
+
+export interface Route extends Terms {
+  /** Such as `entries.list`. */
+  readonly name: string
+  readonly endpoint: HttpApiEndpoint.AnyWithProps
+}
+
+/** Throws for a route that does not say who may use it, or that nothing would hold to what it says. */
+export const routesOf = (definition: HttpApi.Any): ReadonlyArray<Route> =>
+  Object.values((definition as HttpApi.AnyWithProps).groups).flatMap((group: HttpApiGroup.AnyWithProps) =>
+    Object.values(group.endpoints).map((endpoint) => {
+      const name = `${group.identifier}.${endpoint.name}`
+      const terms = Option.getOrThrowWith(
+        Context.getOption(endpoint.annotations, RouteTerms),
+        () => new Error(`${name} does not say who may use it. Define it with route().`)
+      )
+      if (terms.access !== "anonymous" && ![...group.middlewares].some(({ key }) => key === Authorization.key)) {
+        throw new Error(`Nothing checks who uses ${name}. End its group with .middleware(Authorization).`)
+      }
+      return { ...terms, name, endpoint }
+    })
+  )
+
+export const routes: ReadonlyArray<Route> = routesOf(api)
+
+/** For the `Allow` header. Nothing is authorized by this match, only by the router's own. */
+export const methodsAt = (pathname: string): ReadonlyArray<string> => {
+  const given = pathname.split("/")
+  return routes.flatMap(({ endpoint: { path, method } }) => {
+    const wanted = path.split("/")
+    const matches = wanted.length === given.length && wanted.every((part, at) => part[0] === ":" || part === given[at])
+    return matches ? [method] : []
+  })
+}

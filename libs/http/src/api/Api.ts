@@ -1,0 +1,65 @@
+import * as HttpApi from "@effect/platform/HttpApi"
+import * as HttpApiSchema from "@effect/platform/HttpApiSchema"
+import * as OpenApi from "@effect/platform/OpenApi"
+import { Record, Schema, Struct } from "effect"
+import { about } from "./About.js"
+import { approvals } from "./Approvals.js"
+import { delegations } from "./Delegations.js"
+import { entries } from "./Entries.js"
+import { envelopes } from "./Envelopes.js"
+import { health } from "./Health.js"
+import { outcomes } from "./Outcomes.js"
+import { Problem, problemStatuses, problemType } from "./Problem.js"
+import { reversals } from "./Reversals.js"
+import { tail } from "./Tail.js"
+import { tools } from "./Tools.js"
+
+/** A typed client picks the schema of an error by its status. */
+const AnyProblem = Schema.Union(
+  ...problemStatuses.map((status) => Problem.annotations(HttpApiSchema.annotations({ status })))
+)
+
+const problems = {
+  description: "A problem. Its code says what to do next.",
+  content: { [problemType]: { schema: { $ref: "#/components/schemas/Problem" } } }
+}
+
+/** Says once for each route that it may answer with a problem, and drops the library's own error, which is never sent. */
+const withProblems = (document: Record<string, unknown>): Record<string, unknown> => {
+  const { paths, components } = document as unknown as OpenApi.OpenAPISpec
+  const answers = (operation: OpenApi.OpenAPISpecOperation): object => ({
+    ...operation,
+    responses: { ...Record.filter(operation.responses, (_, status) => Number(status) < 400), default: problems }
+  })
+  return {
+    ...document,
+    paths: Record.map(paths, (path) => Record.map(path as Record<string, OpenApi.OpenAPISpecOperation>, answers)),
+    components: {
+      ...components,
+      schemas: Struct.omit(components.schemas, "HttpApiDecodeError", "Issue", "PropertyKey")
+    }
+  }
+}
+
+export const api = HttpApi.make("countersign")
+  .add(entries)
+  .add(tools)
+  .add(approvals)
+  .add(delegations)
+  .add(reversals)
+  .add(outcomes)
+  .add(envelopes)
+  .add(tail)
+  .add(about)
+  .add(health)
+  .addError(AnyProblem)
+  .prefix("/v1")
+  .annotate(HttpApi.AdditionalSchemas, [Problem])
+  .annotateContext(
+    OpenApi.annotations({
+      title: "Countersign",
+      version: "1",
+      description: "Every scope but action-ledger:record and action-ledger:delegate also needs the actor type staff.",
+      transform: withProblems
+    })
+  )

@@ -1,0 +1,84 @@
+import * as HttpApiGroup from "@effect/platform/HttpApiGroup"
+import { Schema } from "effect"
+import { Approval } from "./Approvals.js"
+import { Delegation } from "./Delegations.js"
+import { ActionKind, Entry, entryFilters, EntryStatus, MutationDetail, SensitiveReadDetail } from "./Entry.js"
+import { Authorization, input, needs, route } from "./Route.js"
+import {
+  ById,
+  KeyHeader,
+  maybe,
+  maybeText,
+  Page,
+  pageParams,
+  PayloadReference,
+  PrincipalType,
+  Risk,
+  Text
+} from "./Shared.js"
+
+/** What a caller may say of an entry. Its organization, token, delegation and authority are the server's to say. */
+export const NewEntry = input({
+  actionName: Text,
+  actionVersion: maybeText,
+  actionKind: maybe(ActionKind),
+  status: maybe(EntryStatus),
+  evaluatedRisk: maybe(Risk),
+  reportedAt: maybeText,
+  summary: maybeText,
+  capabilityId: maybeText,
+  capabilityVersion: maybeText,
+  targetType: Text,
+  targetId: Text,
+  routeOrToolName: maybeText,
+  correlationId: maybeText,
+  causationActionId: maybeText,
+  amendsActionId: maybeText,
+  workflowRunId: maybeText,
+  workflowStepId: maybeText,
+  traceId: maybeText,
+  mutationDetail: maybe(MutationDetail),
+  sensitiveReadDetail: maybe(SensitiveReadDetail),
+  payloads: maybe(Schema.Array(PayloadReference)),
+  onBehalfOf: maybe(
+    Schema.Struct({ type: PrincipalType, id: Text, subtype: maybeText, actorType: maybeText })
+  ).annotations({
+    description: "Needs the scope action-ledger:record-on-behalf, and the actor type staff."
+  })
+})
+export type NewEntry = typeof NewEntry.Type
+
+const Explanation = Schema.Struct({
+  entry: Entry,
+  delegations: Schema.Array(Delegation),
+  approval: Schema.NullOr(Approval),
+  causes: Schema.Array(Entry)
+})
+
+const access = needs("action-ledger:read")
+
+export const entries = HttpApiGroup.make("entries")
+  .add(
+    route("record", "POST", "/entries", { access: needs("action-ledger:record"), summary: "Append an entry" })
+      .setHeaders(KeyHeader)
+      .setPayload(NewEntry)
+      .addSuccess(Schema.Struct({ entry: Entry, replayed: Schema.Boolean }), { status: 201 })
+  )
+  .add(
+    route("list", "GET", "/entries", { access, summary: "List entries" })
+      .setUrlParams(input({ ...entryFilters, ...pageParams }))
+      .addSuccess(Page(Entry))
+  )
+  .add(route("get", "GET", "/entries/:id", { access, summary: "Get an entry" }).setPath(ById).addSuccess(Entry))
+  .add(
+    route("explain", "GET", "/entries/:id/explanation", { access, summary: "Get the authority and causes of an entry" })
+      .setPath(ById)
+      .addSuccess(Explanation)
+  )
+  .add(
+    // The target is in the query, since a path cannot hold an id such as "..".
+    route("timeline", "GET", "/timeline", { access, summary: "List what happened to one target" })
+      .setUrlParams(input({ ...entryFilters, ...pageParams, targetType: Text, targetId: Text }))
+      .addSuccess(Page(Entry))
+  )
+  .middleware(Authorization)

@@ -1,0 +1,32 @@
+import * as HttpApiGroup from "@effect/platform/HttpApiGroup"
+import { Schema } from "effect"
+import { Entry } from "./Entry.js"
+import { Authorization, input, needs, route } from "./Route.js"
+import { ById, maybe, Page, pageParams, Text, Time } from "./Shared.js"
+
+export const UnresolvedAction = Schema.Struct({ ...Entry.fields, deadline: Time }).annotations({
+  identifier: "UnresolvedAction"
+})
+export type UnresolvedAction = typeof UnresolvedAction.Type
+
+export const outcomes = HttpApiGroup.make("outcomes")
+  .add(
+    route("unresolved", "GET", "/unresolved-actions", {
+      access: needs("action-ledger:read"),
+      summary: "List actions whose outcome is unknown"
+    })
+      .setUrlParams(input(pageParams))
+      .addSuccess(Page(UnresolvedAction))
+  )
+  .add(
+    route("resolve", "POST", "/unresolved-actions/:id/resolve", {
+      access: needs("action-ledger:operate"),
+      summary: "Record what a person found to have happened"
+    })
+      .setPath(ById)
+      .setPayload(
+        input({ outcome: Schema.Literal("happened", "did_not_happen"), reason: Text, confirmed: maybe(Schema.Boolean) })
+      )
+      .addSuccess(Entry)
+  )
+  .middleware(Authorization)

@@ -1,0 +1,69 @@
+import { Schema } from "effect"
+
+// These give the shape of what travels. Lengths and other limits are the services' to check.
+
+export const maybe = <A, I>(schema: Schema.Schema<A, I>): Schema.optional<Schema.NullOr<Schema.Schema<A, I>>> =>
+  Schema.optional(Schema.NullOr(schema))
+
+export const Text = Schema.String
+export const NullOrText = Schema.NullOr(Text)
+export const Time = Text.annotations({ description: "RFC 3339 in UTC, with microseconds" })
+export const maybeText = maybe(Text)
+export const filter = Schema.optional(Text)
+
+export const PrincipalType = Schema.Literal("user", "api_key", "agent", "workflow", "system")
+export const Principal = Schema.Struct({ type: PrincipalType, id: Text }).annotations({ identifier: "Principal" })
+export const Risk = Schema.Literal("low", "medium", "high", "critical")
+
+export const PayloadReference = Schema.Struct({
+  payloadKind: Text,
+  storageRef: Text,
+  schemaTag: maybeText,
+  retentionPolicy: maybeText,
+  hash: maybeText
+}).annotations({ identifier: "PayloadReference" })
+
+export const Policy = Schema.Struct({
+  name: Text,
+  version: Text,
+  lifetimeMillis: Schema.Number,
+  quorum: Schema.Int,
+  approvers: Schema.NullOr(Schema.Array(Text)),
+  approverScope: NullOrText,
+  independent: Schema.Boolean
+}).annotations({ identifier: "ApprovalPolicy" })
+
+export const ById = Schema.Struct({ id: Text })
+
+export const whole = (least: number, most: number): Schema.Schema<number> => {
+  const description = `a whole number from ${least} to ${most}`
+  return Schema.Number.annotations({ description }).pipe(
+    Schema.filter((n) => Number.isInteger(n) && n >= least && n <= most, {
+      description,
+      jsonSchema: { type: "integer", minimum: least, maximum: most }
+    })
+  )
+}
+
+/** The same in a path or a query. */
+export const wholeText = (least: number, most: number): Schema.Schema<number, string> =>
+  Schema.transform(Text.annotations({ description: `a whole number from ${least} to ${most}` }), whole(least, most), {
+    decode: (text) => (/^\d+$/.test(text) ? Number(text) : Number.NaN),
+    encode: String
+  })
+
+/** Under the idle timeouts of common proxies. */
+export const longestPollSeconds = 55
+
+export const pageParams = {
+  limit: Schema.optional(wholeText(1, 200)),
+  cursor: filter,
+  order: Schema.optional(Schema.Literal("asc", "desc"))
+}
+
+export const Page = <A, I>(
+  item: Schema.Schema<A, I>
+): Schema.Struct<{ data: Schema.Array$<Schema.Schema<A, I>>; nextCursor: typeof NullOrText }> =>
+  Schema.Struct({ data: Schema.Array(item), nextCursor: NullOrText })
+
+export const KeyHeader = Schema.Struct({ "idempotency-key": Schema.optional(Text) })

@@ -1,0 +1,51 @@
+import { ApprovalService } from "@countersign/approvals"
+import { ServedTools } from "@countersign/tools"
+import * as HttpApiBuilder from "@effect/platform/HttpApiBuilder"
+import { Effect, Schema } from "effect"
+import { api } from "../api/Api.js"
+import { Approval } from "../api/Approvals.js"
+import { Drain } from "../Drain.js"
+import { asCaller, type Handlers, seconds } from "./Handler.js"
+
+const decodeApproval = Schema.decodeUnknownSync(Approval)
+
+export const approvals: Handlers<"approvals", ApprovalService | ServedTools | Drain> = HttpApiBuilder.group(
+  api,
+  "approvals",
+  (handlers) =>
+    Effect.map(Effect.all([ApprovalService, ServedTools, Drain]), ([service, tools, drain]) =>
+      handlers
+        // The staff tool checks the input and derives the target, which the service would take on trust.
+        .handle("request", ({ payload: { reasonCode, ...request } }) =>
+          asCaller(({ context }) =>
+            Effect.map(tools.call(context, "request_action_approval", request, { reasonCode }), ({ value }) =>
+              decodeApproval(value)
+            )
+          )
+        )
+        .handle("list", ({ urlParams }) =>
+          asCaller(({ organizationId }) => service.list({ ...urlParams, organizationId }))
+        )
+        .handle("get", ({ path }) => asCaller(({ organizationId }) => service.get(path.id, { organizationId })))
+        .handle("wait", ({ path, urlParams }) =>
+          asCaller(({ organizationId }) =>
+            Effect.raceFirst(
+              service.wait(path.id, { organizationId, timeout: seconds(urlParams.waitSeconds) ?? "30 seconds" }),
+              Effect.zipRight(drain.begun, service.get(path.id, { organizationId }))
+            )
+          )
+        )
+        .handle("approve", ({ path, payload }) =>
+          asCaller(({ context }) => service.approve(context, { ...payload, approvalId: path.id }))
+        )
+        .handle("deny", ({ path, payload }) =>
+          asCaller(({ context }) => service.deny(context, { ...payload, approvalId: path.id }))
+        )
+        .handle("reopen", ({ path, payload }) =>
+          asCaller(({ context }) => service.reopen(context, { ...payload, approvalId: path.id }))
+        )
+        .handle("cancel", ({ path, payload }) =>
+          asCaller(({ context }) => service.cancel(context, { ...payload, approvalId: path.id }))
+        )
+    )
+)

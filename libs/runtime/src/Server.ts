@@ -1,0 +1,113 @@
+import { createServer, type Server } from "node:http"
+import { type AddressInfo, isIPv6 } from "node:net"
+import { bearerAuthentication, rateLimitLayer } from "@countersign/access"
+import { ToolActionPolicyGate } from "@countersign/actions"
+import { makeApp } from "@countersign/http"
+import { BackgroundWorker } from "@countersign/jobs"
+import { errorText, InvalidConfig, type Unavailable } from "@countersign/model"
+import * as HttpApp from "@effect/platform/HttpApp"
+import { makeHandler } from "@effect/platform-node/NodeHttpServer"
+import { Context, Effect, Layer, ManagedRuntime, type Scope } from "effect"
+import { upstreamSources } from "./Gateway.js"
+import { type CountersignOptions, type CountersignServices, servingLayer } from "./Layers.js"
+import { serveDefaults } from "./ServeConfig.js"
+import { servedToolsLayer } from "./Served.js"
+import { toolServices } from "./Services.js"
+
+export interface Address {
+  readonly host?: string | undefined
+  readonly port?: number | undefined
+}
+
+export interface CountersignHttpService {
+  /** Answers `/v1` and `/mcp`, for a host's own Effect server. */
+  readonly app: HttpApp.Default<never, Scope.Scope>
+  /** Listens until the scope closes, and then drains. It gives the URL. The default address is the configuration's. */
+  readonly listen: (address?: Address) => Effect.Effect<string, InvalidConfig, Scope.Scope>
+  /** Fails readiness, refuses new requests, ends long polls, and waits up to 25 seconds for calls in flight. It is final. */
+  readonly drain: Effect.Effect<void>
+}
+
+const inUrl = (host: string): string => (isIPv6(host) ? `[${host}]` : host)
+
+const isEveryAddress = (host: string): boolean => host === "0.0.0.0" || host === "::"
+
+const bind = (server: Server, host: string, port: number): Effect.Effect<void, InvalidConfig> =>
+  Effect.async((resume) => {
+    const refused = (error: NodeJS.ErrnoException): void => {
+      const why = error.code === "EADDRINUSE" ? "the port is in use. Choose another" : errorText(error)
+      resume(new InvalidConfig({ message: `Cannot listen on ${inUrl(host)}:${port}: ${why}.` }))
+    }
+    try {
+      server.on("error", refused).listen({ host, port }, () => resume(Effect.void))
+    } catch (error) {
+      refused(error as Error)
+    }
+  })
+
+const close = (server: Server): Effect.Effect<void> =>
+  Effect.async((resume) => void server.close(() => resume(Effect.void)).closeAllConnections())
+
+const make = <R>({ config = {} }: CountersignOptions<R>) =>
+  Effect.gen(function* () {
+    const serve = config.serve ?? {}
+    const authentication = Layer.mapError(
+      serve.authentication ?? bearerAuthentication(serve.jwt),
+      (error) => new InvalidConfig({ message: `serve.authentication failed: ${errorText(error)}` })
+    )
+    const services = yield* Layer.build(
+      Layer.mergeAll(
+        servedToolsLayer({ extra: yield* upstreamSources(config), pendingApprovals: serve.pendingApprovals }),
+        authentication,
+        rateLimitLayer(serve.requestsPerMinute ?? serveDefaults.requestsPerMinute)
+      )
+    )
+    const allowedHosts = [...(serve.allowedHosts ?? [])]
+    const { app, drain } = yield* Effect.provide(makeApp({ ...serve, allowedHosts }), services)
+
+    const listen: CountersignHttpService["listen"] = ({
+      host = serve.host ?? serveDefaults.host,
+      port = serve.port ?? serveDefaults.port
+    } = {}) =>
+      Effect.gen(function* () {
+        // The library's own server stops answering before it closes, and a readiness check has to be answered.
+        const server = createServer(yield* makeHandler(app))
+        yield* Effect.acquireRelease(bind(server, host, port), () => Effect.zipRight(drain, close(server)))
+        const name = isEveryAddress(host) ? "localhost" : inUrl(host)
+        allowedHosts.push(name)
+        return `http://${name}:${(server.address() as AddressInfo).port}`
+      })
+
+    return { app, listen, drain }
+  })
+
+/** The HTTP API and MCP over Streamable HTTP, behind authentication and the limits in the configuration's `serve`. */
+export class CountersignHttp extends Context.Tag("countersign/CountersignHttp")<
+  CountersignHttp,
+  CountersignHttpService
+>() {
+  /** Use it in place of `Countersign.layer`, whose services it also gives. It opens no port by itself. */
+  static readonly layer = <R = never>(
+    options: CountersignOptions<R> = {}
+  ): Layer.Layer<CountersignHttp | CountersignServices, InvalidConfig | Unavailable> =>
+    Layer.scoped(CountersignHttp, make(options)).pipe(
+      Layer.provideMerge(servingLayer(options)),
+      Layer.map(Context.pick(...toolServices, ToolActionPolicyGate, BackgroundWorker, CountersignHttp))
+    )
+}
+
+export interface HttpHandler {
+  /** Give it the requests for `/v1` and `/mcp`, with their paths as they are. */
+  readonly fetch: (request: Request) => Promise<Response>
+  /** Drains, and then closes the database. */
+  readonly close: () => Promise<void>
+}
+
+/** The same as a web-standard handler, for code without Effect. */
+export const openHttpHandler = async <R = never>(options: CountersignOptions<R> = {}): Promise<HttpHandler> => {
+  const runtime = ManagedRuntime.make(CountersignHttp.layer(options))
+  const started = await Effect.runPromise(Effect.either(runtime.runtimeEffect))
+  if (started._tag === "Left") throw started.left
+  const handler = HttpApp.toWebHandlerRuntime(started.right)(Context.get(started.right.context, CountersignHttp).app)
+  return { fetch: (request) => handler(request), close: () => runtime.dispose() }
+}

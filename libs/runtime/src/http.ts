@@ -1,0 +1,7 @@
+export {
+  type Address,
+  CountersignHttp,
+  type CountersignHttpService,
+  type HttpHandler,
+  openHttpHandler
+} from "./Server.js"
