@@ -1,15 +1,24 @@
+import { once } from "node:events"
 import { readFileSync } from "node:fs"
+import { createServer } from "node:net"
 import { join } from "node:path"
-import { describeOnServer, scratchFolder, serverDatabase, sqlOn } from "@countersign/testing"
-import { expect, it } from "vitest"
+import { describeOnServer, scratchFolder, serverDatabase, sqlOn, testDatabase } from "@countersign/testing"
+import { expect, it, onTestFinished } from "vitest"
 import { countersign, script } from "./process.fixture.js"
 
 const invitation = /approvals approve (\S+)\n[^]*Ctrl-C/
 
 it("plays beside a run that is still up on the embedded database, which then acts on a decision", async () => {
-  const place = { cwd: scratchFolder(), env: {} }
+  const busy = createServer().listen(0, "127.0.0.1")
+  onTestFinished(() => void busy.close())
+  await once(busy, "listening")
+  const place = { cwd: scratchFolder(), env: { PORT: String(busy.address().port) } }
   const first = script(place, "main.ts")
   const [, approvalId] = await first.printed(invitation)
+
+  const [, url, authorization] = await first.printed(/URL +(\S+)\/mcp\n +Header +Authorization: (.+)\n/)
+  const tools = await fetch(`${url}/v1/tools`, { headers: { authorization } })
+  expect((await tools.json()).data).toContainEqual(expect.objectContaining({ name: "create_person" }))
 
   expect(await script(place, "main.ts", "--once").finished()).toContain("The trail is in exports/ledger.jsonl")
 
@@ -25,7 +34,7 @@ it("plays beside a run that is still up on the embedded database, which then act
 describeOnServer("the example", () => {
   it("migrates an empty database, plays twice, and withdraws its request when stopped", async () => {
     const databaseUrl = await serverDatabase({ migrated: false })
-    const place = { cwd: scratchFolder(), env: { DATABASE_URL: databaseUrl } }
+    const place = { cwd: scratchFolder(), env: { DATABASE_URL: databaseUrl, PORT: "0" } }
     expect(await script(place, "main.ts", "--once").finished()).toContain("Migrated the database")
 
     const second = script(place, "main.ts")
@@ -35,6 +44,9 @@ describeOnServer("the example", () => {
 
     const rows = await sqlOn(databaseUrl, "select status from countersign.approvals where id = $1", [approvalId])
     expect(rows).toEqual([{ status: "cancelled" }])
+    expect(await sqlOn(databaseUrl, "select revoked_at is not null as revoked from countersign.tokens")).toEqual([
+      { revoked: true }
+    ])
 
     // The story checks itself through the services. These are the tables' own account of two runs.
     const twice = async (query: string, row: object) => expect(await sqlOn(databaseUrl, query)).toEqual([row, row])
@@ -57,4 +69,9 @@ describeOnServer("the example", () => {
     )
     await countersign(place, "rebuild", "--check")
   })
+})
+
+it("answers through a web handler, and exits after close", async () => {
+  const place = { cwd: scratchFolder(), env: (await testDatabase()).env }
+  expect(await script(place, "snippets/http-handler.ts").finished()).toContain("200")
 })

@@ -1,8 +1,10 @@
 import * as NodeRuntime from "@effect/platform-node/NodeRuntime"
 import { BackgroundWorker, Countersign } from "countersign"
+import { CountersignHttp } from "countersign/http"
 import { Console, Effect, Fiber } from "effect"
 // eslint-disable-next-line @nx/enforce-module-boundaries -- the command line reads the same file, at the root
 import config from "../../../effect.config.js"
+import { serving } from "./story/Serving.js"
 import { story } from "./story/Story.js"
 import { yourTurn } from "./story/YourTurn.js"
 
@@ -17,6 +19,7 @@ const play = Effect.gen(function* () {
   const worker = yield* Effect.forkScoped((yield* BackgroundWorker).run)
   yield* story
   if (once) return
+  yield* serving
   yield* yourTurn
   yield* Fiber.join(worker)
 }).pipe(Effect.scoped)
@@ -25,7 +28,7 @@ const main = Effect.gen(function* () {
   const onServer = Boolean(process.env.DATABASE_URL)
   yield* Console.log(`A travel back office, on ${onServer ? "the server at DATABASE_URL" : "the embedded database"}.`)
   if (onServer) yield* migrateServer
-  yield* Effect.provide(play, Countersign.layer({ config }))
+  yield* Effect.provide(play, CountersignHttp.layer({ config }))
 })
 
 // Under npm, Ctrl-C arrives twice: from the terminal and from npm. The second must not cut the shutdown short.

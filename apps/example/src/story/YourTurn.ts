@@ -23,7 +23,7 @@ Decide it from another terminal, in this folder${process.env.DATABASE_URL ? " an
   npx countersign approvals approve ${approvalId}
   npx countersign approvals deny ${approvalId}
 
-The worker is running. Press Ctrl-C to stop.
+The server and the worker are running. Press Ctrl-C to stop.
 `)
   const decision = approvals
     .get(approvalId)
