@@ -2,8 +2,10 @@ import { Authentication } from "@countersign/access"
 import { LedgerStore } from "@countersign/ledger"
 import { Unauthenticated, Unavailable } from "@countersign/model"
 import { testDatabase } from "@countersign/testing"
+import * as HttpApp from "@effect/platform/HttpApp"
+import * as HttpRouter from "@effect/platform/HttpRouter"
 import { Client, StreamableHTTPClientTransport } from "@modelcontextprotocol/client"
-import { openHttpHandler } from "countersign/http"
+import { CountersignHttp, openHttpHandler } from "countersign/http"
 import { Deferred, Effect, Layer } from "effect"
 import { expect, it, onTestFinished, vi } from "vitest"
 import { bodyBytes } from "./Guard.js"
@@ -149,6 +151,16 @@ it("serves as a web handler under a host's own authentication, and keeps failure
   for (const serve of [{ allowedHosts: ["a.example.com:80"] }, { allowedOrigins: ["*"] }, { port: -1 }]) {
     await expect(openHttpHandler({ ...options, config: { serve } })).rejects.toThrow(`serve.${Object.keys(serve)[0]}`)
   }
+})
+
+it("mounts under a prefix in a host's Effect router", async () => {
+  const { run, staff } = await serve()
+  const { app } = await run(CountersignHttp)
+  const host = HttpApp.toWebHandler(HttpRouter.mountApp(HttpRouter.empty, "/ledger", app))
+  const get = (headers: Record<string, string>) =>
+    host(new Request("http://localhost/ledger/v1/entries?limit=1", { headers }))
+  expect((await get({})).status).toBe(401)
+  expect((await (await get({ authorization: `Bearer ${(await staff()).secret}` })).json()).data).toHaveLength(1)
 })
 
 it("drains: readiness fails, long polls end, and calls in flight finish", async () => {
