@@ -3,7 +3,8 @@ do $$
 declare
   -- Tables that are folded from entries. The application rewrites their rows, and the reader sees them.
   projections constant text[] := array[
-    'approvals', 'delegations', 'dispatches', 'envelope_sessions', 'reversals', 'selected_actions', 'tokens'
+    'approvals', 'delegations', 'dispatches', 'envelope_sessions', 'legal_holds', 'payload_states',
+    'reversals', 'selected_actions', 'tokens'
   ];
   table_name text;
 begin
@@ -27,7 +28,7 @@ begin
   -- The application appends. USAGE lets it advance the floor, but not set it back.
   grant insert on countersign.entries to countersign_app;
   grant usage on sequence countersign.floor to countersign_app;
-  grant select, insert on countersign.payloads to countersign_app;
+  grant select, insert, update on countersign.payloads to countersign_app;
   grant execute on function countersign.enqueue to countersign_app;
 
   -- It also runs the worker. graphile-worker turns row security on and brings no policy, which hides every row.

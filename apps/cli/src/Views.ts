@@ -2,7 +2,8 @@
 import type { Delegation } from "@countersign/access"
 import type { Approval } from "@countersign/approvals"
 import { type Entry, formatPrincipal, principalOf } from "@countersign/model"
-import { fields, section, type Table, table } from "./Layout.js"
+import type { PayloadContents } from "@countersign/payloads"
+import { exactJson, fields, section, type Table, table } from "./Layout.js"
 
 const target = ({ targetType, targetId }: Approval | Entry): string => `${targetType}:${targetId}`
 
@@ -79,3 +80,6 @@ export const approvalText = (approval: Approval): string => {
   })
   return facts + section("Votes", table(voteTable, approval.votes))
 }
+
+export const contentsText = ({ status, contents }: PayloadContents): string =>
+  [...(status === "found" ? [] : [`(${status})`]), ...(contents === undefined ? [] : [exactJson(contents)])].join("\n")

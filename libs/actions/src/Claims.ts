@@ -24,7 +24,7 @@ import {
 import { Effect, Either } from "effect"
 import { type Attempt, commandScope, type Dispatch, dispatches, type Event, priorAttempt } from "./Command.js"
 import { type Assessment, commandFields, type Invocation } from "./Invocation.js"
-import { retain, type Terminal } from "./Outcome.js"
+import type { Terminal } from "./Outcome.js"
 import { Restraints } from "./Restraints.js"
 
 export interface Claim {
@@ -50,13 +50,13 @@ const preflight = (
   const id = newId()
   const read = action.kind === "read"
   const approval = standing._tag === "Granted" ? standing.approval : undefined
-  const staged = approval ? undefined : retain(invocation, "command_input", invocation.input)
+  const staged = approval ? undefined : invocation.keep("command_input", invocation.input)
   const input = approval?.command ?? staged?.reference
   return {
     change:
       standing._tag === "Granted"
         ? standing.use(id)
-        : combine(standing.change, { entries: [], writes: staged ? [staged.write] : [] }),
+        : combine(standing.change, { entries: [], writes: staged?.writes ?? [] }),
     fields: {
       ...commandFields(invocation),
       id,
@@ -125,6 +125,7 @@ export class Claims extends Effect.Service<Claims>()("countersign/Claims", {
           author: authorOf(caller),
           terms,
           input,
+          keep: invocation.keep,
           reasonCode: control.reasonCode ?? null,
           assignee: null
         },

@@ -21,8 +21,10 @@ export const Event = Schema.Union(
     external: Schema.Boolean,
     reasonCode: Schema.optional(Schema.String)
   }),
-  /** `omitted` says why the result was not kept. */
-  Schema.TaggedStruct("Succeeded", { omitted: Schema.optional(Schema.Literal("too_large", "not_encodable")) }),
+  /** `omitted` says why the result was not kept whole. */
+  Schema.TaggedStruct("Succeeded", {
+    omitted: Schema.optional(Schema.Literal("too_large", "not_encodable", "secret"))
+  }),
   Schema.TaggedStruct("Failed", { noEffect: Schema.optional(Schema.Literal(true)) }),
   Schema.TaggedStruct("MarkedUnknown", {}),
   Schema.TaggedStruct("Resolved", { outcome: Schema.Literal("happened", "did_not_happen"), reason: Schema.String })

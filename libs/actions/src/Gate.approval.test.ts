@@ -140,7 +140,10 @@ it("shows the approver and gives the handler the same parsed input", async () =>
   })
   const { run } = await shop(tool)
   const approvalId = await run(Effect.tap(hold(agent(), tool, { id: "1", n: "3.0" }), approve))
-  expect(await run(approvals((service) => service.commandInput(approvalId)))).toEqual({ id: "1", n: "3" })
+  expect((await run(approvals((service) => service.review(user(), { approvalId })))).command.contents).toEqual({
+    id: "1",
+    n: "3"
+  })
   await run(Effect.repeatN(call(agent(), tool, { id: "1", n: "3" }, { idempotencyKey: "k" }), 1))
   expect(received).toEqual([3])
 })

@@ -178,7 +178,7 @@ export const makeGate = (
 
     /** A refusal stands whether or not it can be recorded. */
     const record = (progress: Progress, error: CallError): Effect.Effect<void> => {
-      const change = recordOf(progress, error)
+      const change = recordOf(progress, error, payloads)
       if (change === undefined) return Effect.void
       return Effect.catchAll(journal.commit(change), ({ message }) =>
         Effect.logWarning(`A call that ended in ${error.code} could not be recorded. ${message}`)
@@ -212,7 +212,7 @@ export const makeGate = (
           yield* Effect.annotateCurrentSpan({ tool: tool.name, action: action.name })
           const caller = context.delegationId ? yield* underDelegation(context, progress) : principal
           progress.caller = caller
-          const admitted = yield* admit(selection, caller, input, control, provide)
+          const admitted = yield* admit(selection, caller, input, control, provide, payloads)
           progress.invocation = admitted.invocation
           yield* restraints.session(caller, action)
           const refusal = incomplete(action, admitted.invocation.control)
@@ -237,7 +237,7 @@ export const makeGate = (
     const rehearse: GateInternals["rehearse"] = (context, name, input) =>
       Effect.gen(function* () {
         const [selection, caller] = yield* Effect.all([lookUp(graph, name), callers.admit(context)])
-        const { invocation } = yield* admit(selection, caller, input, {}, provide)
+        const { invocation } = yield* admit(selection, caller, input, {}, provide, payloads)
         return yield* Effect.as(restraints.session(caller, selection.action), invocation)
       })
 

@@ -9,6 +9,7 @@ import {
   Unreserved
 } from "@countersign/model"
 import { Duration, Either, Predicate, Schema } from "effect"
+import { secretsInJsonSchema } from "./Secrets.js"
 import { createdTargetProtocol, implementation, type Tool } from "./Tool.js"
 
 const optional = Schema.optional
@@ -56,6 +57,9 @@ const Declaration = Schema.Struct({
     enforcement: optional(Schema.Literal("gate", "handler")),
     ledger: optional(Schema.Literal("required", "none")),
     sensitive: optional(Schema.Struct({ disclosedFields: Schema.Array(Identifier), policy: optional(Identifier) })),
+    subjects: optional(Schema.Record({ key: Schema.String, value: Identifier })),
+    secretFields: optional(Schema.Array(Identifier)),
+    retention: optional(Identifier),
     reversal: optional(
       Schema.Struct({
         command: Identifier,
@@ -71,7 +75,14 @@ type Declaration = typeof Declaration.Type
 
 const decodeDeclaration = decoder(Declaration, "the tool")
 
-const withDefaults = (deployment: string, { action, ...tool }: Declaration): SelectedAction => {
+const secretsOf = ({ [implementation]: { input, output } }: Tool): ReadonlyArray<string> =>
+  [input, output].flatMap((codec) => codec.secretFields?.() ?? secretsInJsonSchema(codec.jsonSchema?.()))
+
+const withDefaults = (
+  deployment: string,
+  { action, ...tool }: Declaration,
+  secrets: ReadonlyArray<string>
+): SelectedAction => {
   const { name, version = "v1", targetType, createdTarget, approval = "never", policy, sensitive } = action
   const enforcement = action.enforcement ?? (createdTarget ? "handler" : "gate")
   return {
@@ -120,6 +131,9 @@ const withDefaults = (deployment: string, { action, ...tool }: Declaration): Sel
           version: action.reversal.version ?? "v1"
         }
       : null,
+    subjects: action.subjects ?? {},
+    secretFields: [...new Set([...secrets, ...(action.secretFields ?? [])])].sort(),
+    retention: action.retention ?? "default",
     sensitive: sensitive ? { disclosedFields: sensitive.disclosedFields, policy: sensitive.policy ?? null } : null
   }
 }
@@ -168,6 +182,12 @@ const contradictions = (tool: Tool, action: SelectedAction): ReadonlyArray<strin
       action.policy?.approvers && !action.policy.approverScope && action.policy.approvers.length < action.policy.quorum,
       "its policy has fewer approvers than its quorum. Add approvers, or lower the quorum."
     ],
+    [
+      [declared.commandTargetField, ...Object.keys(action.subjects)].some((field) =>
+        action.secretFields.some((name) => name === field)
+      ),
+      "a secret cannot name a target or a subject, since those stay in the entry. Use another field."
+    ],
     [read && action.reversal, "a read cannot be reversed. Remove reversal."],
     [
       tool.leftNoEffect && (read || action.effect === "database"),
@@ -203,7 +223,7 @@ export const selectGraph = (deployment: string, tools: ReadonlyArray<Tool>): Eit
       complain(declaration.left.message)
       continue
     }
-    const action = withDefaults(deployment, declaration.right)
+    const action = withDefaults(deployment, declaration.right, secretsOf(tool))
     contradictions(tool, action).forEach(complain)
     const twin = [...graph.values()].find(
       (other) => other.action.name === action.name && other.action.version === action.version

@@ -8,6 +8,7 @@ import {
   type SelectedAction,
   Unreserved
 } from "@countersign/model"
+import type { Keep } from "@countersign/payloads"
 import { Schema } from "effect"
 
 /** What travels beside a call's input. There is no target here: a client never supplies one. */
@@ -37,6 +38,7 @@ export interface Invocation {
   readonly risk: Risk
   /** Names the command's stream: derived from the idempotency key, or fresh for a call without one. */
   readonly commandId: string
+  readonly keep: Keep
 }
 
 /** The fields that every entry about an action's call shares. */

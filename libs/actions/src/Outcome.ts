@@ -9,7 +9,7 @@ import {
   ToolFailed,
   type Unavailable
 } from "@countersign/model"
-import { type Contents, type Payloads, stage, type Staged } from "@countersign/payloads"
+import { type Keep, type PayloadsService, whyNotWhole } from "@countersign/payloads"
 import type { Write } from "@countersign/sql"
 import { Cause, Effect } from "effect"
 import { type Attempt, type Event, eventOf, unfinished } from "./Command.js"
@@ -31,27 +31,11 @@ export const toolFailed = (tool: string, error: unknown, replayed = false): Tool
     replayed
   })
 
-export const retain = (
-  { caller, action }: Pick<Invocation, "caller" | "action">,
-  payloadKind: Contents["payloadKind"],
-  json: string
-): Staged =>
-  stage({
-    organizationId: caller.actor.organizationId,
-    payloadKind,
-    schemaTag: `${action.name}@${action.version}`,
-    json
-  })
-
-export const failure = (
-  invocation: Pick<Invocation, "caller" | "action">,
-  { detail }: ToolFailed,
-  noEffect = false
-): Terminal => {
-  const { reference, write } = retain(invocation, "error", JSON.stringify(detail))
+export const failure = (keep: Keep, { detail }: Pick<ToolFailed, "detail">, noEffect = false): Terminal => {
+  const { reference, writes } = keep("error", JSON.stringify(detail))
   return {
     fields: { status: "failed", payloads: [reference], event: { _tag: "Failed", ...(noEffect && { noEffect }) } },
-    writes: [write]
+    writes
   }
 }
 
@@ -89,9 +73,10 @@ export const success = (invocation: Invocation, codec: OutputCodec, value: unkno
       // JSON.stringify escapes NUL and lone surrogates, so both are kept.
       const json = JSON.stringify(encoded)
       if (Buffer.byteLength(json) > limits.payloadBytes) return succeeded("too_large")
-      const { reference, write } = retain(invocation, "command_result", json)
+      const { reference, writes, masked } = invocation.keep("command_result", json)
+      const { fields } = masked ? succeeded("secret") : plain
       const mutationDetail = { commandResultRef: reference.storageRef }
-      return { fields: { ...plain.fields, payloads: [reference], mutationDetail }, writes: [write] }
+      return { fields: { ...fields, payloads: [reference], mutationDetail }, writes }
     }),
     Effect.catchAllCause(() => Effect.succeed(succeeded("not_encodable")))
   )
@@ -100,8 +85,8 @@ export const success = (invocation: Invocation, codec: OutputCodec, value: unkno
 const omissions = {
   too_large: `was larger than the limit of ${formatBytes(limits.payloadBytes)}`,
   not_encodable: "could not be encoded",
-  Missing: "is no longer kept",
-  Altered: "does not match its recorded hash"
+  secret: "held secrets, which are never kept",
+  ...whyNotWhole
 } as const
 
 export interface Ran<A> {
@@ -113,7 +98,7 @@ export interface Ran<A> {
 
 /** The value or the failure that an earlier attempt came to. */
 export const recall = (
-  payloads: Payloads,
+  payloads: PayloadsService,
   codec: OutputCodec,
   attempt: Attempt
 ): Effect.Effect<Ran<unknown>, ToolFailed | Refusal> =>

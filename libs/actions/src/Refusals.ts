@@ -10,6 +10,7 @@ import {
   type SelectedAction,
   type ToolFailed
 } from "@countersign/model"
+import { keeperFor, type PayloadsService } from "@countersign/payloads"
 import { Schema } from "effect"
 import { callFields, commandFields, type Invocation } from "./Invocation.js"
 import { failure } from "./Outcome.js"
@@ -38,12 +39,20 @@ const approvalOf = (error: Refusal, { invocation }: Progress): string | null | u
 }
 
 /** The record of a call that did not succeed, unless it has one already or the database is out of reach. */
-export const recordOf = (progress: Progress, error: Refusal | ToolFailed): Change | undefined => {
+export const recordOf = (
+  progress: Progress,
+  error: Refusal | ToolFailed,
+  payloads: PayloadsService
+): Change | undefined => {
   const { caller, action, invocation } = progress
   if (error._tag === "ToolFailed") {
     const hasTerminalEntry = invocation?.action.effect === "external" && invocation.action.ledger === "required"
     if (action === undefined || hasTerminalEntry || action.ledger === "none") return undefined
-    const { fields, writes } = failure({ caller, action }, error)
+    // Without the input, a secret of it cannot be found in the error's text, so then no text is kept.
+    const known =
+      invocation || action.secretFields.length === 0 ? error : { detail: "It failed before it was admitted." }
+    const keep = invocation?.keep ?? keeperFor(payloads, { organizationId: caller.actor.organizationId, action })
+    const { fields, writes } = failure(keep, known)
     return { entries: [draft({ ...subjectOf(progress), ...fields, causationActionId: error.entryId })], writes }
   }
   if (error._tag === "ApprovalRequired" && error.opened) return undefined

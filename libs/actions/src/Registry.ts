@@ -17,6 +17,7 @@ import {
   snapshotJson,
   type ToolFailed
 } from "@countersign/model"
+import { checkedKeeperFor, type PayloadsService } from "@countersign/payloads"
 import { Cause, Effect } from "effect"
 import type { Graph, Selection } from "./Graph.js"
 import { Control, type Invocation } from "./Invocation.js"
@@ -107,7 +108,8 @@ export const admit = (
   caller: Caller,
   raw: unknown,
   rawControl: unknown,
-  provide: Provide
+  provide: Provide,
+  payloads: PayloadsService
 ): Effect.Effect<Admitted, Refusal | ToolFailed> =>
   Effect.gen(function* () {
     const { tool, action } = selection
@@ -129,8 +131,11 @@ export const admit = (
     const key = deriveKey ? yield* provide(() => deriveKey(input as never, caller.actor)) : given.idempotencyKey
     // A read is safe to repeat and its result is not kept, so its key would have nothing to replay.
     const idempotencyKey = action.kind === "read" ? null : key
+    const target = subjectOf(action, targetId, commandFingerprint(action, targetId, JSON.parse(snapshot) as Json))
+    const command = { organizationId: caller.actor.organizationId, action, target, input: snapshot }
     const invocation = {
-      ...subjectOf(action, targetId, commandFingerprint(action, targetId, JSON.parse(snapshot) as Json)),
+      ...target,
+      keep: yield* checkedKeeperFor(payloads, command),
       caller,
       action,
       control: { ...given, idempotencyKey },

@@ -119,7 +119,7 @@ export class Runner extends Effect.Service<Runner>()("countersign/Runner", {
         // A read's value is withheld until its entry is durable. An effect cannot be taken back.
         const entryId = yield* record(
           Either.isLeft(outcome)
-            ? failure(invocation, outcome.left, steps.leftNoEffect(outcome.left))
+            ? failure(invocation.keep, outcome.left, steps.leftNoEffect(outcome.left))
             : outcome.right.terminal
         ).pipe(Effect.mapError((error) => (read ? error : outcomeUnknown(claim))))
         return { value: (yield* outcome).value, entryId, replayed: false }

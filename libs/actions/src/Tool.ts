@@ -70,6 +70,15 @@ export interface ActionDeclaration<Field extends string = string> {
   readonly ledger?: "required" | "none"
   /** Marks a read of personal or secret data. A call then needs a `reasonCode`. */
   readonly sensitive?: { readonly disclosedFields: ReadonlyArray<string>; readonly policy?: string }
+  /**
+   * Whose data the call's payloads hold, beside its target: for each field of the input that holds an id or a list
+   * of them, their type. `{ travellerId: "person" }` gives subjects such as `person:123`.
+   */
+  readonly subjects?: Readonly<Record<string, string>>
+  /** Members that are never stored, beside those that the schemas mark as secret. A name counts at any depth. */
+  readonly secretFields?: ReadonlyArray<string>
+  /** The retention policy of its payloads. The default is `default`. */
+  readonly retention?: string
   /** Names the command by which a reversal provider undoes this action. The default kind is `revert`. */
   readonly reversal?: {
     readonly command: string
@@ -123,6 +132,8 @@ export type ToJsonSchema = () => Readonly<Record<string, Json | undefined>> | un
 
 export interface InputCodec {
   readonly jsonSchema?: ToJsonSchema
+  /** The default is what the JSON Schema marks. */
+  readonly secretFields?: () => ReadonlyArray<string>
   /** The caller's input as the tool understands it, and the encoded form that the fingerprint covers. */
   readonly parse: (raw: Json) => Effect.Effect<{ readonly parsed: unknown; readonly encoded: unknown }, InvalidInput>
   readonly decode: (encoded: Json) => Effect.Effect<unknown, InvalidInput>
@@ -130,6 +141,8 @@ export interface InputCodec {
 
 export interface OutputCodec {
   readonly jsonSchema?: ToJsonSchema
+  /** The default is what the JSON Schema marks. */
+  readonly secretFields?: () => ReadonlyArray<string>
   readonly encode: (value: unknown) => Effect.Effect<unknown, unknown>
   readonly decode: (encoded: unknown) => Effect.Effect<unknown, unknown>
 }

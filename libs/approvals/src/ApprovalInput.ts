@@ -34,3 +34,7 @@ export const decodeValidation = decoder(ValidationInput, "request")
 export const decodeDecision = decoder(DecisionInput, "decision")
 export const decodeCancel = decoder(CancelInput, "cancellation")
 export const decodeWait = decoder(WaitOptions, "options")
+
+export const ReviewInput = Schema.Struct({ approvalId: Identifier, reasonCode: maybe(Identifier) })
+export type ReviewInput = typeof ReviewInput.Encoded
+export const decodeReview = decoder(ReviewInput, "review")

@@ -20,16 +20,15 @@ import {
   defaultOrganization,
   InvalidInput,
   type Json,
-  NotFound,
+  type NotFound,
   type Page,
-  type PayloadReference,
   type RequestContext,
   snapshotJson,
   systemActor,
   traced,
   type Unavailable
 } from "@countersign/model"
-import { Payloads } from "@countersign/payloads"
+import { checkedKeeperFor, Payloads } from "@countersign/payloads"
 import { Database } from "@countersign/sql"
 import { Context, Duration, Effect, Layer, Option, Schedule } from "effect"
 import { type Approval, asOf } from "./Approval.js"
@@ -38,6 +37,7 @@ import * as Input from "./ApprovalInput.js"
 import { ApprovalQuery, ApprovalStore } from "./ApprovalStore.js"
 import { approvalNotFound, type Ask, Authorizer } from "./Authorizer.js"
 import { type Command, type Decide, decide } from "./Decision.js"
+import { type Review, review } from "./Review.js"
 import { invalidity, termsOf } from "./Validation.js"
 
 export type ApprovalValidation =
@@ -69,10 +69,11 @@ export interface ApprovalServiceShape {
   /** Records the expiry of a request whose time is up, and otherwise does nothing. The worker calls it. */
   readonly expire: (id: string, options?: InOrganization) => Effect.Effect<Approval, ChangeError>
   readonly get: (id: string, options?: InOrganization) => Effect.Effect<Approval, ReadError>
-  /** The exact input that the request is for, checked against the hash in its entry. */
-  readonly commandInput: (id: string, options?: InOrganization) => Effect.Effect<Json, ReadError>
-  /** For a guarded command, the state of the target that the request is bound to. Otherwise undefined. */
-  readonly targetState: (id: string, options?: InOrganization) => Effect.Effect<Json | undefined, ReadError>
+  /**
+   * The request with its command, for someone who may decide it while it is pending, or who has the scope
+   * `action-ledger:payloads`. It is recorded as a sensitive read.
+   */
+  readonly review: (context: RequestContext, input: Input.ReviewInput) => Effect.Effect<Review, ChangeError>
   /** The request once it is no longer pending, whichever process decides it, or as it stands after `timeout`. */
   readonly wait: (id: string, options: Input.WaitOptions) => Effect.Effect<Approval, ReadError>
   readonly list: (query?: ApprovalQuery) => Effect.Effect<Page<Approval>, InvalidInput | Unavailable>
@@ -95,6 +96,7 @@ const make = Effect.gen(function* () {
   const authorizer = yield* Authorizer
   const deployments = yield* Deployments
   const payloads = yield* Payloads
+  const forReview = Context.pick(Database, Journal, Payloads)(yield* Effect.context<Database | Journal | Payloads>())
 
   const load = (
     id: string,
@@ -182,6 +184,12 @@ const make = Effect.gen(function* () {
       author: authorOf(caller),
       terms,
       input: text,
+      keep: yield* checkedKeeperFor(payloads, {
+        organizationId: terms.organizationId,
+        action,
+        target: terms,
+        input: text
+      }),
       reasonCode: input.reasonCode ?? null,
       assignee: input.assignee ?? null
     } satisfies Ask
@@ -189,13 +197,6 @@ const make = Effect.gen(function* () {
 
   const get: ApprovalServiceShape["get"] = (id, options) =>
     Effect.map(load(id, options), ({ state, now }) => asOf(state, now))
-
-  const contents = (approval: Approval, what: string, reference: PayloadReference): Effect.Effect<Json, ReadError> =>
-    Effect.flatMap(payloads.read(approval.organizationId, reference), (retained) => {
-      if (retained._tag === "Found") return Effect.succeed(retained.value as Json)
-      const why = retained._tag === "Missing" ? "is no longer kept" : "does not match its recorded hash"
-      return new NotFound({ message: `The ${what} of approval ${approval.id} ${why}. Do not approve it.` })
-    })
 
   return ApprovalService.of({
     request: (context, input) =>
@@ -228,13 +229,13 @@ const make = Effect.gen(function* () {
 
     get,
 
-    commandInput: (id, options) =>
-      Effect.flatMap(get(id, options), (approval) => contents(approval, "command", approval.command)),
-
-    targetState: (id, options) =>
-      Effect.flatMap(get(id, options), (approval) =>
-        approval.targetState ? contents(approval, "target's state", approval.targetState) : Effect.succeed(undefined)
-      ),
+    review: (context, input) =>
+      Effect.gen(function* () {
+        const caller = yield* callers.admit(context)
+        const { approvalId, reasonCode } = yield* Input.decodeReview(input)
+        const approval = yield* get(approvalId, { organizationId: caller.actor.organizationId })
+        return yield* review(caller, approval, reasonCode ?? "approval_review")
+      }).pipe(Effect.provide(forReview), traced("ApprovalService.review")),
 
     // It polls: LISTEN needs a session of its own, which a transaction pooler does not give.
     wait: (id, options) =>

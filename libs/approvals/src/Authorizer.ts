@@ -10,7 +10,7 @@ import {
   systemActor,
   type Unavailable
 } from "@countersign/model"
-import { type Contents, stage, type Staged } from "@countersign/payloads"
+import type { Keep } from "@countersign/payloads"
 import { enqueue } from "@countersign/sql"
 import { Effect } from "effect"
 import { type Approval, asOf, isOpen, type Terms } from "./Approval.js"
@@ -26,6 +26,7 @@ export interface Ask {
   readonly terms: Terms
   /** The command's input as canonical JSON. */
   readonly input: string
+  readonly keep: Keep
   /** For a guarded command, its target's state as canonical JSON. */
   readonly targetState?: string | undefined
   /** The owner of a conditional policy has found that this command needs no approval. */
@@ -106,10 +107,8 @@ const open = (previous: Loaded<Approval>, ask: Ask, mostPending: number | undefi
       : combine()
   if (ask.waived) return { _tag: "Waived", change: closing }
 
-  const retain = (payloadKind: Contents["payloadKind"], json: string): Staged =>
-    stage({ organizationId, payloadKind, schemaTag: `${terms.actionName}@${terms.actionVersion}`, json })
-  const command = retain("command_input", ask.input)
-  const targetState = ask.targetState === undefined ? undefined : retain("target_state", ask.targetState)
+  const command = ask.keep("command_input", ask.input)
+  const targetState = ask.targetState === undefined ? undefined : ask.keep("target_state", ask.targetState)
   const generation = (state?.generation ?? 0) + 1
   const request = {
     ...terms,
@@ -131,7 +130,12 @@ const open = (previous: Loaded<Approval>, ask: Ask, mostPending: number | undefi
   })
   const change = combine(closing, opening, {
     entries: [],
-    writes: [command.write, targetState?.write ?? [], expiry, mostPending ? withinLimit(terms, mostPending) : []].flat()
+    writes: [
+      command.writes,
+      targetState?.writes ?? [],
+      expiry,
+      mostPending ? withinLimit(terms, mostPending) : []
+    ].flat()
   })
   return { _tag: "Held", approval: opening.next.state as Approval, change }
 }

@@ -27,8 +27,11 @@ export type Command =
 
 type Decision = Either.Either<ReadonlyArray<Event>, AuthorizationDenied>
 
+const denial = (reason: AuthorizationDenied["reason"], message: string): AuthorizationDenied =>
+  new AuthorizationDenied({ reason, message })
+
 const refuse = (reason: AuthorizationDenied["reason"], message: string): Decision =>
-  Either.left(new AuthorizationDenied({ reason, message }))
+  Either.left(denial(reason, message))
 
 export const requesterOf = (approval: Approval): Principal => ({
   type: approval.requestedByPrincipalType,
@@ -41,18 +44,19 @@ export const stillSelected = (approval: Approval, action: SelectedAction | undef
   action.capabilityVersion === approval.capabilityVersion &&
   canonicalJson(action.policy) === canonicalJson(approval.policy)
 
-const ineligible = (approval: Approval, caller: Caller): Decision | undefined => {
+/** Why this caller may not decide the request, whatever its status. */
+export const ineligibility = (approval: Approval, caller: Caller): AuthorizationDenied | undefined => {
   const decider = principalOf(caller.actor)
   const { approvers, approverScope, independent } = approval.policy
   if (samePrincipal(decider, requesterOf(approval))) {
-    return refuse("OwnRequest", "No one may decide their own request. Another person has to.")
+    return denial("OwnRequest", "No one may decide their own request. Another person has to.")
   }
-  if (!isPerson(caller)) return refuse("NotAUser", "Only a person may decide, and not under a delegation.")
+  if (!isPerson(caller)) return denial("NotAUser", "Only a person may decide, and not under a delegation.")
   if (approval.assignee !== null && approval.assignee !== decider.id) {
-    return refuse("AssignedToAnother", `The request is assigned to user:${approval.assignee}.`)
+    return denial("AssignedToAnother", `The request is assigned to user:${approval.assignee}.`)
   }
   if (independent && approval.delegators.some((delegator) => samePrincipal(delegator, decider))) {
-    return refuse(
+    return denial(
       "NotIndependent",
       "The policy needs an independent approver, and the requester acts on your authority."
     )
@@ -63,7 +67,7 @@ const ineligible = (approval: Approval, caller: Caller): Decision | undefined =>
     ...(approvers ?? []).map((id) => `user:${id}`),
     ...(approverScope ? [`a holder of the scope ${approverScope}`] : [])
   ]
-  return refuse("NotEligible", `Only ${eligible.join(" or ")} may decide this request.`)
+  return denial("NotEligible", `Only ${eligible.join(" or ")} may decide this request.`)
 }
 
 const closed = (approval: Approval): Decision => {
@@ -116,7 +120,9 @@ export const decide = (recorded: Approval, command: Command, now: Timestamp): De
       if (approval.status === "cancelled") return Either.right([])
       return isOpen(approval) ? Either.right([{ _tag: "Cancelled", comment: command.comment }]) : closed(approval)
     }
-    default:
-      return ineligible(approval, command.by) ?? judge(approval, command, now)
+    default: {
+      const refusal = ineligibility(approval, command.by)
+      return refusal ? Either.left(refusal) : judge(approval, command, now)
+    }
   }
 }

@@ -13,3 +13,5 @@ export { approvalRequired, Authorizer, expireTask, type Standing } from "./Autho
 export { termsOf } from "./Validation.js"
 export { PendingLimit } from "./PendingLimit.js"
 export { supersedeOutdated } from "./Outdated.js"
+export type { ReviewInput } from "./ApprovalInput.js"
+export type { Review } from "./Review.js"

@@ -1,6 +1,7 @@
 import { type Admission, type Causation, type Ran, redeem, Runner } from "@countersign/actions"
 import { ApprovalService } from "@countersign/approvals"
 import { decoder, Identifier, type Refusal, traced } from "@countersign/model"
+import { addSubject, subjectOf } from "@countersign/payloads"
 import { Context, Effect, Layer } from "effect"
 import {
   type CreatedCommandMetadata,
@@ -61,14 +62,21 @@ const make = Effect.gen(function* () {
               Effect.gen(function* () {
                 const made = yield* callbacks.create({ entryId: claim.id, approvalId: claim.approvalId })
                 const targetId = yield* decodeTargetId(made.targetId)
+                // The input is about what it has just created, and must go when that is erased.
+                const subject = subjectOf(action.targetType, targetId)
+                const inputs = claim.payloads ?? []
                 const fields = {
+                  payloads: inputs.map((input) => ({ ...input, subjects: [...(input.subjects ?? []), subject] })),
                   status: "succeeded",
                   targetType: action.targetType,
                   targetId,
                   mutationDetail: { commandResultRef: referenceTo(created, targetId) },
                   event: { _tag: "Succeeded" }
                 } as const
-                return { value: made.value, terminal: { fields, writes: [] } }
+                return {
+                  value: made.value,
+                  terminal: { fields, writes: inputs.map((input) => addSubject(input, subject)) }
+                }
               }),
             replay: (attempt) =>
               Effect.gen(function* () {

@@ -81,11 +81,11 @@ const failingAs = (
     return new StepFailed({ message: `${words}: ${errorText(cause)}`, cause, executed })
   })
 
-const contentsOf = (entry: Entry): Effect.Effect<Json | undefined, unknown, Payloads> =>
+const contentsOf = (entry: Entry, kind: string): Effect.Effect<Json | undefined, unknown, Payloads> =>
   Effect.gen(function* () {
-    const [reference] = entry.payloads ?? []
+    const reference = entry.payloads?.find(({ payloadKind }) => payloadKind === kind)
     const retained = reference && (yield* (yield* Payloads).read(entry.organizationId, reference))
-    return retained?._tag === "Found" ? (retained.value as Json) : undefined
+    return retained?._tag === "Found" ? retained.value : undefined
   })
 
 /**
@@ -130,7 +130,13 @@ export const defineReversalProvider = <R = never>({
     const claim = yield* (yield* LedgerStore).get(original.causationActionId ?? "", {
       organizationId: actor.organizationId
     })
-    const request = { original, input: yield* contentsOf(claim), result: yield* contentsOf(original), actor, commandId }
+    const request = {
+      original,
+      input: yield* contentsOf(claim, "command_input"),
+      result: yield* contentsOf(original, "command_result"),
+      actor,
+      commandId
+    }
     return { caller, command, request }
   })
 

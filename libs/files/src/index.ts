@@ -1,1 +1,2 @@
 export { FileError, tryLock } from "./FileLock.js"
+export { ownSecret } from "./OwnSecret.js"

@@ -4,7 +4,7 @@ import { Cause, Effect, Exit, Runtime } from "effect"
 import type { RunnerOptions } from "graphile-worker"
 
 /** By task name. A job carries ids, and may run twice or out of order. */
-export type Tasks = Readonly<Record<string, (ids: unknown) => Effect.Effect<unknown, unknown>>>
+export type Tasks<R> = Readonly<Record<string, (ids: unknown) => Effect.Effect<unknown, unknown, R>>>
 
 const attempt = <A>(work: () => Promise<A>): Effect.Effect<A, Unavailable> =>
   Effect.tryPromise({
@@ -15,13 +15,13 @@ const attempt = <A>(work: () => Promise<A>): Effect.Effect<A, Unavailable> =>
 // Loaded on demand: it is slow to import, and most processes only enqueue.
 const graphile = Effect.promise(() => import("graphile-worker"))
 
-const optionsFor = (tasks: Tasks): Effect.Effect<RunnerOptions, never, Database> =>
+const optionsFor = <R>(tasks: Tasks<R>): Effect.Effect<RunnerOptions, never, Database | R> =>
   Effect.gen(function* () {
     const { pool } = yield* Database
     const { Logger } = yield* graphile
-    const runtime = yield* Effect.runtime()
+    const runtime = yield* Effect.runtime<R>()
     const logs: Readonly<Record<string, typeof Effect.log>> = { error: Effect.logError, warning: Effect.logWarning }
-    const toTask = (task: Tasks[string]) => async (ids: unknown) => {
+    const toTask = (task: Tasks<R>[string]) => async (ids: unknown) => {
       const exit = await Runtime.runPromiseExit(runtime)(Effect.suspend(() => task(ids)))
       if (Exit.isFailure(exit)) throw new Error(errorText(Cause.squash(exit.cause)))
     }
@@ -41,14 +41,14 @@ const optionsFor = (tasks: Tasks): Effect.Effect<RunnerOptions, never, Database>
   })
 
 /** Runs jobs until it is interrupted, and then lets the running ones finish. */
-export const runJobs = (tasks: Tasks): Effect.Effect<never, Unavailable, Database> =>
+export const runJobs = <R>(tasks: Tasks<R>): Effect.Effect<never, Unavailable, Database | R> =>
   Effect.acquireUseRelease(
     Effect.flatMap(Effect.all([graphile, optionsFor(tasks)]), ([{ run }, options]) => attempt(() => run(options))),
     (runner) => attempt(() => runner.promise.then(() => Promise.reject(new Error("it stopped by itself")))),
     (runner) => Effect.ignore(attempt(() => runner.stop()))
   )
 
-export const runDueJobs = (tasks: Tasks): Effect.Effect<void, Unavailable, Database> =>
+export const runDueJobs = <R>(tasks: Tasks<R>): Effect.Effect<void, Unavailable, Database | R> =>
   Effect.flatMap(Effect.all([graphile, optionsFor(tasks)]), ([{ runOnce }, options]) =>
     Effect.uninterruptible(attempt(() => runOnce(options)))
   )

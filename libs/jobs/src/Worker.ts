@@ -1,11 +1,8 @@
-import { markOverdue } from "@countersign/actions"
-import { ApprovalService, expireTask } from "@countersign/approvals"
-import { Checkpoints, type Exporter, runExporter, superviseExporter } from "@countersign/export"
-import { Journal } from "@countersign/ledger"
+import { runExporter, superviseExporter } from "@countersign/export"
 import { errorText, Unavailable } from "@countersign/model"
-import { Database } from "@countersign/sql"
-import { Context, Effect, Layer, Record, Schedule, Schema } from "effect"
-import { runDueJobs, runJobs, type Tasks } from "./Queue.js"
+import { Context, Effect, Layer, Record, Schedule, Scope, Tracer } from "effect"
+import { type Sweep, sweepsOf, tasksOf, type WorkerNeeds, type WorkerSettings } from "./Duties.js"
+import { runDueJobs, runJobs } from "./Queue.js"
 
 export interface WorkerReport {
   /** How many entries each exporter delivered. */
@@ -19,48 +16,25 @@ export interface WorkerService {
   readonly runOnce: Effect.Effect<WorkerReport, Unavailable>
 }
 
-/** Background work: it records expiries and unknown outcomes, and runs the configured exporters. */
+/** Background work: expiries, unknown outcomes, payloads and the configured exporters. */
 export class BackgroundWorker extends Context.Tag("countersign/BackgroundWorker")<BackgroundWorker, WorkerService>() {}
 
-const decodeApprovalIds = Schema.decodeUnknown(
-  Schema.Struct({ approvalId: Schema.String, organizationId: Schema.String })
-)
+const keepSweeping = ({ name, every, run }: Sweep): Effect.Effect<unknown, never, WorkerNeeds> =>
+  run.pipe(
+    Effect.catchAll((error) => Effect.logWarning(`${name} will be tried again. ${errorText(error)}`)),
+    Effect.repeat(Schedule.spaced(every))
+  )
 
-// A sweep and not a job for each dispatch, which would cost every call a job that nearly none of them needs.
-const keepMarking = markOverdue.pipe(
-  Effect.catchAll(({ message }) => Effect.logWarning(`Unknown outcomes could not be marked. ${message}`)),
-  Effect.repeat(Schedule.spaced("5 seconds"))
-)
-
-export const workerLayer = (
-  exporters: ReadonlyArray<Exporter>
-): Layer.Layer<BackgroundWorker, never, Database | Journal | ApprovalService | Checkpoints> =>
+export const workerLayer = (settings: WorkerSettings): Layer.Layer<BackgroundWorker, never, WorkerNeeds> =>
   Layer.effect(
     BackgroundWorker,
     Effect.gen(function* () {
-      const approvals = yield* ApprovalService
-      const services = Context.pick(
-        Database,
-        Journal,
-        Checkpoints
-      )(yield* Effect.context<Database | Journal | Checkpoints>())
+      const { exporters } = settings
+      const [tasks, sweeps] = [tasksOf(settings), sweepsOf(settings)]
+      const services = Context.omit(Scope.Scope, Tracer.ParentSpan)(yield* Effect.context<WorkerNeeds>())
 
-      const tasks: Tasks = {
-        [expireTask]: (ids) =>
-          Effect.flatMap(decodeApprovalIds(ids), ({ approvalId, organizationId }) =>
-            approvals.expire(approvalId, { organizationId })
-          )
-      }
-
-      const run = Effect.scoped(
-        Effect.zipRight(
-          Effect.forEach(
-            [keepMarking, ...exporters.map(superviseExporter)],
-            (loop: Effect.Effect<unknown, never, Database | Journal | Checkpoints>) => Effect.forkScoped(loop)
-          ),
-          runJobs(tasks)
-        )
-      )
+      const loops = [...sweeps.map(keepSweeping), ...exporters.map(superviseExporter)]
+      const run = Effect.scoped(Effect.zipRight(Effect.forEach(loops, Effect.forkScoped), runJobs(tasks)))
 
       const runOnce = Effect.gen(function* () {
         const failures: Array<string> = []
@@ -70,7 +44,7 @@ export const workerLayer = (
         yield* runDueJobs(
           Record.map(tasks, (task, name) => (ids: unknown) => Effect.tapError(task(ids), note(`Job ${name}`)))
         )
-        yield* Effect.catchAll(markOverdue, note("Marking unknown outcomes"))
+        for (const sweep of sweeps) yield* Effect.catchAll(sweep.run, note(sweep.name))
         const exported: Record<string, number> = {}
         for (const exporter of exporters) {
           yield* Effect.matchEffect(runExporter(exporter, false), {

@@ -1,1 +1,2 @@
 export * from "./Worker.js"
+export type { WorkerSettings } from "./Duties.js"

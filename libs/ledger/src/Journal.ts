@@ -65,7 +65,8 @@ const statementFor = ({ entries, writes }: Change): readonly [text: string, valu
   const { bind, values } = parameters()
   const append = `countersign.append(${bind(JSON.stringify(entries.map(toRow)))}, ${bind(entries.some(isGuarded))})`
   if (writes.length === 0) return [`select ${append} as outcome`, values]
-  const appended = "(select outcome ? 'stamps' from appended)"
+  // A refusal has no stamps, and a replay has none for the entry that it repeats.
+  const appended = "(select outcome -> 'stamps' <> '{}' from appended)"
   const text = `with appended as materialized (select ${append} as outcome),
     ${writes.map((write, at) => `w${at} as materialized (${write(bind, appended)})`).join(",\n")}
     select outcome, ${writes.map((_, at) => `(select count(*) from w${at})`).join(" + ")} as written from appended`

@@ -23,11 +23,12 @@ import {
 } from "@countersign/model"
 import { Database, keyset, parameters, type Queryable, toPage } from "@countersign/sql"
 import { Context, Effect, Either, identity, Layer, Schema, Stream } from "effect"
+import { attach, type Attachment, Attachments } from "./Attachments.js"
 import { type AppendError, batchRows, locate, toBatches } from "./Batches.js"
 import { Callers } from "./Callers.js"
 import { entryColumns } from "./EntryRows.js"
 import { EntryFilter, matching } from "./Filter.js"
-import { type Appended, Journal } from "./Journal.js"
+import { type Appended, type Change, Journal } from "./Journal.js"
 import { positionOf, tail } from "./Tail.js"
 
 const cursor = maybe(Cursor(isUuid))
@@ -55,6 +56,11 @@ export interface AppendOptions {
   readonly client?: Queryable | undefined
 }
 
+export interface AppendOneOptions extends AppendOptions {
+  /** At most 8. Each becomes one of the entry's `payloads`. */
+  readonly attachments?: ReadonlyArray<Attachment> | undefined
+}
+
 export interface InOrganization {
   /** The default is `default`. */
   readonly organizationId?: string | null | undefined
@@ -66,12 +72,12 @@ type ReadError = InvalidInput | Unavailable
 
 export interface LedgerStoreService {
   /** One SQL statement. Inside a transaction, the entry commits or rolls back with it. */
-  readonly append: (entry: EntryInput, options?: AppendOptions) => Effect.Effect<Appended, AppendError>
+  readonly append: (entry: EntryInput, options?: AppendOneOptions) => Effect.Effect<Appended, AppendError>
   /** Appends in the name of a request's principal. The entry itself has no say in who that is. */
   readonly appendAs: (
     context: RequestContext,
     entry: Omit<EntryInput, keyof Actor>,
-    options?: AppendOptions
+    options?: AppendOneOptions
   ) => Effect.Effect<Appended, AppendError | AuthorizationDenied>
   /** All or none, in order. An error's `index` says which entry it is about. */
   readonly appendMany: (
@@ -101,19 +107,27 @@ const make = Effect.gen(function* () {
   const database = yield* Database
   const journal = yield* Journal
   const callers = yield* Callers
+  const store = yield* Attachments
 
   const on = (options: AppendOptions | undefined): (<A, E>(effect: Effect.Effect<A, E>) => Effect.Effect<A, E>) =>
     options?.client === undefined ? identity : database.join(options.client)
 
-  const write = (entries: ReadonlyArray<Draft>): Effect.Effect<ReadonlyArray<Appended>, AppendError> =>
-    Effect.catchTag(journal.append({ entries, writes: [] }), "VersionConflict", Effect.die)
+  const write = (
+    entries: ReadonlyArray<Draft>,
+    writes: Change["writes"] = []
+  ): Effect.Effect<ReadonlyArray<Appended>, AppendError> =>
+    Effect.catchTag(journal.append({ entries, writes }), "VersionConflict", Effect.die)
 
   const appendOne = <E>(
     admitted: Effect.Effect<Draft, E>,
-    options: AppendOptions | undefined
+    options: AppendOneOptions | undefined
   ): Effect.Effect<Appended, E | AppendError> =>
     admitted.pipe(
-      Effect.flatMap((entry) => write([entry])),
+      Effect.flatMap((entry) =>
+        options?.attachments
+          ? Effect.flatMap(attach(store, entry, options.attachments), (change) => write(change.entries, change.writes))
+          : write([entry])
+      ),
       Effect.map(([appended]) => appended as Appended),
       on(options),
       traced("LedgerStore.append")
@@ -176,7 +190,5 @@ const make = Effect.gen(function* () {
 /** The append-only record. Reads are confined to one organization. */
 export class LedgerStore extends Context.Tag("countersign/LedgerStore")<LedgerStore, LedgerStoreService>() {}
 
-export const ledgerStoreLayer: Layer.Layer<LedgerStore, never, Database | Journal | Callers> = Layer.effect(
-  LedgerStore,
-  make
-)
+export const ledgerStoreLayer: Layer.Layer<LedgerStore, never, Database | Journal | Callers | Attachments> =
+  Layer.effect(LedgerStore, make)

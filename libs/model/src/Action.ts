@@ -48,6 +48,11 @@ export const SelectedAction = Schema.Struct({
       version: Schema.String
     })
   ),
+  /** For each field of the input that holds the ids of data subjects, their type. */
+  subjects: Schema.Record({ key: Schema.String, value: Schema.String }),
+  /** The names of members that are never stored, wherever they are in an input, a result or a target's state. */
+  secretFields: Schema.Array(Schema.String),
+  retention: Schema.String,
   sensitive: Schema.NullOr(
     Schema.Struct({ disclosedFields: Schema.Array(Schema.String), policy: Schema.NullOr(Schema.String) })
   )

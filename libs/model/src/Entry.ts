@@ -1,7 +1,7 @@
 import { Schema } from "effect"
 import { newId } from "./Ids.js"
 import type { Json } from "./Json.js"
-import { Identifier, maybe, Summary } from "./Text.js"
+import { Identifier, maybe, Subject, Summary } from "./Text.js"
 import type { Timestamp } from "./Timestamp.js"
 
 export const ActionKind = Schema.Literal(
@@ -64,7 +64,12 @@ export const PayloadReference = Schema.Struct({
   storageRef: Identifier,
   schemaTag: maybe(Identifier),
   retentionPolicy: maybe(Identifier),
-  hash: maybe(Identifier)
+  /** Whose data it holds. Erasing any of them erases it. */
+  subjects: maybe(Schema.Array(Subject)),
+  /** Salted. A payload that is fetched later has its hash in the entry that records the fetch. */
+  hash: maybe(Identifier),
+  /** For a payload that is fetched later: the hydrator's name, and what to ask it for. */
+  source: maybe(Schema.Struct({ hydrator: Identifier, key: Identifier }))
 })
 export type PayloadReference = typeof PayloadReference.Type
 

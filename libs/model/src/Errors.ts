@@ -61,6 +61,7 @@ export class AuthorizationDenied extends Schema.TaggedError<AuthorizationDenied>
     "NotOnChain",
     "BoundToSession",
     "OutsideScope",
+    "LegalHold",
     "AlreadyResolved",
     "NotReversible",
     "AlreadyReversed",
@@ -184,6 +185,7 @@ export class Unavailable extends Schema.TaggedError<Unavailable>()("Unavailable"
     "Statement",
     "Sink",
     "File",
+    "Key",
     "RateLimited",
     "TooManyPending",
     "Upstream"

@@ -17,6 +17,11 @@ const storableText = (limit: number, mayBeEmpty: boolean): Schema.Schema<string>
 
 export const Identifier: Schema.Schema<string> = storableText(limits.identifierBytes, false)
 
+/** Whose data a payload holds, as `type:id`. */
+export const Subject: Schema.Schema<string> = storableText(2 * limits.identifierBytes + 1, false).pipe(
+  Schema.filter((text) => /.:./s.test(text) || ownWords("must be TYPE:ID, such as person:123"))
+)
+
 /** A line or two for people to read. */
 export const Summary: Schema.Schema<string> = storableText(limits.summaryBytes, true)
 

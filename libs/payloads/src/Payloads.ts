@@ -1,61 +1,169 @@
-import { randomBytes } from "node:crypto"
-import { isUuid, newId, type PayloadReference, sha256, type Unavailable } from "@countersign/model"
+import { fold, Journal, type Loaded, streamOf } from "@countersign/ledger"
+import { type InvalidConfig, type Json, newId, type PayloadReference, Unavailable } from "@countersign/model"
+import { type Bucket, bucket, type BucketOptions } from "@countersign/outbound"
 import { Database, type Write } from "@countersign/sql"
-import { Effect } from "effect"
+import { Context, Effect, Layer, Option, type Redacted } from "effect"
+import { seal, unseal } from "./Cipher.js"
+import { type Keyring, loadKeyring } from "./Keyring.js"
+import { isErased, type PayloadState, payloadStates } from "./Lifecycle.js"
+import { idOf, insertRow, later, prefix, type Row, rowColumns } from "./Rows.js"
 
-const prefix = "countersign:payload/"
+export interface PayloadOptions {
+  /** Wraps the data keys. Of several, with commas between, the first is current. The default is `COUNTERSIGN_MASTER_KEY`. */
+  readonly masterKey?: string | Redacted.Redacted | undefined
+  /** Where the worker moves contents. The default is the URL in `COUNTERSIGN_PAYLOAD_BUCKET`, or to leave them in Postgres. */
+  readonly payloadBucket?: BucketOptions | undefined
+}
 
-export interface Contents {
+export interface Description {
   readonly organizationId: string
-  readonly payloadKind: "command_input" | "command_result" | "target_state" | "error" | "envelope"
-  readonly schemaTag: string
-  /** JSON text, within the payload limit. */
-  readonly json: string
+  readonly payloadKind: string
+  readonly schemaTag: string | null
+  readonly retentionPolicy: string
+  readonly subjects: ReadonlyArray<string>
 }
 
 export interface Staged {
   /** Goes into the entry. */
   readonly reference: PayloadReference
-  /** Goes into the entry's statement. */
-  readonly write: Write
+  /** Go into the entry's statement. */
+  readonly writes: ReadonlyArray<Write>
 }
 
-const hashOf = (salt: Buffer, contents: Buffer): string => sha256(Buffer.concat([salt, contents]))
+export type Retained = Readonly<
+  | { _tag: "Found"; value: Json }
+  | { _tag: "Redacted"; value: Json }
+  | { _tag: "Erased" | "Pending" | "Missing" | "Altered" }
+>
 
-export const stage = ({ organizationId, payloadKind, schemaTag, json }: Contents): Staged => {
-  const id = newId()
-  const salt = randomBytes(16)
-  const contents = Buffer.from(json)
-  return {
-    reference: { payloadKind, storageRef: prefix + id, schemaTag, hash: hashOf(salt, contents) },
-    write: (bind, when) =>
-      `insert into countersign.payloads (id, organization_id, salt, contents)
-       select ${bind(id)}::uuid, ${bind(organizationId)}::text, ${bind(salt)}::bytea, ${bind(contents)}::bytea
-       where ${when} returning 1`
-  }
+/** Each completes a sentence about contents that cannot be given as they were. */
+export const whyNotWhole: Readonly<Record<Exclude<Retained["_tag"], "Found">, string>> = {
+  Redacted: "was redacted",
+  Erased: "was erased",
+  Pending: "has not been fetched yet",
+  Missing: "is not kept here",
+  Altered: "does not match its recorded hash"
 }
 
-export type Retained = Readonly<{ _tag: "Found"; value: unknown } | { _tag: "Missing" } | { _tag: "Altered" }>
+export interface Stored {
+  readonly stream: Loaded<PayloadState>
+  readonly row: Row | undefined
+}
 
-export class Payloads extends Effect.Service<Payloads>()("countersign/Payloads", {
-  effect: Effect.gen(function* () {
-    const database = yield* Database
+export interface PayloadsService {
+  readonly keyring: Keyring
+  readonly hasBucket: boolean
+  readonly bucket: Effect.Effect<Bucket, Unavailable>
+  /** `json` must be within the payload limit. */
+  readonly stage: (description: Description, json: string) => Staged
+  /** For contents that a hydrator will fetch. */
+  readonly declare: (description: Description, source: NonNullable<Row["source"]>) => Staged
+  /** The columns that hold `json` under a new data key, and its hash. */
+  readonly encrypt: (id: string, json: string) => { readonly columns: Partial<Row>; readonly hash: string }
+  /** Undefined when the row's contents are gone or damaged. */
+  readonly decrypt: (row: Row) => Effect.Effect<{ json: string; hash: string } | undefined, Unavailable>
+  /** The stream is read first, so a change that is decided from the two cannot commit unless the row was current. */
+  readonly load: (id: string) => Effect.Effect<Stored, Unavailable>
+  /** Contents are returned only if they match a hash in the ledger. */
+  readonly read: (organizationId: string, reference: PayloadReference) => Effect.Effect<Retained, Unavailable>
+}
 
-    /** Contents are returned only if they match the hash in the entry, which cannot be changed. */
-    const read = (organizationId: string, reference: PayloadReference): Effect.Effect<Retained, Unavailable> =>
-      Effect.gen(function* () {
-        const id = reference.storageRef.slice(prefix.length)
-        // A recorded entry may refer to a store of the caller's own. Its reference must not fail the transaction.
-        if (!reference.storageRef.startsWith(prefix) || !isUuid(id)) return { _tag: "Missing" }
-        const [row] = yield* database.prepared<{ salt: Buffer; contents: Buffer }>(
-          "select salt, contents from countersign.payloads where id = $1 and organization_id = $2",
-          [id, organizationId]
-        )
-        if (row === undefined) return { _tag: "Missing" }
-        if (hashOf(row.salt, row.contents) !== reference.hash) return { _tag: "Altered" }
-        return { _tag: "Found", value: JSON.parse(row.contents.toString()) }
-      })
+/** Retained contents, as Countersign's own services see them. It checks no one's right, and is never exported. */
+export class Payloads extends Context.Tag("countersign/Payloads")<Payloads, PayloadsService>() {}
 
-    return { read }
+const noBucket = (): Unavailable =>
+  new Unavailable({
+    reason: "Sink",
+    message: "Payloads are kept in a bucket. Set COUNTERSIGN_PAYLOAD_BUCKET for this process."
   })
-}) {}
+
+const make = Effect.fnUntraced(function* (options: PayloadOptions) {
+  const database = yield* Database
+  const journal = yield* Journal
+  const { COUNTERSIGN_MASTER_KEY, COUNTERSIGN_PAYLOAD_BUCKET: url } = process.env
+  const keyring = yield* loadKeyring(options.masterKey ?? COUNTERSIGN_MASTER_KEY, database.dataDir)
+  const bucketOptions = options.payloadBucket ?? (url ? { url } : undefined)
+  const store = bucketOptions && (yield* bucket(bucketOptions))
+  const theBucket = store ? Effect.succeed(store) : Effect.failSync(noBucket)
+
+  const encrypt: PayloadsService["encrypt"] = (id, json) => {
+    const { dataKey, contents, hash } = seal(id, json)
+    return { columns: { ...keyring.wrap(dataKey), contents }, hash }
+  }
+
+  const begin = (
+    id: string,
+    { organizationId, ...description }: Description,
+    facts: Partial<PayloadReference>,
+    columns: Partial<Row>,
+    jobs: ReadonlyArray<Write>
+  ): Staged => {
+    const { subjects, retentionPolicy } = description
+    return {
+      reference: { ...description, storageRef: prefix + id, ...facts },
+      writes: [insertRow({ id, organizationId, subjects, retentionPolicy, ...columns }), ...jobs]
+    }
+  }
+
+  const decrypt: PayloadsService["decrypt"] = ({ id, masterKeyId, dataKey, contents, object }) =>
+    Effect.gen(function* () {
+      const key = dataKey && (yield* keyring.unwrap({ masterKeyId, dataKey }))
+      const sealed = key && (contents ?? (object === null ? null : yield* (yield* theBucket).get(object)))
+      return key && sealed ? Option.getOrUndefined(unseal(id, key, sealed)) : undefined
+    })
+
+  const rowOf = (id: string): Effect.Effect<Row | undefined, Unavailable> =>
+    Effect.map(
+      database.prepared<Row>(`select ${rowColumns} from countersign.payloads as p where id = $1`, [id]),
+      ([row]) => row
+    )
+
+  const streamOfPayload = (id: string): Effect.Effect<Loaded<PayloadState>, Unavailable> =>
+    Effect.map(journal.read(streamOf(payloadStates, id)), (history) => fold(payloadStates, id, history))
+
+  const read: PayloadsService["read"] = (organizationId, reference) =>
+    Effect.gen(function* () {
+      const id = idOf(reference)
+      if (id === undefined) return { _tag: "Missing" }
+      // A mismatch may be no more than a redaction that landed between two of these reads.
+      for (let stream = yield* streamOfPayload(id); ;) {
+        const row = yield* rowOf(id)
+        if (row?.organizationId !== organizationId) return { _tag: "Missing" }
+        if (isErased(stream.state)) return { _tag: "Erased" }
+        if (row.source !== null) return { _tag: "Pending" }
+        const plain = yield* decrypt(row)
+        if (plain !== undefined && plain.hash === (stream.state?.hash ?? reference.hash)) {
+          return {
+            _tag: stream.state?.status === "redacted" ? "Redacted" : "Found",
+            value: JSON.parse(plain.json) as Json
+          }
+        }
+        const { version } = stream
+        stream = yield* streamOfPayload(id)
+        if (stream.version === version) return { _tag: "Altered" }
+      }
+    })
+
+  return Payloads.of({
+    keyring,
+    hasBucket: store !== undefined,
+    bucket: theBucket,
+    encrypt,
+    decrypt,
+    read,
+    stage: (description, json) => {
+      const id = newId()
+      const { columns, hash } = encrypt(id, json)
+      return begin(id, description, { hash }, columns, store ? [later("move", id)] : [])
+    },
+    declare: (description, source) => {
+      const id = newId()
+      return begin(id, description, { source }, { source }, [later("hydrate", id)])
+    },
+    load: (id) => Effect.all({ stream: streamOfPayload(id), row: rowOf(id) })
+  })
+})
+
+export const payloadsLayer = (
+  options: PayloadOptions
+): Layer.Layer<Payloads, InvalidConfig | Unavailable, Database | Journal> => Layer.effect(Payloads, make(options))

@@ -63,7 +63,12 @@ interface Started {
 }
 
 /** Stands in for the upstreams on stdio, until the client leaves. */
-export const serveGateway = ({ upstreams, owner, context, wait }: GatewayOptions): Effect.Effect<void, Unavailable> =>
+export const serveGateway = ({
+  upstreams,
+  owner,
+  context,
+  wait
+}: GatewayOptions): Effect.Effect<void, InvalidConfig | Unavailable> =>
   Effect.gen(function* () {
     // This process's environment is what the client's settings meant for the upstream.
     const inherited = withoutOurs(process.env)

@@ -2,12 +2,13 @@ import { Deployments } from "@countersign/access"
 import { Gate, makeGate, ToolActionPolicyGate } from "@countersign/actions"
 import { BackgroundWorker, workerLayer } from "@countersign/jobs"
 import { errorText, InvalidConfig, type Unavailable } from "@countersign/model"
+import type { PayloadOptions } from "@countersign/payloads"
 import { type DatabaseOptions, migrate as migrateDatabase, type Migrated } from "@countersign/sql"
 import { Context, Effect, Layer } from "effect"
 import { type CountersignConfig, type Deployment, resolveConfig } from "./Config.js"
 import { coreLayer, type CoreServices, databaseLayer, type ToolServices, toolServices } from "./Services.js"
 
-export interface CountersignOptions<R = never> extends DatabaseOptions {
+export interface CountersignOptions<R = never> extends DatabaseOptions, PayloadOptions {
   /** Without one, everything works but calling tools and running exporters. */
   readonly config?: CountersignConfig<R> | undefined
 }
@@ -48,7 +49,7 @@ const forDeployment = <R, A>(
 export const servingLayer = <R>(
   options: CountersignOptions<R>
 ): Layer.Layer<CountersignServices | CoreServices | Gate, StartError> =>
-  forDeployment(options, (deployment) => Layer.merge(gateLayer(deployment), workerLayer(deployment.exporters)))
+  forDeployment(options, (deployment) => Layer.merge(gateLayer(deployment), workerLayer(deployment)))
 
 /** Countersign for an Effect application. The database is `databaseUrl`, or `DATABASE_URL`, or the embedded one. */
 export const Countersign: {
@@ -61,10 +62,6 @@ export const Countersign: {
 } = {
   layer: (options = {}) =>
     Layer.map(servingLayer(options), Context.pick(...toolServices, ToolActionPolicyGate, BackgroundWorker)),
-  workerLayer: (options = {}) =>
-    Layer.map(
-      forDeployment(options, ({ exporters }) => workerLayer(exporters)),
-      Context.pick(BackgroundWorker)
-    ),
+  workerLayer: (options = {}) => Layer.map(forDeployment(options, workerLayer), Context.pick(BackgroundWorker)),
   migrate: (options = {}) => Effect.provide(migrateDatabase, databaseLayer(options))
 }

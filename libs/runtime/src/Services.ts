@@ -38,8 +38,17 @@ import {
   projectionsLayer,
   register
 } from "@countersign/ledger"
-import type { Unavailable } from "@countersign/model"
-import { Payloads } from "@countersign/payloads"
+import type { InvalidConfig, Unavailable } from "@countersign/model"
+import {
+  attachmentsLayer,
+  legalHolds,
+  type PayloadOptions,
+  type Payloads,
+  PayloadService,
+  payloadServiceLayer,
+  payloadsLayer,
+  payloadStates
+} from "@countersign/payloads"
 import { EnvelopeLedger, envelopeLedgerLayer, envelopeSessions } from "@countersign/sessions"
 import { applicationClientLayer, Database, type DatabaseOptions, ensureSchema } from "@countersign/sql"
 import { PgClient } from "@effect/sql-pg/PgClient"
@@ -53,6 +62,7 @@ export const toolServices = [
   ApprovalService,
   DelegationService,
   TokenService,
+  PayloadService,
   OutcomeService,
   ReversalService,
   Provenance,
@@ -84,6 +94,8 @@ const projections = [
   register(delegations),
   register(dispatches),
   register(envelopeSessions),
+  register(legalHolds),
+  register(payloadStates),
   register(reversals),
   register(selectedActions),
   register(tokens)
@@ -101,11 +113,14 @@ export const databaseLayer = (options: DatabaseOptions): Layer.Layer<Database, U
   Layer.suspend(() => Database.layer(withEnvironment(options)))
 
 /** Every service that needs no configuration, on a database whose schema is current. Operator commands run on it. */
-export const coreLayer = (options: DatabaseOptions): Layer.Layer<CoreServices, Unavailable> =>
+export const coreLayer = (
+  options: DatabaseOptions & PayloadOptions
+): Layer.Layer<CoreServices, InvalidConfig | Unavailable> =>
   Layer.mergeAll(
     createdCommandExecutorLayer,
     guardedCommandExecutorLayer,
     outcomesLayer,
+    payloadServiceLayer,
     tokensLayer,
     reversalsLayer,
     provenanceLayer,
@@ -115,8 +130,9 @@ export const coreLayer = (options: DatabaseOptions): Layer.Layer<CoreServices, U
     Layer.provideMerge(Runner.Default),
     Layer.provideMerge(Restraints.Default),
     Layer.provideMerge(Layer.mergeAll(approvalsLayer, ledgerStoreLayer, envelopeLedgerLayer)),
-    Layer.provideMerge(Layer.merge(Deployments.Default, delegationsLayer)),
-    Layer.provideMerge(Layer.mergeAll(Journal.Default, Payloads.Default, applicationClientLayer)),
+    Layer.provideMerge(Layer.mergeAll(Deployments.Default, delegationsLayer, attachmentsLayer)),
+    Layer.provideMerge(payloadsLayer(options)),
+    Layer.provideMerge(Layer.merge(Journal.Default, applicationClientLayer)),
     Layer.provideMerge(
       Layer.tap(databaseLayer(options), (context: Context.Context<Database>) => Effect.provide(ensureSchema, context))
     )

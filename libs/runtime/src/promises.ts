@@ -1,4 +1,4 @@
-export type { AppendOptions, TransactionClient } from "./promises/Clients.js"
+export type { AppendOneOptions, AppendOptions, TransactionClient } from "./promises/Clients.js"
 export {
   executeAdmittedCreatedTargetCommand,
   executeApprovedCreatedTargetCommand,

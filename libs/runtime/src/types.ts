@@ -33,6 +33,8 @@ export type {
   ApprovalValidationInput,
   CancelInput,
   DecisionInput,
+  Review,
+  ReviewInput,
   WaitOptions
 } from "@countersign/approvals"
 export type {
@@ -51,6 +53,7 @@ export type { WorkerReport } from "@countersign/jobs"
 export {
   type Appended,
   type AppendOptions,
+  type Attachment,
   cursorOf,
   type Difference,
   type EntryFilter,
@@ -80,6 +83,7 @@ export {
   NotFound,
   OutcomeUnknown,
   type Page,
+  type PayloadReference,
   type Principal,
   type PrincipalType,
   type Refusal,
@@ -91,6 +95,20 @@ export {
   Unauthenticated,
   Unavailable
 } from "@countersign/model"
+export type { BucketOptions } from "@countersign/outbound"
+export type {
+  EraseInput,
+  Erasure,
+  HoldInput,
+  Hydrator,
+  LegalHold,
+  PayloadContents,
+  ReadPayloadsInput,
+  RedactInput,
+  Redaction,
+  RetentionPolicies,
+  Rotation
+} from "@countersign/payloads"
 export type { FetchQuery, IssuedEnvelope, SessionQuery, SessionRecord } from "@countersign/sessions"
 export type { DatabaseOptions, Migrated, Queryable } from "@countersign/sql"
 export { type CountersignConfig, defineConfig } from "./Config.js"

@@ -62,7 +62,7 @@ const make = Effect.gen(function* () {
   const database = yield* Database
   const callers = yield* Callers
   const reader = yield* SessionReader
-  const services = yield* Effect.context<Database | Journal | SessionReader>()
+  const services = yield* Effect.context<Database | Journal | Payloads | SessionReader>()
 
   const fetch: EnvelopeLedgerService["fetch"] = (input) =>
     Effect.gen(function* () {

@@ -1,12 +1,12 @@
 import {
   EnvelopeError,
   type IssuerStoreService,
-  serialize,
   type SessionKey,
   type SessionStoreService
 } from "@countersign/envelope"
 import { Journal, retryOnConflict } from "@countersign/ledger"
 import { type Caller, draft, type Entry, type Unavailable } from "@countersign/model"
+import { Payloads } from "@countersign/payloads"
 import { Database } from "@countersign/sql"
 import { Clock, Duration, Effect } from "effect"
 import { aboutSession, record, retainWire, sessionId } from "./SessionEntries.js"
@@ -26,8 +26,12 @@ const notForBound = (what: string): EnvelopeError =>
  */
 export const ledgerStores = (
   caller: Caller
-): Effect.Effect<readonly [SessionStoreService, IssuerStoreService], never, Database | Journal | SessionReader> =>
-  Effect.map(Effect.all([Database, Journal, SessionReader]), ([database, journal, reader]) => {
+): Effect.Effect<
+  readonly [SessionStoreService, IssuerStoreService],
+  never,
+  Database | Journal | Payloads | SessionReader
+> =>
+  Effect.map(Effect.all([Database, Journal, Payloads, SessionReader]), ([database, journal, payloads, reader]) => {
     const { organizationId } = caller.actor
 
     const lastOf = (stream: string): Effect.Effect<Entry | undefined, Unavailable> =>
@@ -41,7 +45,7 @@ export const ledgerStores = (
         if (caller.session && event._tag !== "Applied" && event._tag !== "Blocked") {
           return yield* notForBound("open, rebind or clear one")
         }
-        yield* journal.commit(record(loaded, caller, key, event))
+        yield* journal.commit(record(payloads, loaded, caller, key, event))
         return result
       }).pipe(retryOnConflict, database.outside)
 
@@ -74,7 +78,7 @@ export const ledgerStores = (
         const previous = yield* lastOf(stream)
         const before = previous ? BigInt(String(previous.event?.lastSequence)) : 0n
         const envelope = yield* mint(before)
-        const kept = retainWire(caller, serialize(envelope))
+        const kept = retainWire(payloads, caller, envelope)
         const entry = draft({
           ...aboutSession(caller, key, "issued"),
           actionKind: "create",
@@ -89,7 +93,7 @@ export const ledgerStores = (
             lastSequence: String(envelope.sequence > before ? envelope.sequence : before)
           }
         })
-        yield* journal.commit({ entries: [entry], writes: [kept.write] })
+        yield* journal.commit({ entries: [entry], writes: kept.writes })
         return envelope
       }).pipe(retryOnConflict, database.outside)
 

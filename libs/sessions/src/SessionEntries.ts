@@ -1,7 +1,7 @@
-import { scopeOf, type SessionEvent, type SessionKey, serialize } from "@countersign/envelope"
+import { type Envelope, scopeOf, type SessionEvent, type SessionKey, serialize } from "@countersign/envelope"
 import { advance, type Change, combine, type Loaded, type Projection } from "@countersign/ledger"
 import { authorOf, type Caller, derivedId, type DraftFields, PayloadReference } from "@countersign/model"
-import { stage, type Staged } from "@countersign/payloads"
+import { type PayloadsService, type Staged, subjectOf } from "@countersign/payloads"
 import { Schema } from "effect"
 
 /** A session as the ledger has it. 64-bit numbers are decimal text, and the scope's note stays in `envelope`. */
@@ -53,8 +53,12 @@ export const aboutSession = (caller: Caller, { workerSession, task }: SessionKey
 })
 
 /** An envelope's body and note are free text, so it is kept outside the entry. */
-export const retainWire = ({ actor }: Caller, wire: string): Staged =>
-  stage({ organizationId: actor.organizationId, payloadKind: "envelope", schemaTag: "v1", json: JSON.stringify(wire) })
+export const retainWire = (payloads: PayloadsService, { actor }: Caller, envelope: Envelope): Staged => {
+  const { organizationId } = actor
+  const subjects = [subjectOf("worker_session", envelope.targetWorkerSession)]
+  const description = { organizationId, payloadKind: "envelope", schemaTag: "v1", retentionPolicy: "default", subjects }
+  return payloads.stage(description, JSON.stringify(serialize(envelope)))
+}
 
 const unblocked = { state: "active", blockReason: null } as const
 
@@ -82,8 +86,14 @@ const changesOf = (event: SessionEvent, kept: Staged | undefined): Partial<Sessi
   }
 }
 
-export const record = (loaded: Loaded<SessionRecord>, caller: Caller, key: SessionKey, event: SessionEvent): Change => {
-  const kept = event._tag === "Applied" ? retainWire(caller, serialize(event.envelope)) : undefined
+export const record = (
+  payloads: PayloadsService,
+  loaded: Loaded<SessionRecord>,
+  caller: Caller,
+  key: SessionKey,
+  event: SessionEvent
+): Change => {
+  const kept = event._tag === "Applied" ? retainWire(payloads, caller, event.envelope) : undefined
   const before: SessionRecord = loaded.state ?? {
     ...unblocked,
     organizationId: caller.actor.organizationId,
@@ -109,5 +119,5 @@ export const record = (loaded: Loaded<SessionRecord>, caller: Caller, key: Sessi
       ...("envelope" in event && { nonce: event.envelope.nonce })
     }
   } as const
-  return combine(advance(envelopeSessions, loaded, [entry]), { entries: [], writes: kept ? [kept.write] : [] })
+  return combine(advance(envelopeSessions, loaded, [entry]), { entries: [], writes: kept?.writes ?? [] })
 }

@@ -3,13 +3,15 @@ import { Context, Effect, Layer, type Scope } from "effect"
 import type pg from "pg"
 import { EmbeddedError } from "./embedded/index.js"
 import { toUnavailable } from "./Outage.js"
-import { type DatabaseOptions, makePool } from "./Pool.js"
+import { type DatabaseOptions, defaultDataDir, makePool } from "./Pool.js"
 import { makeSessions, type Sessions, SqlFailure } from "./Sessions.js"
 
 type Query = <Row>(text: string, values?: ReadonlyArray<unknown>) => Effect.Effect<ReadonlyArray<Row>, Unavailable>
 
 export interface DatabaseService extends Pick<Sessions, "join" | "outside" | "inTransaction"> {
   readonly engine: "server" | "embedded"
+  /** Of the embedded database, which keeps its own keys there. */
+  readonly dataDir: string | undefined
   readonly serverVersion: number
   readonly pool: pg.Pool
   readonly sessions: Sessions
@@ -66,6 +68,7 @@ const make = (options: DatabaseOptions): Effect.Effect<DatabaseService, Unavaila
 
     return {
       engine: options.databaseUrl === undefined ? "embedded" : "server",
+      dataDir: options.databaseUrl === undefined ? (options.dataDir ?? defaultDataDir) : undefined,
       serverVersion: Math.floor(server.version / 10_000),
       pool,
       sessions,

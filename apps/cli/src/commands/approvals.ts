@@ -1,44 +1,25 @@
-import { type Approval, ApprovalQuery, ApprovalService } from "@countersign/approvals"
-import { inert, type InvalidInput, type Json, type NotFound, type Unavailable } from "@countersign/model"
-import { Effect, Either, Struct } from "effect"
+import { type Approval, ApprovalQuery, ApprovalService, type Review } from "@countersign/approvals"
+import { NotFound, type Refusal, type RequestContext } from "@countersign/model"
+import { readPayloadsScope } from "@countersign/payloads"
+import { Effect, Struct } from "effect"
 import { argument, type Group, type Leaf, ledgerCommand } from "../Commands.js"
 import { commentFlag as comment, durationFlag, filterFlags, pageFlags, scopesFlag } from "../Flags.js"
-import { count, exactJson, paged, section } from "../Layout.js"
+import { count, paged, section } from "../Layout.js"
 import { confirm, operatorContext, yesFlag } from "../Operator.js"
-import { approvalTable, approvalText, inFavour } from "../Views.js"
+import { approvalTable, approvalText, contentsText, inFavour } from "../Views.js"
 
 const approvalId = argument("ID", "The id of the request.")
 
-/** A request whose contents are lost can still be shown and denied. */
-type Kept = Either.Either<Json | undefined, NotFound>
-
-interface Request {
-  readonly approval: Approval
-  readonly input: Kept
-  readonly targetState: Kept
-}
-
-type ReadError = NotFound | InvalidInput | Unavailable
-
-const kept = (contents: Effect.Effect<Json | undefined, ReadError>): Effect.Effect<Kept, ReadError> =>
-  Effect.catchTag(Effect.map(contents, Either.right), "NotFound", (error) => Effect.succeed(Either.left(error)))
-
-const load = (id: string, organizationId: string | undefined): Effect.Effect<Request, ReadError, ApprovalService> =>
+/** Whoever has the database's credentials may read any payload, on the record. */
+const load = (approvalId: string, context: RequestContext): Effect.Effect<Review, Refusal, ApprovalService> =>
   Effect.flatMap(ApprovalService, (service) =>
-    Effect.all({
-      approval: service.get(id, { organizationId }),
-      input: kept(service.commandInput(id, { organizationId })),
-      targetState: kept(service.targetState(id, { organizationId }))
-    })
+    service.review({ ...context, scopes: [...(context.scopes ?? []), readPayloadsScope] }, { approvalId })
   )
 
-const keptText: (contents: Kept) => string = Either.match({
-  onLeft: ({ message }) => inert(message),
-  onRight: (value) => (value === undefined ? "" : exactJson(value))
-})
-
-const display = ({ approval, input, targetState }: Request): string =>
-  approvalText(approval) + section("State of the target", keptText(targetState)) + section("Command", keptText(input))
+const display = ({ approval, command, targetState }: Review): string =>
+  approvalText(approval) +
+  section("State of the target", targetState ? contentsText(targetState) : "") +
+  section("Command", contentsText(command))
 
 const votesNeeded = (approval: Approval): string =>
   `It needs ${count(approval.policy.quorum - inFavour(approval), "more vote")}.`
@@ -61,15 +42,18 @@ const show = ledgerCommand({
   name: "show",
   summary: "Show a request, its votes, and the exact command that it is for.",
   parameters: { approvalId },
-  run: ({ approvalId }, { organizationId }) =>
-    Effect.map(load(approvalId, organizationId), (request) => ({
-      json: {
-        ...request.approval,
-        commandInput: Either.getOrUndefined(request.input),
-        targetStateValue: Either.getOrUndefined(request.targetState)
-      },
-      text: display(request)
-    }))
+  run: ({ approvalId }, common) =>
+    Effect.map(
+      Effect.flatMap(operatorContext(common), (context) => load(approvalId, context)),
+      (request) => ({
+        json: {
+          ...request.approval,
+          commandInput: request.command.contents,
+          targetStateValue: request.targetState?.contents
+        },
+        text: display(request)
+      })
+    )
 })
 
 const decision = (name: "approve" | "deny" | "reopen", done: string, summary: string): Leaf =>
@@ -85,8 +69,12 @@ const decision = (name: "approve" | "deny" | "reopen", done: string, summary: st
     run: ({ approvalId, comment, scopes, yes }, common) =>
       Effect.gen(function* () {
         const context = { ...(yield* operatorContext(common)), scopes }
-        const request = yield* load(approvalId, common.organizationId)
-        if (name === "approve") yield* Either.all([request.input, request.targetState])
+        const request = yield* load(approvalId, context)
+        const lost = [request.command, request.targetState].find((kept) => kept && kept.status !== "found")
+        if (name === "approve" && lost) {
+          const message = `The ${lost.reference.payloadKind} of ${approvalId} is ${lost.status}, so it cannot be approved here. Deny it.`
+          return yield* new NotFound({ message })
+        }
         if (!yes) yield* confirm(display(request), `Do you ${name} this request?`)
         const approval = yield* (yield* ApprovalService)[name](context, { approvalId, comment, confirmed: true })
         const text =

@@ -75,16 +75,18 @@ const adapt = (client: unknown): Either.Either<Queryable, InvalidInput> => {
 // Concurrent appends take turns on a client, which they know by its identity.
 const adapted = new WeakMap<TransactionClient, Queryable>()
 
-export const storeOptions = (options: AppendOptions = {}): Either.Either<Store.AppendOptions, InvalidInput> => {
+export interface AppendOneOptions extends AppendOptions, Pick<Store.AppendOneOptions, "attachments"> {}
+
+export const storeOptions = (options: AppendOneOptions = {}): Either.Either<Store.AppendOneOptions, InvalidInput> => {
   // `append(entry, tx)` would otherwise be an append outside the transaction.
   if (["query", "execute", "executeQuery"].some((method) => has(options, method))) {
     return refuse("must be passed as { client }")
   }
-  const { client } = options
-  if (client === undefined) return Either.right({})
+  const { client, attachments } = options
+  if (client === undefined) return Either.right({ attachments })
   const known = adapted.get(client)
   return Either.map(known ? Either.right(known) : adapt(client), (queryable) => {
     adapted.set(client, queryable)
-    return { client: queryable }
+    return { client: queryable, attachments }
   })
 }

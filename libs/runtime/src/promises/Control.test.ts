@@ -63,7 +63,7 @@ it("guards a command under a delegation, and explains it", async () => {
   expect((await call("small")).value).toBeNull()
   size = 2
   const stale = await held(call("large"))
-  expect(await ledger.approvals.targetState(stale)).toEqual({ size: 2 })
+  expect((await ledger.approvals.review(user(), { approvalId: stale })).targetState.contents).toEqual({ size: 2 })
   await approve(ledger, stale)
   size = 3
   const fresh = await held(call("large"))

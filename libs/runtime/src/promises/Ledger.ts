@@ -26,11 +26,12 @@ import {
   type TailOptions
 } from "@countersign/ledger"
 import type { Actor, Entry, EntryInput, RequestContext } from "@countersign/model"
+import { PayloadService, type PayloadServiceShape } from "@countersign/payloads"
 import { Database, type DatabaseOptions, type Migrated } from "@countersign/sql"
 import { Effect, Layer } from "effect"
 import { Countersign, type CountersignOptions, servingLayer } from "../Layers.js"
 import { callback, unwrap } from "./Bridge.js"
-import { type AppendOptions, storeOptions } from "./Clients.js"
+import { type AppendOneOptions, type AppendOptions, storeOptions } from "./Clients.js"
 import { type Envelopes, envelopes } from "./Envelopes.js"
 import { iterate, iterateAll } from "./Iteration.js"
 import { open, stderrLogger } from "./Lifetime.js"
@@ -45,12 +46,12 @@ interface Stoppable {
 export interface Ledger
   extends Promised<Pick<LedgerStoreService, "get" | "list" | "timeline">>, Promised<Provenance["Type"]> {
   /** One SQL statement. With `client`, the entry commits or rolls back with that transaction. */
-  readonly append: (entry: EntryInput, options?: AppendOptions) => Promise<Appended>
+  readonly append: (entry: EntryInput, options?: AppendOneOptions) => Promise<Appended>
   /** Appends in the name of a request's principal. The entry itself has no say in who that is. */
   readonly appendAs: (
     context: RequestContext,
     entry: Omit<EntryInput, keyof Actor>,
-    options?: AppendOptions
+    options?: AppendOneOptions
   ) => Promise<Appended>
   /** All or none, in order. An error's `index` says which entry it is about. */
   readonly appendMany: (entries: ReadonlyArray<EntryInput>, options?: AppendOptions) => Promise<ReadonlyArray<Appended>>
@@ -70,6 +71,7 @@ export interface Ledger
   readonly delegations: Promised<DelegationServiceShape>
   readonly envelopes: Envelopes
   readonly tokens: Promised<TokenServiceShape>
+  readonly payloads: Promised<PayloadServiceShape>
   readonly outcomes: Promised<OutcomeServiceShape>
   readonly reversals: Promised<Pick<ReversalServiceShape, "get">> & {
     /** Records a reversal that the caller has run. With `client`, it commits or rolls back with that transaction. */
@@ -149,8 +151,7 @@ export const openLedger = async <R = never>(options: CountersignOptions<R> = {})
         validateApprovedAction: "context",
         expire: "plain",
         get: "plain",
-        commandInput: "plain",
-        targetState: "plain",
+        review: "context",
         list: "plain"
       }),
       wait: async (id, given) => {
@@ -167,6 +168,15 @@ export const openLedger = async <R = never>(options: CountersignOptions<R> = {})
     }),
     envelopes: envelopes(run),
     tokens: promised(run, TokenService, { create: "context", revoke: "context", list: "plain", authenticate: "plain" }),
+    payloads: promised(run, PayloadService, {
+      read: "context",
+      redact: "context",
+      erase: "context",
+      hold: "context",
+      release: "context",
+      rotateKey: "context",
+      holds: "plain"
+    }),
     outcomes: promised(run, OutcomeService, { unresolved: "plain", resolve: "context" }),
     reversals: {
       ...promised(run, ReversalService, { get: "plain" }),

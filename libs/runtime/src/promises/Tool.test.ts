@@ -61,7 +61,10 @@ it("fingerprints and handles the schema's output, beside an Effect tool", async 
   await expect(call({ id: "x", price: {} })).rejects.toMatchObject({ code: "INVALID_INPUT", field: "price.euros" })
   await expect(call({ ...input, at: "2020-01-01" })).rejects.toThrow("input.at is an instance of Date")
   const { approvalId } = (await call({ ...input, id: " x " }).catch((error: unknown) => error)) as ApprovalRequired
-  expect(await ledger.approvals.commandInput(approvalId)).toEqual({ id: "x", price: { euros: 200 } })
+  expect((await ledger.approvals.review(user(), { approvalId })).command.contents).toEqual({
+    id: "x",
+    price: { euros: 200 }
+  })
   await ledger.approvals.approve(user(), { approvalId, confirmed: true })
   expect(await call(input)).toMatchObject({ value: 200, replayed: false })
   expect(await call(input)).toMatchObject({ value: 200, replayed: true })

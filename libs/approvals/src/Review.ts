@@ -1,0 +1,52 @@
+import type { Journal } from "@countersign/ledger"
+import { AuthorizationDenied, type Caller, type Unavailable } from "@countersign/model"
+import {
+  contentsOf,
+  disclose,
+  type PayloadContents,
+  type Payloads,
+  readPayloadsScope,
+  type Retained
+} from "@countersign/payloads"
+import type { Database } from "@countersign/sql"
+import { Effect, Struct } from "effect"
+import type { Approval } from "./Approval.js"
+import { ineligibility } from "./Decision.js"
+
+/** What an approver has to see. Do not approve unless each status is `found`. */
+export interface Review {
+  readonly approval: Approval
+  /** The exact input, but for members that are marked as secret. */
+  readonly command: PayloadContents
+  /** For a guarded command, the state of the target that the request is bound to. */
+  readonly targetState: PayloadContents | null
+}
+
+const notPending = (): AuthorizationDenied =>
+  new AuthorizationDenied({
+    reason: "MissingScope",
+    message: `The request is no longer pending, so reading its command needs the scope ${readPayloadsScope}.`
+  })
+
+export const review = (
+  caller: Caller,
+  approval: Approval,
+  reasonCode: string
+): Effect.Effect<Review, AuthorizationDenied | Unavailable, Database | Journal | Payloads> =>
+  Effect.gen(function* () {
+    const refusal = ineligibility(approval, caller) ?? (approval.status === "pending" ? undefined : notPending())
+    if (refusal !== undefined && !caller.scopes.includes(readPayloadsScope)) return yield* refusal
+    const [command, targetState] = yield* disclose(caller, {
+      ...Struct.pick(approval, "targetType", "targetId"),
+      approvalId: approval.id,
+      causationActionId: approval.requestedActionId,
+      references: [approval.command, approval.targetState ?? []].flat(),
+      reasonCode,
+      decisionPolicy: refusal === undefined ? "eligible_approver" : readPayloadsScope
+    })
+    return {
+      approval,
+      command: contentsOf(approval.command, command as Retained),
+      targetState: approval.targetState && contentsOf(approval.targetState, targetState as Retained)
+    }
+  })

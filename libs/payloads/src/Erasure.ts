@@ -1,0 +1,91 @@
+import { Journal, retryOnConflict } from "@countersign/ledger"
+import { AuthorizationDenied, draft, newId, type Unavailable } from "@countersign/model"
+import { Database } from "@countersign/sql"
+import { Array, Effect } from "effect"
+import { loadHolds } from "./Holds.js"
+import type { Author } from "./Lifecycle.js"
+import { Payloads } from "./Payloads.js"
+import { redact } from "./Redaction.js"
+import { anythingLeft } from "./Rows.js"
+import { purge } from "./Transfers.js"
+
+export interface Erasure {
+  readonly subject: string
+  /** How many payloads this run erased. */
+  readonly erased: number
+  /** Payloads that a legal hold on another of their subjects keeps. */
+  readonly held: number
+  /** Objects that the worker has still to remove from the bucket. Their keys are destroyed already. */
+  readonly pending: number
+  /** Whether nothing of the subject is left. */
+  readonly complete: boolean
+}
+
+export const onHold = (what: string): AuthorizationDenied =>
+  new AuthorizationDenied({ reason: "LegalHold", message: `${what} is under a legal hold, so nothing was removed.` })
+
+const pageRows = 2000
+/** One transaction holds up the placing of holds, and the tail, for as long as it lasts. */
+const transactionRows = 50
+
+/** Tombstones all of a subject's payloads. It can be stopped and run again. */
+export const erase = (
+  author: Author,
+  subject: string,
+  reason: string | null
+): Effect.Effect<Erasure, AuthorizationDenied | Unavailable, Database | Journal | Payloads> =>
+  Effect.gen(function* () {
+    const database = yield* Database
+    const journal = yield* Journal
+    const requestId = newId()
+    const note = (verb: string, fields: Partial<Author>): Effect.Effect<void, Unavailable> => {
+      const about = { actionName: `countersign.erasure.${verb}`, targetType: "subject", targetId: subject }
+      const entry = draft({ ...author, ...about, actionKind: "delete", ...fields })
+      return retryOnConflict(journal.commit({ entries: [entry], writes: [] }))
+    }
+
+    const [hold] = yield* loadHolds(author.organizationId, [subject])
+    if (hold?.state !== undefined) {
+      yield* note("refused", { status: "denied", event: { _tag: "Refused", reason: "LegalHold" } })
+      return yield* onHold(subject)
+    }
+    yield* note("requested", { id: requestId, status: "requested", event: { _tag: "Requested", reason } })
+
+    const ofSubject = `from countersign.payloads as p where p.subjects @> array[$1] and p.organization_id = $2 and ${anythingLeft}`
+    const values = [subject, author.organizationId]
+    const counts = { erased: 0, held: 0 }
+    let bucketAnswers = true
+    for (let after = "00000000-0000-0000-0000-000000000000"; ;) {
+      const rows = yield* database.query<{ id: string; object: string | null }>(
+        `select id, object ${ofSubject} and id > $3 order by id limit ${pageRows}`,
+        [...values, after]
+      )
+      for (const batch of Array.chunksOf(rows, transactionRows)) {
+        const ids = batch.map(({ id }) => id)
+        const by = { ...author, causationActionId: requestId }
+        for (const outcome of yield* redact(by, ids, "tombstone", { cause: "subject", reason: null })) {
+          if (outcome !== "unchanged") counts[outcome === "done" ? "erased" : "held"]++
+        }
+        // Each has a job too, so a bucket that is down or not configured here only delays the end.
+        for (const { id, object } of batch) {
+          if (object !== null && bucketAnswers) bucketAnswers = yield* Effect.isSuccess(purge(id))
+          after = id
+        }
+      }
+      if (rows.length < pageRows) break
+      yield* Effect.logInfo(`Erased ${counts.erased} payloads so far.`)
+    }
+
+    const { left, pending } = yield* database.one<{ left: number; pending: number }>(
+      `select count(*)::integer as left, count(*) filter (where data_key is null and object is not null)::integer as pending
+       ${ofSubject}`,
+      values
+    )
+    const report = { ...counts, pending, complete: left === 0 }
+    yield* note(report.complete ? "completed" : "incomplete", {
+      status: report.complete ? "succeeded" : "failed",
+      causationActionId: requestId,
+      event: { _tag: "Reported", ...report }
+    })
+    return { subject, ...report }
+  }).pipe((work) => Effect.flatMap(Database, (database) => database.outside(work)))

@@ -1,0 +1,67 @@
+import { Journal, retryOnConflict } from "@countersign/ledger"
+import { type DraftFields, draft, Unavailable } from "@countersign/model"
+import { Database } from "@countersign/sql"
+import { Effect } from "effect"
+import type { WrappedKey } from "./Keyring.js"
+import { Payloads } from "./Payloads.js"
+
+export interface Rotation {
+  readonly masterKeyId: string
+  readonly rewrapped: number
+  /** Data keys that are still under another master key, or none. An old key may be destroyed once this is 0. */
+  readonly remaining: number
+}
+
+const pageRows = 1000
+const underAnother = "data_key is not null and master_key_id is distinct from $1"
+
+/** Wraps every data key, of every organization, under the current master key. It can be stopped and run again. */
+export const rotate = (
+  author: Pick<DraftFields, "principalType" | "principalId">
+): Effect.Effect<Rotation, Unavailable, Database | Journal | Payloads> =>
+  Effect.gen(function* () {
+    const database = yield* Database
+    const { keyring } = yield* Payloads
+    const masterKeyId = keyring.currentId
+    if (masterKeyId === null) {
+      return yield* new Unavailable({ reason: "Key", message: "There is no master key. Set COUNTERSIGN_MASTER_KEY." })
+    }
+    let rewrapped = 0
+    for (let after = "00000000-0000-0000-0000-000000000000", pages = 1; ; pages++) {
+      const rows = yield* database.query<WrappedKey & { id: string }>(
+        `select id, master_key_id as "masterKeyId", data_key as "dataKey" from countersign.payloads
+         where ${underAnother} and id > $2 order by id limit ${pageRows}`,
+        [masterKeyId, after]
+      )
+      const changes: Array<{ id: string; before: Buffer; after: Buffer }> = []
+      for (const row of rows) {
+        const key = yield* keyring.unwrap(row)
+        if (key !== undefined) changes.push({ id: row.id, before: row.dataKey, after: keyring.wrap(key).dataKey })
+        after = row.id
+      }
+      // Only where the key is still the one that we read: an erasure may have destroyed it since.
+      const changed = yield* database.query(
+        `update countersign.payloads as p set master_key_id = $1, data_key = c.after
+         from unnest($2::uuid[], $3::bytea[], $4::bytea[]) as c (id, before, after)
+         where p.id = c.id and p.data_key = c.before returning 1`,
+        [masterKeyId, ...(["id", "before", "after"] as const).map((column) => changes.map((change) => change[column]))]
+      )
+      rewrapped += changed.length
+      if (rows.length < pageRows) break
+      if (pages % 20 === 0) yield* Effect.logInfo(`Rewrapped ${rewrapped} data keys so far.`)
+    }
+    const { remaining } = yield* database.one<{ remaining: number }>(
+      `select count(*)::integer as remaining from countersign.payloads where ${underAnother}`,
+      [masterKeyId]
+    )
+    const entry = draft({
+      ...author,
+      actionName: "countersign.master_key.rotated",
+      actionKind: "update",
+      targetType: "master_key",
+      targetId: masterKeyId,
+      event: { _tag: "Rotated", rewrapped, remaining }
+    })
+    yield* retryOnConflict((yield* Journal).commit({ entries: [entry], writes: [] }))
+    return { masterKeyId, rewrapped, remaining }
+  })

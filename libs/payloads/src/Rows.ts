@@ -1,0 +1,70 @@
+import { isUuid, type PayloadReference } from "@countersign/model"
+import { type Bind, enqueue, selectList, snakeCase, type Write } from "@countersign/sql"
+
+export const prefix = "countersign:payload/"
+
+/** Undefined for a reference into a store of the caller's own. */
+export const idOf = ({ storageRef }: Pick<PayloadReference, "storageRef">): string | undefined => {
+  const id = storageRef.slice(prefix.length)
+  return storageRef.startsWith(prefix) && isUuid(id) ? id.toLowerCase() : undefined
+}
+
+export interface Row {
+  readonly id: string
+  readonly organizationId: string
+  readonly subjects: ReadonlyArray<string>
+  readonly retentionPolicy: string | null
+  readonly masterKeyId: string | null
+  readonly dataKey: Buffer | null
+  readonly contents: Buffer | null
+  readonly object: string | null
+  readonly source: NonNullable<PayloadReference["source"]> | null
+}
+
+const types: Readonly<Record<keyof Row, string>> = {
+  id: "uuid",
+  organizationId: "text",
+  subjects: "text[]",
+  retentionPolicy: "text",
+  masterKeyId: "text",
+  dataKey: "bytea",
+  contents: "bytea",
+  object: "text",
+  source: "jsonb"
+}
+
+export const rowColumns: string = selectList("p", Object.keys(types))
+
+/** The same as the predicate of the index on subjects. */
+export const anythingLeft =
+  "(p.data_key is not null or p.source is not null or p.contents is not null or p.object is not null)"
+
+const assignments = (bind: Bind, fields: Partial<Row>): ReadonlyArray<readonly [column: string, value: string]> =>
+  Object.entries(fields).map(([name, value]) => [snakeCase(name), `${bind(value)}::${types[name as keyof Row]}`])
+
+export const insertRow =
+  (fields: Partial<Row>): Write =>
+  (bind, when) => {
+    const pairs = assignments(bind, fields)
+    return `insert into countersign.payloads (${pairs.map(([column]) => column).join(", ")})
+      select ${pairs.map(([, value]) => value).join(", ")} where ${when} returning 1`
+  }
+
+export const updateRow =
+  (id: string, fields: Partial<Row>): Write =>
+  (bind, when) =>
+    `update countersign.payloads set ${assignments(bind, fields)
+      .map((pair) => pair.join(" = "))
+      .join(", ")} where id = ${bind(id)} and ${when} returning 1`
+
+/** For a subject that did not exist when the payload was staged. */
+export const addSubject =
+  (reference: PayloadReference, subject: string): Write =>
+  (bind, when) =>
+    `update countersign.payloads set subjects = subjects || ${bind(subject)}::text
+     where id = ${bind(idOf(reference))} and ${when} returning 1`
+
+export const tasks = { hydrate: "hydrate_payload", move: "move_payload", purge: "purge_payload" } as const
+
+export const later = (task: keyof typeof tasks, payloadId: string): Write =>
+  enqueue({ task: tasks[task], ids: { payloadId } })
