@@ -46,7 +46,7 @@ export const runExporter = (
 ): Effect.Effect<number, InvalidInput | Unavailable, Checkpoints> =>
   Effect.gen(function* () {
     const checkpoints = yield* Checkpoints
-    return yield* checkpoints.consume({ name, filter, follow }, yield* sink[openSink])
+    return yield* checkpoints.consume({ name, filter, follow }, (yield* sink[openSink]({ name, after: undefined, run: name })).deliver)
   }).pipe(Effect.scoped, Effect.annotateLogs({ exporter: name }))
 
 const backoff = Schedule.exponential("250 millis").pipe(

@@ -41,7 +41,7 @@ export const jsonLinesFile = (path: string): Sink => {
     Effect.uninterruptible(Effect.tryPromise({ try: work, catch: (error) => problem(errorText(error)) }))
 
   return {
-    [openSink]: Effect.gen(function* () {
+    [openSink]: () => Effect.gen(function* () {
       const folder = dirname(resolve(path))
       yield* attempt(() => mkdir(folder, { recursive: true }))
       const locked = yield* Effect.mapError(tryLock(`${path}.lock`), (error) => problem(error.message))
@@ -52,7 +52,7 @@ export const jsonLinesFile = (path: string): Sink => {
         (handle) => Effect.promise(() => handle.close())
       )
       yield* attempt(() => mendLastLine(file).then(() => syncFolder(folder)))
-      return (entries) => attempt(() => file.appendFile(toJsonLines(entries)).then(() => file.datasync()))
+      return { deliver: (entries) => attempt(() => file.appendFile(toJsonLines(entries)).then(() => file.datasync())) }
     })
   }
 }

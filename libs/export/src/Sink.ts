@@ -1,12 +1,31 @@
-import type { Entry, Unavailable } from "@countersign/model"
+import type { Entry, InvalidConfig, Position, Unavailable } from "@countersign/model"
+import type { Database } from "@countersign/sql"
+import type { SqlClient } from "@effect/sql/SqlClient"
 import type { Effect, Scope } from "effect"
 
 export const openSink: unique symbol = Symbol.for("countersign/Sink")
 
-/** Succeeds only once the sink holds the entries durably. */
-export type Deliver = (entries: ReadonlyArray<Entry>) => Effect.Effect<void, Unavailable>
+/** Where an exporter stands when it opens its sink. */
+export interface Place {
+  readonly name: string
+  /** The checkpoint. Undefined at the start. */
+  readonly after: Position | undefined
+  /** Changes with each reset. Within one run, an entry that comes again is a repeat. In a new run it is wanted again. */
+  readonly run: string
+}
 
-/** Where an exporter delivers. */
+export type SinkNeeds = Database | SqlClient
+
+export interface OpenSink {
+  /** Succeeds only once the sink holds the entries durably. There is at least one. */
+  readonly deliver: (entries: ReadonlyArray<Entry>) => Effect.Effect<unknown, Unavailable, SinkNeeds>
+  /** Called after a reset, before anything is delivered. */
+  readonly clear?: (after: Position | undefined) => Effect.Effect<unknown, Unavailable, SinkNeeds>
+  /** Whether `deliver` and `clear` run in the transaction that moves the checkpoint. */
+  readonly transactional?: boolean
+}
+
+/** Where an exporter delivers. Only the worker that runs the exporter opens it, and needs its secrets. */
 export interface Sink {
-  readonly [openSink]: Effect.Effect<Deliver, Unavailable, Scope.Scope>
+  readonly [openSink]: (place: Place) => Effect.Effect<OpenSink, InvalidConfig | Unavailable, Scope.Scope>
 }
