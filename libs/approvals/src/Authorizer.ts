@@ -19,6 +19,7 @@ import { ApprovalStore } from "./ApprovalStore.js"
 import { PendingLimit, withinLimit } from "./PendingLimit.js"
 import { approvalIdOf, denialStands, invalidity, mismatchOf } from "./Validation.js"
 
+export const openedTask = "approval_opened"
 export const expireTask = "expire_approval"
 
 export interface Ask {
@@ -123,17 +124,14 @@ const open = (previous: Loaded<Approval>, ask: Ask, mostPending: number | undefi
     generation
   }
   const opening = record(unwritten(request.id, now), ask.author, [{ _tag: "Requested", request }])
-  const expiry = enqueue({
-    task: expireTask,
-    ids: { approvalId: request.id, organizationId },
-    runAt: request.expiresAt
-  })
+  // The worker schedules the expiry, and its configuration says who is notified.
+  const followUp = enqueue({ task: openedTask, ids: { approvalId: request.id, organizationId } })
   const change = combine(closing, opening, {
     entries: [],
     writes: [
       command.writes,
       targetState?.writes ?? [],
-      expiry,
+      followUp,
       mostPending ? withinLimit(terms, mostPending) : []
     ].flat()
   })

@@ -9,7 +9,7 @@ export type {
 } from "./ApprovalInput.js"
 export * from "./ApprovalService.js"
 export { ApprovalQuery } from "./ApprovalStore.js"
-export { approvalRequired, Authorizer, expireTask, type Standing } from "./Authorizer.js"
+export { approvalRequired, Authorizer, expireTask, openedTask, type Standing } from "./Authorizer.js"
 export { termsOf } from "./Validation.js"
 export { PendingLimit } from "./PendingLimit.js"
 export { supersedeOutdated } from "./Outdated.js"

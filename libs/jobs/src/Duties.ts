@@ -1,6 +1,6 @@
 import { markOverdue } from "@countersign/actions"
-import { ApprovalService, expireTask } from "@countersign/approvals"
-import type { Checkpoints, Exporter } from "@countersign/export"
+import { ApprovalService, expireTask, openedTask } from "@countersign/approvals"
+import type { Exporter, ExporterNeeds } from "@countersign/export"
 import type { Journal } from "@countersign/ledger"
 import {
   applyRetention,
@@ -14,16 +14,20 @@ import {
 } from "@countersign/payloads"
 import type { Database } from "@countersign/sql"
 import { type Duration, Effect, Schema } from "effect"
+import { followUp, type NotificationSettings, notify, notifyTask } from "./Notifications.js"
 import type { Tasks } from "./Queue.js"
+import type { WorkerConfig } from "./Settings.js"
 
 /** What a deployment gives its workers to do. */
-export interface WorkerSettings {
+export interface WorkerSettings extends NotificationSettings {
+  readonly worker: WorkerConfig
+  readonly search: boolean
   readonly exporters: ReadonlyArray<Exporter>
   readonly hydrators: Readonly<Record<string, Hydrator>>
   readonly retention: typeof RetentionPolicies.Type
 }
 
-export type WorkerNeeds = Database | Journal | Payloads | ApprovalService | Checkpoints
+export type WorkerNeeds = Database | Journal | Payloads | ApprovalService | ExporterNeeds
 
 /** Work that finds what is due by looking. Any number of workers may do it at once. */
 export interface Sweep {
@@ -38,15 +42,20 @@ export const sweepsOf = ({ retention }: WorkerSettings): ReadonlyArray<Sweep> =>
   { name: "Retention", every: "1 minute", run: applyRetention(retention) }
 ]
 
-const approvalIds = Schema.decodeUnknown(Schema.Struct({ approvalId: Schema.String, organizationId: Schema.String }))
+const ofApproval = { approvalId: Schema.String, organizationId: Schema.String }
+const approvalIds = Schema.decodeUnknown(Schema.Struct(ofApproval))
+const noticeIds = Schema.decodeUnknown(Schema.Struct({ ...ofApproval, receiverId: Schema.String }))
 const payloadIds = Schema.decodeUnknown(Schema.Struct({ payloadId: Schema.UUID }))
 
-export const tasksOf = ({ hydrators }: WorkerSettings): Tasks<WorkerNeeds> => ({
+export const tasksOf = (settings: WorkerSettings): Tasks<WorkerNeeds> => ({
+  [openedTask]: (ids) => Effect.flatMap(approvalIds(ids), (request) => followUp(settings, request)),
+  [notifyTask]: (ids) => Effect.flatMap(noticeIds(ids), (notice) => notify(settings, notice)),
   [expireTask]: (ids) =>
     Effect.flatMap(Effect.all([ApprovalService, approvalIds(ids)]), ([approvals, { approvalId, organizationId }]) =>
       approvals.expire(approvalId, { organizationId })
     ),
-  [payloadTasks.hydrate]: (ids) => Effect.flatMap(payloadIds(ids), ({ payloadId }) => hydrate(payloadId, hydrators)),
+  [payloadTasks.hydrate]: (ids) =>
+    Effect.flatMap(payloadIds(ids), ({ payloadId }) => hydrate(payloadId, settings.hydrators)),
   [payloadTasks.move]: (ids) => Effect.flatMap(payloadIds(ids), ({ payloadId }) => move(payloadId)),
   [payloadTasks.purge]: (ids) => Effect.flatMap(payloadIds(ids), ({ payloadId }) => purge(payloadId))
 })

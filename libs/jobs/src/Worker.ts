@@ -1,22 +1,26 @@
-import { runExporter, superviseExporter } from "@countersign/export"
-import { errorText, Unavailable } from "@countersign/model"
-import { Context, Effect, Layer, Record, Schedule, Scope, Tracer } from "effect"
+import { type Exporter, runExporter, searchExporter, superviseExporter } from "@countersign/export"
+import { errorText, type InvalidConfig, Unavailable } from "@countersign/model"
+import { Clock, Context, Effect, Layer, Record, Schedule, Scope, Tracer } from "effect"
 import { type Sweep, sweepsOf, tasksOf, type WorkerNeeds, type WorkerSettings } from "./Duties.js"
-import { runDueJobs, runJobs } from "./Queue.js"
+import { checkSecrets } from "./Notifications.js"
+import { runDueJobs, runJobs, within } from "./Queue.js"
+import { paceOf } from "./Settings.js"
 
 export interface WorkerReport {
-  /** How many entries each exporter delivered. */
+  /** How many entries each of the configuration's exporters delivered. */
   readonly exported: Readonly<Record<string, number>>
 }
 
 export interface WorkerService {
-  /** Runs jobs and exporters until it is interrupted, and then finishes what it has in hand. */
-  readonly run: Effect.Effect<never, Unavailable>
+  /** Runs jobs and exporters until it is interrupted, through any outage, and then finishes what it has in hand. */
+  readonly run: Effect.Effect<never, InvalidConfig>
   /** Does all that is due. A failing job or exporter holds up no other, and is reported at the end. */
-  readonly runOnce: Effect.Effect<WorkerReport, Unavailable>
+  readonly runOnce: Effect.Effect<WorkerReport, InvalidConfig | Unavailable>
+  /** Whether `run` is taking jobs, and has lately reached the database. */
+  readonly isReady: Effect.Effect<boolean>
 }
 
-/** Background work: expiries, unknown outcomes, payloads and the configured exporters. */
+/** Background work: expiries, notifications, unknown outcomes, payloads, search and the configured exporters. */
 export class BackgroundWorker extends Context.Tag("countersign/BackgroundWorker")<BackgroundWorker, WorkerService>() {}
 
 const keepSweeping = ({ name, every, run }: Sweep): Effect.Effect<unknown, never, WorkerNeeds> =>
@@ -29,34 +33,51 @@ export const workerLayer = (settings: WorkerSettings): Layer.Layer<BackgroundWor
   Layer.effect(
     BackgroundWorker,
     Effect.gen(function* () {
-      const { exporters } = settings
-      const [tasks, sweeps] = [tasksOf(settings), sweepsOf(settings)]
+      const exporters = [...settings.exporters, ...(settings.search ? [searchExporter] : [])]
+      const [pace, sweeps] = [paceOf(settings.worker), sweepsOf(settings)]
+      const inTime = within(pace.jobMillis, "The job")
+      const tasks = Record.map(tasksOf(settings), (task) => (ids: unknown) => inTime(task(ids)))
       const services = Context.omit(Scope.Scope, Tracer.ParentSpan)(yield* Effect.context<WorkerNeeds>())
 
       const loops = [...sweeps.map(keepSweeping), ...exporters.map(superviseExporter)]
-      const run = Effect.scoped(Effect.zipRight(Effect.forEach(loops, Effect.forkScoped), runJobs(tasks)))
+      let readyUntil = 0
+      const run = Effect.gen(function* () {
+        yield* checkSecrets(settings)
+        let stopping = false
+        const onBeat = Effect.map(Clock.currentTimeMillis, (now) => {
+          if (!stopping) readyUntil = now + pace.leaseMillis / 2
+        })
+        yield* Effect.forEach(loops, Effect.forkScoped)
+        const jobs = yield* Effect.forkScoped(runJobs(tasks, pace, onBeat))
+        // Heartbeats go on while the jobs in hand finish, but readiness ends at once.
+        yield* Effect.addFinalizer(() => Effect.sync(() => ([stopping, readyUntil] = [true, 0])))
+        return yield* jobs
+      }).pipe(Effect.scoped)
+      const isReady = Effect.map(Clock.currentTimeMillis, (now) => now < readyUntil)
 
       const runOnce = Effect.gen(function* () {
+        yield* checkSecrets(settings)
         const failures: Array<string> = []
         const note = (subject: string) => (error: unknown) =>
           Effect.sync(() => failures.push(`${subject}: ${errorText(error)}`))
         // Jobs go first, so that the entries that they append are exported too.
         yield* runDueJobs(
-          Record.map(tasks, (task, name) => (ids: unknown) => Effect.tapError(task(ids), note(`Job ${name}`)))
+          Record.map(tasks, (task, name) => (ids: unknown) => Effect.tapError(task(ids), note(`Job ${name}`))),
+          pace
         )
         for (const sweep of sweeps) yield* Effect.catchAll(sweep.run, note(sweep.name))
         const exported: Record<string, number> = {}
-        for (const exporter of exporters) {
-          yield* Effect.matchEffect(runExporter(exporter, false), {
+        const exportOnce = (exporter: Exporter) =>
+          Effect.matchEffect(runExporter(exporter), {
             onFailure: note(`Exporter ${exporter.name}`),
-            onSuccess: (count) => Effect.sync(() => (exported[exporter.name] = count))
+            onSuccess: (count) => Effect.sync(() => exporter !== searchExporter && (exported[exporter.name] = count))
           })
-        }
+        yield* Effect.forEach(exporters, exportOnce, { concurrency: "unbounded" })
         return failures.length === 0
           ? { exported }
           : yield* new Unavailable({ reason: "Sink", message: failures.join("\n") })
       })
 
-      return { run: Effect.provide(run, services), runOnce: Effect.provide(runOnce, services) }
+      return { run: Effect.provide(run, services), runOnce: Effect.provide(runOnce, services), isReady }
     })
   )

@@ -1,2 +1,6 @@
 export * from "./Worker.js"
 export type { WorkerSettings } from "./Duties.js"
+export * from "./Health.js"
+export * from "./JobService.js"
+export { type Notification, NotificationShape, PublicUrl } from "./Notifications.js"
+export { type WorkerConfig, WorkerShape } from "./Settings.js"

@@ -1,6 +1,6 @@
 import { type Graph, selectGraph, type Tool } from "@countersign/actions"
-import { checkExporters, type Exporter } from "@countersign/export"
-import type { WorkerSettings } from "@countersign/jobs"
+import { checkExporters, type Exporter, searchExporter } from "@countersign/export"
+import { type Notification, NotificationShape, PublicUrl, type WorkerConfig, type WorkerSettings, WorkerShape } from "@countersign/jobs"
 import { decoder, defaultDeployment, Identifier, InvalidConfig, ownWords } from "@countersign/model"
 import { type Hydrator, RetentionPolicies } from "@countersign/payloads"
 import { checkUpstreams, type Upstream, type UpstreamConfig } from "@countersign/tools"
@@ -21,6 +21,13 @@ export interface CountersignConfig<R = never> {
   readonly hydrators?: Readonly<Record<string, Hydrator>>
   /** By name. The policy `default` covers every payload that names no other. Without a policy, contents are kept. */
   readonly retention?: RetentionPolicies
+  /** Who the worker tells of each new request for approval. It needs `publicUrl`. */
+  readonly notifications?: ReadonlyArray<Notification>
+  /** Where people reach the server, such as `https://countersign.example.com`. Links start with it. */
+  readonly publicUrl?: string
+  /** Whether the worker keeps the search index, as the exporter `search`. The default is true. */
+  readonly search?: boolean
+  readonly worker?: WorkerConfig
   readonly serve?: ServeConfig
   /** Other MCP servers, by the names that the ledger gives them. Their tools are served through the gate. */
   readonly upstreams?: Readonly<Record<string, UpstreamConfig>>
@@ -48,6 +55,10 @@ const decodeShape = decoder(
     ),
     retention: Schema.optional(RetentionPolicies),
     upstreams: Schema.optional(Schema.Unknown),
+    notifications: Schema.optional(Schema.Array(NotificationShape)),
+    publicUrl: Schema.optional(PublicUrl),
+    search: Schema.optional(Schema.Boolean),
+    worker: Schema.optional(WorkerShape),
     serve: Schema.optional(ServeShape),
     exporters: Schema.optional(Schema.Array(Schema.Unknown))
   }),
@@ -61,7 +72,12 @@ export const resolveConfig = <R>(config: CountersignConfig<R>): Either.Either<De
       ({ message }) => new InvalidConfig({ message })
     )
     const { deployment: name = defaultDeployment, tools, layer = Layer.empty, exporters = [], hydrators = {} } = config
-    yield* checkExporters(exporters)
+    const { notifications = [], publicUrl, search = true, worker = {} } = config
+    yield* checkExporters([...exporters, searchExporter])
+    if (notifications.length > 0 && publicUrl === undefined) {
+      const message = "notifications needs publicUrl, the address at which people open a request."
+      return yield* Either.left(new InvalidConfig({ message }))
+    }
     const upstreams = yield* checkUpstreams(config.upstreams ?? {})
     return {
       name,
@@ -70,6 +86,10 @@ export const resolveConfig = <R>(config: CountersignConfig<R>): Either.Either<De
       layer,
       exporters,
       hydrators,
+      notifications,
+      publicUrl,
+      search,
+      worker,
       retention
     }
   })

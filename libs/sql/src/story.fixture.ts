@@ -79,7 +79,7 @@ export const expectStoryToHold = async (databaseUrl: string): Promise<void> => {
   expect(await run(sql`select name from effects order by name`)).toEqual([{ name: "Ada" }, { name: "refund" }])
 
   const due = sql`select from countersign_jobs.jobs where run_at <= now()`
-  expect(await run(due)).toHaveLength(1)
+  expect(await run(due)).toHaveLength(2)
   const { exported } = await run(worker.runOnce)
   await expect.poll(() => run(due), { timeout: 30_000 }).toHaveLength(0)
 

@@ -8,6 +8,8 @@ export interface Server {
   /** Of the superuser, on the database `postgres`. */
   readonly url: string
   readonly stop: () => void
+  /** Crashes the server, and starts it again once `meanwhile` has resolved. */
+  readonly restart: (meanwhile: () => Promise<unknown>) => Promise<void>
 }
 
 const debian = "/usr/lib/postgresql"
@@ -49,6 +51,10 @@ export const startPostgres = async (bin: string, { durable = false } = {}): Prom
   run("pg_ctl", "-w", "-l", "log", "-o", settings, "start")
   return {
     url: `postgres://postgres@127.0.0.1:${port}/postgres`,
+    restart: async (meanwhile) => {
+      run("pg_ctl", "-m", "immediate", "stop")
+      await meanwhile().finally(() => run("pg_ctl", "-w", "-l", "log", "-o", settings, "start"))
+    },
     stop: () => {
       run("pg_ctl", "-m", "immediate", "stop")
       rmSync(home.cwd, { recursive: true })

@@ -1,16 +1,22 @@
-import { inert } from "@countersign/model"
-import { work, workOnce } from "@countersign/runtime"
+import { Identifier, inert } from "@countersign/model"
+import { Port, work, workOnce } from "@countersign/runtime"
 import { Effect } from "effect"
 import { command, type Leaf } from "../Commands.js"
-import { toggle } from "../Flags.js"
+import { flag, toggle } from "../Flags.js"
 import { count } from "../Layout.js"
 
 export const worker: Leaf = command({
   name: "worker",
-  summary: "Expire approvals and run the configured exporters.",
-  parameters: { once: toggle("once", "Do all that is due, then exit.") },
+  summary: "Run jobs, keep the search index, and run the configured exporters.",
+  parameters: {
+    once: toggle("once", "Do all that is due, then exit."),
+    port: flag("health-port", "N", "Answer health checks. The default is COUNTERSIGN_HEALTH_PORT, or not to.", Port, (text) =>
+      /^\d+$/.test(text) ? Number(text) : Number.NaN
+    ),
+    host: flag("health-host", "ADDRESS", "The default is COUNTERSIGN_HEALTH_HOST, or 127.0.0.1.", Identifier)
+  },
   details: "It works for every organization. On SIGINT or SIGTERM it finishes what it has in hand and exits with 0.",
-  run: ({ once }, { config }) =>
+  run: ({ once, ...health }, { config }) =>
     once
       ? Effect.map(workOnce(config), (report) => ({
           json: report,
@@ -21,5 +27,5 @@ export const worker: Leaf = command({
             "All due work is done."
           ].join("\n")
         }))
-      : work(config)
+      : work(config, health)
 })
