@@ -22,6 +22,9 @@ export default defineConfig([
     ...common,
     entry: { "cli-bundled": "apps/cli/src/main.ts" },
     dts: false,
-    deps: { alwaysBundle: [/^effect(\/|$)/, /^@effect\//, "canonicalize", "uuid"], onlyBundle: false }
+    deps: {
+      alwaysBundle: [/^effect(\/|$)/, /^@effect\//, "@opentelemetry/api", "canonicalize", "uuid"],
+      onlyBundle: false
+    }
   }
 ])

@@ -14,6 +14,7 @@ import { Payloads } from "@countersign/payloads"
 import { Database } from "@countersign/sql"
 import { Cause, Context, Effect, Option, Scope, Tracer } from "effect"
 import { issue, revoke, type Ticket } from "./Admission.js"
+import { labelsOf, timeCall } from "./CallMetrics.js"
 import { dispatches } from "./Command.js"
 import type { Graph } from "./Graph.js"
 import type { Control, Invocation } from "./Invocation.js"
@@ -221,7 +222,7 @@ export const makeGate = (
           const enforce = action.enforcement === "handler" ? byHandler : byGate
           return (yield* Effect.mapError(enforce(context, tool, admitted), unwrapped(tool))) as ToolResult<Output>
         }).pipe(Effect.tapError((error) => record(progress, error)))
-      }).pipe(traced("ToolActionPolicyGate.call"))
+      }).pipe((calling) => timeCall(calling, labelsOf(graph, wanted)), traced("ToolActionPolicyGate.call"))
 
     const actions = [...graph.values()].map(({ action }) => action)
 

@@ -76,6 +76,12 @@ export class OutcomeService extends Context.Tag("countersign/OutcomeService")<Ou
 const overdue = `countersign.dispatches as d join countersign.entries as e on e.id = d.entry_id
   where (d.marked or e.occurred_at + d.deadline_millis * interval '1 millisecond' <= statement_timestamp())`
 
+/** In every organization. */
+export const countUnresolved: Effect.Effect<number, Unavailable, Database> = Database.pipe(
+  Effect.flatMap(({ one }) => one<{ count: number }>(`select count(*)::integer as count from ${overdue}`)),
+  Effect.map(({ count }) => count)
+)
+
 const about = (claim: Entry): Pick<DraftFields, "targetType" | "targetId"> & Partial<DraftFields> => ({
   ...Struct.pick(claim, "targetType", "targetId", "evaluatedRisk", "approvalId", "routeOrToolName"),
   actionKind: "update",

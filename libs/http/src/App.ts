@@ -15,6 +15,7 @@ import { delegations } from "./handlers/Delegations.js"
 import { entries } from "./handlers/Entries.js"
 import { envelopes } from "./handlers/Envelopes.js"
 import { draining, health } from "./handlers/Health.js"
+import { jobs } from "./handlers/Jobs.js"
 import { outcomes } from "./handlers/Outcomes.js"
 import { reversals } from "./handlers/Reversals.js"
 import { tail } from "./handlers/Tail.js"
@@ -22,6 +23,7 @@ import { tools } from "./handlers/Tools.js"
 import { mcpRoute } from "./Mcp.js"
 import type { Origins } from "./Origins.js"
 import { answerProblems, problem, problemResponse } from "./Problems.js"
+import { inRequestSpan } from "./RequestSpan.js"
 import { methodsAt, routes } from "./Routes.js"
 
 export interface AppOptions extends Origins {
@@ -42,9 +44,11 @@ const groups = ({ approvalWait }: AppOptions) =>
     entries,
     envelopes,
     health,
+    jobs,
     outcomes,
     reversals,
     tail,
+    exporters,
     tools(approvalWait)
   ).pipe(
     Layer.provide(authorizationLayer),
@@ -60,7 +64,7 @@ const anonymous = new Set(
 )
 
 const noRoute = ({ request }: Visit): HttpServerResponse.HttpServerResponse => {
-  const allow = methodsAt(new URL(request.url).pathname)
+  const allow = [...new Set(methodsAt(new URL(request.url).pathname))]
   return allow.length === 0 || allow.includes(request.method)
     ? problemResponse(problem(404, "NOT_FOUND", "There is no such route. GET /v1/openapi.json lists them."))
     : problemResponse(problem(405, "INVALID_INPUT", `This route takes ${allow.join(" or ")}.`)).pipe(
@@ -99,7 +103,7 @@ export const makeApp = (options: AppOptions): Effect.Effect<App, never, Services
         return yield* answerProblems(routed)
       if (yield* drain.isBegun) return problemResponse(draining)
       yield* drain.track
-      return yield* guarded
+      return yield* inRequestSpan(guarded)
     })
 
     const run = yield* Effect.cached(drain.run)

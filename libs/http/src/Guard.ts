@@ -1,5 +1,13 @@
 import { Authentication, RateLimit } from "@countersign/access"
-import { type Actor, admitCaller, formatBytes, limits, type RequestContext } from "@countersign/model"
+import {
+  type Actor,
+  admitCaller,
+  currentTrace,
+  formatBytes,
+  limits,
+  type RequestContext,
+  toTraceparent
+} from "@countersign/model"
 import type * as HttpApp from "@effect/platform/HttpApp"
 import { HttpServerRequest } from "@effect/platform/HttpServerRequest"
 import * as HttpServerResponse from "@effect/platform/HttpServerResponse"
@@ -95,6 +103,9 @@ export const guard = <E, R>(
       }
       const body = withBody.includes(method) ? yield* readBody(incoming) : null
       const request = new Request(url, { method, headers, body })
+      // MCP answers in fibers of its own, which learn of this span from the header.
+      const span = yield* currentTrace
+      if (span) request.headers.set("traceparent", toTraceparent(span))
       return yield* handle({ request, body: body ?? new Uint8Array(), context, actor })
     }).pipe(Effect.interruptible, answerProblems)
 

@@ -29,12 +29,14 @@ export const routesOf = (definition: HttpApi.Any): ReadonlyArray<Route> =>
 
 export const routes: ReadonlyArray<Route> = routesOf(api)
 
-/** For the `Allow` header. Nothing is authorized by this match, only by the router's own. */
-export const methodsAt = (pathname: string): ReadonlyArray<string> => {
+/** For the `Allow` header and spans' names. Nothing is authorized by this match, only by the router's own. */
+export const endpointsAt = (pathname: string): ReadonlyArray<Readonly<{ method: string; path: string }>> => {
   const given = pathname.split("/")
   return routes.flatMap(({ endpoint: { path, method } }) => {
     const wanted = path.split("/")
     const matches = wanted.length === given.length && wanted.every((part, at) => part[0] === ":" || part === given[at])
-    return matches ? [method] : []
+    return matches ? [{ method, path }] : []
   })
 }
+
+export const methodsAt = (pathname: string): ReadonlyArray<string> => endpointsAt(pathname).map(({ method }) => method)

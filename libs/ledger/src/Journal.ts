@@ -1,13 +1,17 @@
 import {
+  currentTrace,
   type Draft,
   type Entry,
+  failureLabel,
   IdempotencyConflict,
   InvalidInput,
+  timed,
   type Timestamp,
+  toTraceparent,
   Unavailable
 } from "@countersign/model"
 import { Database, parameters, type Write } from "@countersign/sql"
-import { Data, Effect, Schedule } from "effect"
+import { Cause, Data, Effect, Exit, Schedule } from "effect"
 import { entryColumns, fromRow, toRow } from "./EntryRows.js"
 
 export interface Appended {
@@ -61,14 +65,17 @@ type Outcome =
 const isGuarded = (entry: Draft): boolean =>
   entry.idempotencyKey !== null || entry.stream !== null || entry.amendsActionId !== null
 
-const statementFor = ({ entries, writes }: Change): readonly [text: string, values: ReadonlyArray<unknown>] => {
+const statementFor = (
+  { entries, writes }: Change,
+  traceparent?: string
+): readonly [text: string, values: ReadonlyArray<unknown>] => {
   const { bind, values } = parameters()
   const append = `countersign.append(${bind(JSON.stringify(entries.map(toRow)))}, ${bind(entries.some(isGuarded))})`
   if (writes.length === 0) return [`select ${append} as outcome`, values]
   // A refusal has no stamps, and a replay has none for the entry that it repeats.
   const appended = "(select outcome -> 'stamps' <> '{}' from appended)"
   const text = `with appended as materialized (select ${append} as outcome),
-    ${writes.map((write, at) => `w${at} as materialized (${write(bind, appended)})`).join(",\n")}
+    ${writes.map((write, at) => `w${at} as materialized (${write(bind, appended, traceparent)})`).join(",\n")}
     select outcome, ${writes.map((_, at) => `(select count(*) from w${at})`).join(" + ")} as written from appended`
   return [text, values]
 }
@@ -91,14 +98,26 @@ const refusalOf = (outcome: Extract<Outcome, { refused: string }>, entries: Read
   }
 }
 
+const withTraceId = ({ entries, writes }: Change, traceId: string): Change => ({
+  entries: entries.map((entry) => (entry.traceId === null ? { ...entry, traceId } : entry)),
+  writes
+})
+
+const timeAppend = timed("countersign.append.duration", "One append statement, with its wait for a connection.")
+
+const labelsOf = (exit: Exit.Exit<unknown, Refused>): { outcome: string } => ({
+  outcome: Exit.isSuccess(exit)
+    ? "succeeded"
+    : failureLabel(Cause.map(exit.cause, (error) => ("code" in error ? error : { code: "VERSION_CONFLICT" })))
+})
+
 /** The ledger as Countersign's own services see it. It trusts its callers, and so is never exported. */
 export class Journal extends Effect.Service<Journal>()("countersign/Journal", {
   effect: Effect.gen(function* () {
     const database = yield* Database
 
-    /** One statement, all or nothing. A refusal leaves the surrounding transaction usable. */
-    const append = (change: Change): Effect.Effect<ReadonlyArray<Appended>, Refused> =>
-      Effect.suspend(() => database.prepared<{ outcome: Outcome }>(...statementFor(change))).pipe(
+    const send = (change: Change, traceparent?: string): Effect.Effect<ReadonlyArray<Appended>, Refused> =>
+      Effect.suspend(() => database.prepared<{ outcome: Outcome }>(...statementFor(change, traceparent))).pipe(
         Effect.flatMap((rows) => {
           const { outcome } = rows[0] as { outcome: Outcome }
           if ("refused" in outcome) return Effect.fail(refusalOf(outcome, change.entries))
@@ -112,6 +131,15 @@ export class Journal extends Effect.Service<Journal>()("countersign/Journal", {
             })
           )
         })
+      )
+
+    /** One statement, all or nothing. A refusal leaves the surrounding transaction usable. */
+    const append = (change: Change): Effect.Effect<ReadonlyArray<Appended>, Refused> =>
+      timeAppend(
+        Effect.flatMap(currentTrace, (span) =>
+          span ? send(withTraceId(change, span.traceId), toTraceparent(span)) : send(change)
+        ),
+        labelsOf
       )
 
     /** Appends events, which have no idempotency key or amendment of their own to be refused for. */

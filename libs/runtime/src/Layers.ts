@@ -7,6 +7,7 @@ import { type DatabaseOptions, migrate as migrateDatabase, type Migrated } from 
 import { Context, Effect, Layer } from "effect"
 import { type CountersignConfig, type Deployment, resolveConfig } from "./Config.js"
 import { coreLayer, type CoreServices, databaseLayer, type ToolServices, toolServices } from "./Services.js"
+import { gaugesLayer } from "./telemetry/Gauges.js"
 
 export interface CountersignOptions<R = never> extends DatabaseOptions, PayloadOptions {
   /** Without one, everything works but calling tools and running exporters. */
@@ -43,7 +44,9 @@ const forDeployment = <R, A>(
   make: (deployment: Deployment) => Layer.Layer<A, StartError, CoreServices>
 ): Layer.Layer<A | CoreServices, StartError> =>
   Layer.unwrapEffect(
-    Effect.map(resolveConfig(config), (deployment) => Layer.provideMerge(make(deployment), coreLayer(database)))
+    Effect.map(resolveConfig(config), (deployment) =>
+      Layer.provideMerge(Layer.merge(make(deployment), gaugesLayer(deployment)), coreLayer(database))
+    )
   )
 
 export const servingLayer = <R>(

@@ -4,10 +4,12 @@ import { bearerAuthentication, rateLimitLayer } from "@countersign/access"
 import { ToolActionPolicyGate } from "@countersign/actions"
 import { makeApp } from "@countersign/http"
 import { BackgroundWorker } from "@countersign/jobs"
-import { errorText, InvalidConfig, type Unavailable } from "@countersign/model"
+import { errorText, InvalidConfig, toExternalSpan, type Unavailable } from "@countersign/model"
 import * as HttpApp from "@effect/platform/HttpApp"
+import { currentTracerDisabledWhen, withTracerDisabledWhen } from "@effect/platform/HttpMiddleware"
 import { makeHandler } from "@effect/platform-node/NodeHttpServer"
-import { Context, Effect, Layer, ManagedRuntime, type Scope } from "effect"
+import { trace } from "@opentelemetry/api"
+import { Context, Effect, Layer, ManagedRuntime, Runtime, type Scope, Tracer } from "effect"
 import { upstreamSources } from "./Gateway.js"
 import { type CountersignOptions, type CountersignServices, servingLayer } from "./Layers.js"
 import { serveDefaults } from "./ServeConfig.js"
@@ -27,6 +29,9 @@ export interface CountersignHttpService {
   /** Fails readiness, refuses new requests, ends long polls, and waits up to 25 seconds for calls in flight. It is final. */
   readonly drain: Effect.Effect<void>
 }
+
+/** The library's span of a request holds its query string and headers. The app makes one that does not. */
+const withoutLibrarySpan = withTracerDisabledWhen(() => true)
 
 const inUrl = (host: string): string => (isIPv6(host) ? `[${host}]` : host)
 
@@ -71,7 +76,7 @@ const make = <R>({ config = {} }: CountersignOptions<R>) =>
     } = {}) =>
       Effect.gen(function* () {
         // The library's own server stops answering before it closes, and a readiness check has to be answered.
-        const server = createServer(yield* makeHandler(app))
+        const server = createServer(yield* withoutLibrarySpan(makeHandler(app)))
         yield* Effect.acquireRelease(bind(server, host, port), () => Effect.zipRight(drain, close(server)))
         const name = isEveryAddress(host) ? "localhost" : inUrl(host)
         allowedHosts.push(name)
@@ -108,6 +113,11 @@ export const openHttpHandler = async <R = never>(options: CountersignOptions<R> 
   const runtime = ManagedRuntime.make(CountersignHttp.layer(options))
   const started = await Effect.runPromise(Effect.either(runtime.runtimeEffect))
   if (started._tag === "Left") throw started.left
-  const handler = HttpApp.toWebHandlerRuntime(started.right)(Context.get(started.right.context, CountersignHttp).app)
-  return { fetch: (request) => handler(request), close: () => runtime.dispose() }
+  const quiet = Runtime.setFiberRef(started.right, currentTracerDisabledWhen, () => true)
+  const handler = HttpApp.toWebHandlerRuntime(quiet)(Context.get(quiet.context, CountersignHttp).app)
+  const inCallerSpan = (): Context.Context<never> | undefined => {
+    const span = trace.getActiveSpan()?.spanContext()
+    return span && Context.make(Tracer.ParentSpan, toExternalSpan(span))
+  }
+  return { fetch: (request) => handler(request, inCallerSpan()), close: () => runtime.dispose() }
 }

@@ -12,7 +12,7 @@ export const parameters = (): { readonly values: ReadonlyArray<unknown>; readonl
  * A change that rides in another's statement, so that both happen or neither does. It returns a query that yields
  * rows, and takes effect only `when` that SQL condition holds.
  */
-export type Write = (bind: Bind, when: string) => string
+export type Write = (bind: Bind, when: string, traceparent?: string) => string
 
 export const snakeCase = (name: string): string => name.replace(/[A-Z]/g, (letter) => `_${letter.toLowerCase()}`)
 

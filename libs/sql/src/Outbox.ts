@@ -10,9 +10,9 @@ export interface Job {
   readonly runAt?: Timestamp
 }
 
-/** Adds a job in the statement that appends its entry. */
+/** Adds a job in the statement that appends its entry. The job continues that statement's trace. */
 export const enqueue =
   (job: Job): Write =>
-  (bind, when) =>
-    `select countersign.enqueue(${bind(job.task)}, ${bind(JSON.stringify(job.ids))}, ${bind(job.runAt ?? null)})
+  (bind, when, traceparent) =>
+    `select countersign.enqueue(${bind(job.task)}, ${bind(JSON.stringify({ ...job.ids, traceparent }))}, ${bind(job.runAt ?? null)})
      where ${when}`

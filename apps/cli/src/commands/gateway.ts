@@ -1,5 +1,5 @@
 import { contextOf, defaultDeployment } from "@countersign/model"
-import { defaultConfigPath, loadConfig, serveGateway, untilStopped } from "@countersign/runtime"
+import { asService, defaultConfigPath, loadConfig, serveGateway } from "@countersign/runtime"
 import { checkUpstreams, type Upstream, UpstreamName, UpstreamUrl } from "@countersign/tools"
 import * as Args from "@effect/cli/Args"
 import type * as Command from "@effect/cli/Command"
@@ -100,6 +100,6 @@ The caller is --as agent:NAME, by default agent:mcp-client.`,
       // Whoever starts the gateway holds the database's credentials, and could grant these anyway.
       const scopes = upstreams.flatMap((upstream) => upstream.scopes ?? [])
       const context = { ...contextOf(operator), organizationId, scopes }
-      yield* untilStopped(serveGateway({ upstreams, owner, context, wait: input.wait }))
+      yield* asService("gateway")(serveGateway({ upstreams, owner, context, wait: input.wait }))
     })
 })

@@ -1,7 +1,7 @@
 import { TokenService } from "@countersign/access"
 import { Callers } from "@countersign/ledger"
 import { contextOf, Identifier, type Refusal, type RequestContext } from "@countersign/model"
-import { loadConfig, servedToolsLayer, servingLayer, untilStopped, upstreamSources } from "@countersign/runtime"
+import { asService, loadConfig, servedToolsLayer, servingLayer, upstreamSources } from "@countersign/runtime"
 import { reserveStdout, ServedTools, serveMcpStdio } from "@countersign/tools"
 import { Duration, Effect } from "effect"
 import { command, type Leaf } from "../Commands.js"
@@ -44,5 +44,5 @@ export const mcp: Leaf = command({
         const source = yield* Effect.provide(ServedTools, servedToolsLayer(served))
         yield* serveMcpStdio({ source, context, wait, stdout })
       }).pipe(Effect.scoped, Effect.provide(servingLayer({ config })))
-    }).pipe(Effect.scoped, untilStopped)
+    }).pipe(Effect.scoped, asService("mcp"))
 })

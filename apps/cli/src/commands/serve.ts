@@ -1,7 +1,7 @@
 import { ToolActionPolicyGate } from "@countersign/actions"
 import { BackgroundWorker } from "@countersign/jobs"
 import { Identifier, inert } from "@countersign/model"
-import { type Address, loadConfig, loadServer, Port, untilStopped } from "@countersign/runtime"
+import { type Address, asService, loadConfig, loadServer, Port } from "@countersign/runtime"
 import { Effect } from "effect"
 import { command, type Common, type Leaf } from "../Commands.js"
 import type { Failure } from "../Failure.js"
@@ -43,7 +43,7 @@ const run =
         yield* evenIfUnread(write(json ? `${JSON.stringify({ url })}\n` : text))
         return yield* work
       }).pipe(Effect.scoped, Effect.provide(CountersignHttp.layer({ config })))
-    }).pipe(untilStopped)
+    }).pipe(asService(withWorker ? "dev" : "serve"))
 
 const details = "On SIGINT or SIGTERM it fails its readiness check, lets the calls in flight finish, and exits with 0."
 

@@ -1,6 +1,7 @@
 // The two crossings: running an effect for async code, and calling async code from an effect.
 import { AsyncLocalStorage } from "node:async_hooks"
-import { Unavailable } from "@countersign/model"
+import { activator, inTrace, Unavailable } from "@countersign/model"
+import { trace } from "@opentelemetry/api"
 import { Cause, Context, Effect, Exit, type Fiber, FiberSet } from "effect"
 
 export type Run<R> = <A>(effect: Effect.Effect<A, unknown, R>) => Promise<A>
@@ -23,11 +24,13 @@ class CallerStorage extends Context.Reference<CallerStorage>()("countersign/Call
 }) {}
 
 /**
- * Callbacks of this effect see the AsyncLocalStorage of the present caller, and so its active span. Effect resumes
+ * This effect runs in the present caller's span, and its callbacks see the caller's AsyncLocalStorage. Effect resumes
  * many fibers in one task, which would otherwise lend one request's storage to another.
  */
 export const inCallerStorage = <A, E, R>(effect: Effect.Effect<A, E, R>): Effect.Effect<A, E, R> =>
-  Effect.provideService(effect, CallerStorage, AsyncLocalStorage.snapshot())
+  inTrace(trace.getActiveSpan()?.spanContext())(
+    Effect.provideService(effect, CallerStorage, AsyncLocalStorage.snapshot())
+  )
 
 const callbacks = new AsyncLocalStorage<true>()
 
@@ -49,11 +52,12 @@ export const callback = <A, R = never>(
 ): Effect.Effect<A, unknown, R> =>
   Effect.gen(function* () {
     const restoreStorage = yield* CallerStorage
+    const inSpan = yield* activator
     const fork = yield* FiberSet.makeRuntime<R>()
     const run: Run<R> = async (effect) =>
       unwrap(Exit.flatten(await exitOf(fork(Effect.exit(Effect.interruptible(effect))))), outlived)
     return yield* Effect.tryPromise({
-      try: async (signal) => restoreStorage(() => callbacks.run(true, code, { run, signal })),
+      try: async (signal) => restoreStorage(() => inSpan(() => callbacks.run(true, code, { run, signal }))),
       catch: (error) => error
     })
   }).pipe(Effect.scoped)

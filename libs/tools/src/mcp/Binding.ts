@@ -1,13 +1,14 @@
 import { createRequire } from "node:module"
 import { ApprovalService } from "@countersign/approvals"
-import { errorJson, type Refusal, type RequestContext } from "@countersign/model"
+import { errorJson, fromTraceparent, inTrace, type Refusal, type RequestContext } from "@countersign/model"
 import type { CallToolRequest, CallToolResult, RequestId, Server, ServerContext } from "@modelcontextprotocol/server"
 import { Cause, Duration, Effect, Exit, FiberSet, type Scope } from "effect"
 import { callAndWait, type WaitProgress } from "../CallAndWait.js"
+import { discreet, traceOf } from "../Discretion.js"
 import { type ProgressListener, ReportProgress, type ToolSource } from "../ToolSource.js"
 import { readArguments } from "./Arguments.js"
 import { listed } from "./Listing.js"
-import { discreet, failed, succeeded } from "./Results.js"
+import { failed, succeeded } from "./Results.js"
 
 export interface McpOptions {
   readonly source: ToolSource
@@ -72,9 +73,17 @@ export const serverFactory = (
     const usual = Duration.toSeconds(wait)
     const limits = { usual, most: Math.max(usual, longestWaitSeconds) }
 
-    const answer = <A>(work: Effect.Effect<A, Refusal>, { mcpReq: { signal } }: ServerContext): Promise<A> =>
+    const answer = <A>(
+      work: Effect.Effect<A, Refusal>,
+      { mcpReq: { signal, _meta }, http }: ServerContext
+    ): Promise<A> =>
       new Promise((resolve, reject) => {
-        const fiber = fork(Effect.tapDefect(work, (cause) => Effect.logError("An MCP request failed.", cause)))
+        const parent = fromTraceparent(_meta?.traceparent) ?? fromTraceparent(http?.req?.headers.get("traceparent"))
+        const fiber = fork(
+          Effect.tapDefect(inTrace(parent)(work), (cause) =>
+            Effect.logError(`An MCP request failed with ${traceOf(Cause.squash(cause))}`)
+          )
+        )
         const cancel = (): void => fiber.unsafeInterruptAsFork(fiber.id())
         if (signal.aborted) cancel()
         signal.addEventListener("abort", cancel, { once: true })
