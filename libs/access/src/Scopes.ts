@@ -2,6 +2,8 @@
 export const scopes = {
   /** Entries, timelines, approvals, delegations and the tail. Never payload contents. */
   read: "action-ledger:read",
+  /** Read the contents of any payload in the organization, with a reason and on the record. */
+  payloads: "action-ledger:payloads",
   /** Request, approve and deny. */
   approve: "action-ledger:approve",
   /** Append entries, and record reversals, in one's own name. */

@@ -1,13 +1,7 @@
+import { scopes } from "@countersign/access"
 import type { Journal } from "@countersign/ledger"
 import { AuthorizationDenied, type Caller, type Unavailable } from "@countersign/model"
-import {
-  contentsOf,
-  disclose,
-  type PayloadContents,
-  type Payloads,
-  readPayloadsScope,
-  type Retained
-} from "@countersign/payloads"
+import { contentsOf, disclose, type PayloadContents, type Payloads, type Retained } from "@countersign/payloads"
 import type { Database } from "@countersign/sql"
 import { Effect, Struct } from "effect"
 import type { Approval } from "./Approval.js"
@@ -25,7 +19,7 @@ export interface Review {
 const notPending = (): AuthorizationDenied =>
   new AuthorizationDenied({
     reason: "MissingScope",
-    message: `The request is no longer pending, so reading its command needs the scope ${readPayloadsScope}.`
+    message: `The request is no longer pending, so reading its command needs the scope ${scopes.payloads}.`
   })
 
 export const review = (
@@ -35,14 +29,14 @@ export const review = (
 ): Effect.Effect<Review, AuthorizationDenied | Unavailable, Database | Journal | Payloads> =>
   Effect.gen(function* () {
     const refusal = ineligibility(approval, caller) ?? (approval.status === "pending" ? undefined : notPending())
-    if (refusal !== undefined && !caller.scopes.includes(readPayloadsScope)) return yield* refusal
+    if (refusal !== undefined && !caller.scopes.includes(scopes.payloads)) return yield* refusal
     const [command, targetState] = yield* disclose(caller, {
       ...Struct.pick(approval, "targetType", "targetId"),
       approvalId: approval.id,
       causationActionId: approval.requestedActionId,
       references: [approval.command, approval.targetState ?? []].flat(),
       reasonCode,
-      decisionPolicy: refusal === undefined ? "eligible_approver" : readPayloadsScope
+      decisionPolicy: refusal === undefined ? "eligible_approver" : scopes.payloads
     })
     return {
       approval,

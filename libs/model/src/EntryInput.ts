@@ -81,7 +81,9 @@ export const EntryInput = Schema.Struct({
     })
   ),
   sensitiveReadDetail: maybe(SensitiveReadDetail),
-  payloads: maybe(Schema.Array(Schema.Struct({ ...PayloadReference.fields, storageRef: Unreserved })))
+  payloads: maybe(
+    Schema.Array(Schema.Struct({ ...PayloadReference.omit("subjects", "source").fields, storageRef: Unreserved }))
+  )
 })
 export type EntryInput = typeof EntryInput.Encoded
 

@@ -28,6 +28,21 @@ const pageRows = 2000
 /** One transaction holds up the placing of holds, and the tail, for as long as it lasts. */
 const transactionRows = 50
 
+const ofSubject = `from countersign.payloads as p where p.subjects @> array[$1] and p.organization_id = $2 and ${anythingLeft}`
+
+/** How many of a subject's payloads have anything left, and how many of those only an object without a key. */
+export const remainsOf = (
+  subject: string,
+  organizationId: string
+): Effect.Effect<{ readonly left: number; readonly pending: number }, Unavailable, Database> =>
+  Effect.flatMap(Database, (database) =>
+    database.one<{ left: number; pending: number }>(
+      `select count(*)::integer as left, count(*) filter (where data_key is null and object is not null)::integer as pending
+       ${ofSubject}`,
+      [subject, organizationId]
+    )
+  )
+
 /** Tombstones all of a subject's payloads. It can be stopped and run again. */
 export const erase = (
   author: Author,
@@ -51,7 +66,6 @@ export const erase = (
     }
     yield* note("requested", { id: requestId, status: "requested", event: { _tag: "Requested", reason } })
 
-    const ofSubject = `from countersign.payloads as p where p.subjects @> array[$1] and p.organization_id = $2 and ${anythingLeft}`
     const values = [subject, author.organizationId]
     const counts = { erased: 0, held: 0 }
     let bucketAnswers = true
@@ -76,11 +90,7 @@ export const erase = (
       yield* Effect.logInfo(`Erased ${counts.erased} payloads so far.`)
     }
 
-    const { left, pending } = yield* database.one<{ left: number; pending: number }>(
-      `select count(*)::integer as left, count(*) filter (where data_key is null and object is not null)::integer as pending
-       ${ofSubject}`,
-      values
-    )
+    const { left, pending } = yield* remainsOf(subject, author.organizationId)
     const report = { ...counts, pending, complete: left === 0 }
     yield* note(report.complete ? "completed" : "incomplete", {
       status: report.complete ? "succeeded" : "failed",

@@ -40,15 +40,15 @@ export const keeperFor = (payloads: Pick<PayloadsService, "stage">, command: Com
   const withoutSecrets = (json: string): ReturnType<typeof mask> =>
     mask(JSON.parse(json) as Json, action.secretFields, secretMark)
 
+  const clean = (payloadKind: Parameters<Keep>[0], json: string): Json => {
+    const value = payloadKind === "error" ? (JSON.parse(json) as Json) : withoutSecrets(json).value
+    // Not in what an approver is shown: a requester could hide any of it by also sending it as a secret.
+    const mayQuote = payloadKind === "error" || payloadKind === "command_result"
+    return mayQuote ? scrub(value, withoutSecrets(input).removed, secretMark) : value
+  }
+
   return (payloadKind, given) => {
-    const json =
-      action.secretFields.length === 0
-        ? given
-        : JSON.stringify(
-            payloadKind === "error"
-              ? scrub(JSON.parse(given) as string, withoutSecrets(input).removed, secretMark)
-              : withoutSecrets(given).value
-          )
+    const json = action.secretFields.length === 0 ? given : JSON.stringify(clean(payloadKind, given))
     const description = {
       organizationId,
       payloadKind,

@@ -1,3 +1,4 @@
+import { scopes } from "@countersign/access"
 import { advance, Callers, Journal, LedgerStore, type Loaded, retryOnConflict } from "@countersign/ledger"
 import {
   AuthorizationDenied,
@@ -29,9 +30,6 @@ import { Payloads, type Retained } from "./Payloads.js"
 import { redact, Redaction } from "./Redaction.js"
 import { rotate, type Rotation } from "./Rotation.js"
 import { idOf } from "./Rows.js"
-
-/** Lets a caller read the contents of any payload in its organization. */
-export const readPayloadsScope = "action-ledger:payloads"
 
 const selection = {
   entryId: Identifier,
@@ -143,13 +141,13 @@ const make = Effect.gen(function* () {
   return PayloadService.of({
     read: method("read", ReadPayloadsInput, (caller, { entryId, payloadKind, reasonCode }) =>
       Effect.gen(function* () {
-        if (!caller.scopes.includes(readPayloadsScope)) {
-          const message = `Reading payloads needs the scope ${readPayloadsScope}.`
+        if (!caller.scopes.includes(scopes.payloads)) {
+          const message = `Reading payloads needs the scope ${scopes.payloads}.`
           return yield* new AuthorizationDenied({ reason: "MissingScope", message })
         }
         const { entry, references } = yield* select(caller, entryId, payloadKind)
         const about = { ...Struct.pick(entry, "targetType", "targetId"), causationActionId: entry.id }
-        const found = yield* disclose(caller, { ...about, references, reasonCode, decisionPolicy: readPayloadsScope })
+        const found = yield* disclose(caller, { ...about, references, reasonCode, decisionPolicy: scopes.payloads })
         return references.map((reference, at) => contentsOf(reference, found[at] as Retained))
       })
     ),
@@ -158,8 +156,9 @@ const make = Effect.gen(function* () {
         const { entry, references } = yield* select(caller, entryId, payloadKind)
         const ids = references.flatMap((reference) => idOf(reference) ?? [])
         const author = { ...authorOf(caller), causationActionId: entry.id }
-        const outcomes = yield* redact(author, ids, how, { cause: "request", reason })
-        if (outcomes.includes("held")) return yield* onHold(`A payload of entry ${entry.id}`)
+        const refusal = Effect.fail(onHold(`A payload of entry ${entry.id}`))
+        // In the order in which erasure and rotation lock rows.
+        const outcomes = yield* redact(author, ids.sort(), how, { cause: "request", reason }, refusal)
         return outcomes.filter((outcome) => outcome === "done").length
       })
     ),

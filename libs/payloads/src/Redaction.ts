@@ -59,13 +59,17 @@ const planFor = (
   return Effect.succeed({ event: { _tag: "Tombstoned", ...cause }, columns: { ...keyless, contents: null }, jobs })
 }
 
-/** The one way in which contents are destroyed. A legal hold on any of a payload's subjects stops it. */
-export const redact = (
+/**
+ * The one way in which contents are destroyed. A legal hold on any of a payload's subjects stops it for that payload,
+ * and if `whenHeld` fails then, for all of them.
+ */
+export const redact = <E = never>(
   author: Author,
   ids: ReadonlyArray<string>,
   how: Redaction,
-  cause: Cause
-): Effect.Effect<ReadonlyArray<Outcome>, Unavailable, Database | Journal | Payloads> =>
+  cause: Cause,
+  whenHeld: Effect.Effect<void, E> = Effect.void
+): Effect.Effect<ReadonlyArray<Outcome>, E | Unavailable, Database | Journal | Payloads> =>
   Effect.forEach(ids, (id) =>
     Effect.gen(function* () {
       const stored = yield* (yield* Payloads).load(id)
@@ -79,4 +83,7 @@ export const redact = (
       yield* (yield* Journal).commit(combine(step(stored.stream, author, plan.event), { entries: [], writes }))
       return "done"
     }).pipe(retryOnConflict)
-  ).pipe(inTurn(author.organizationId))
+  ).pipe(
+    Effect.tap((outcomes) => (outcomes.includes("held") ? whenHeld : Effect.void)),
+    inTurn(author.organizationId)
+  )

@@ -39,10 +39,12 @@ export const rotate = (
         if (key !== undefined) changes.push({ id: row.id, before: row.dataKey, after: keyring.wrap(key).dataKey })
         after = row.id
       }
-      // Only where the key is still the one that we read: an erasure may have destroyed it since.
+      // Only where the key is still the one that we read: an erasure may have destroyed it since. Rows are locked in
+      // the order of their ids, as an erasure locks them, or the two could deadlock.
       const changed = yield* database.query(
-        `update countersign.payloads as p set master_key_id = $1, data_key = c.after
-         from unnest($2::uuid[], $3::bytea[], $4::bytea[]) as c (id, before, after)
+        `with locked as materialized (select id from countersign.payloads where id = any($2::uuid[]) order by id for update)
+         update countersign.payloads as p set master_key_id = $1, data_key = c.after
+         from unnest($2::uuid[], $3::bytea[], $4::bytea[]) as c (id, before, after) join locked using (id)
          where p.id = c.id and p.data_key = c.before returning 1`,
         [masterKeyId, ...(["id", "before", "after"] as const).map((column) => changes.map((change) => change[column]))]
       )

@@ -82,7 +82,9 @@ export const move = (id: string): Job =>
     yield* bucket.put(object, row.contents)
     // If we lost to an erasure or a redaction, our upload's key is gone, and nothing else would ever remove it.
     const withdraw = Effect.flatMap(payloads.load(id), ({ row: now }) =>
-      now?.object === object || now?.contents?.equals(row.contents as Buffer) ? Effect.void : bucket.remove(object)
+      now?.object === object || (now?.dataKey && now.contents?.equals(row.contents as Buffer))
+        ? Effect.void
+        : bucket.remove(object)
     )
     yield* Effect.tapErrorTag(
       commit(stored, row, { _tag: "Moved" }, [updateRow(id, { contents: null, object })]),

@@ -1,6 +1,6 @@
 export { attachmentsLayer } from "./Attachments.js"
 export { disclose } from "./Disclosure.js"
-export type { Erasure } from "./Erasure.js"
+export { type Erasure, remainsOf } from "./Erasure.js"
 export { LegalHold, legalHolds } from "./Holds.js"
 export { checkedKeeperFor, type Keep, keeperFor, subjectOf } from "./Keeper.js"
 export { payloadStates } from "./Lifecycle.js"

@@ -1,6 +1,6 @@
+import { scopes as ours } from "@countersign/access"
 import { type Approval, ApprovalQuery, ApprovalService, type Review } from "@countersign/approvals"
 import { NotFound, type Refusal, type RequestContext } from "@countersign/model"
-import { readPayloadsScope } from "@countersign/payloads"
 import { Effect, Struct } from "effect"
 import { argument, type Group, type Leaf, ledgerCommand } from "../Commands.js"
 import { commentFlag as comment, durationFlag, filterFlags, pageFlags, scopesFlag } from "../Flags.js"
@@ -13,7 +13,7 @@ const approvalId = argument("ID", "The id of the request.")
 /** Whoever has the database's credentials may read any payload, on the record. */
 const load = (approvalId: string, context: RequestContext): Effect.Effect<Review, Refusal, ApprovalService> =>
   Effect.flatMap(ApprovalService, (service) =>
-    service.review({ ...context, scopes: [...(context.scopes ?? []), readPayloadsScope] }, { approvalId })
+    service.review({ ...context, scopes: [...(context.scopes ?? []), ours.payloads] }, { approvalId })
   )
 
 const display = ({ approval, command, targetState }: Review): string =>

@@ -1,5 +1,5 @@
 import type * as Actions from "@countersign/actions"
-import { makeTool, outputCodec, redeem } from "@countersign/actions"
+import { makeTool, outputCodec, redeem, secretsInJsonSchema } from "@countersign/actions"
 import { type Actor, formatPath, InvalidInput } from "@countersign/model"
 import type { StandardJSONSchemaV1, StandardSchemaV1 } from "@standard-schema/spec"
 import { Effect, Option } from "effect"
@@ -44,13 +44,23 @@ const invalid = ([issue]: ReadonlyArray<StandardSchemaV1.Issue>): InvalidInput =
   return new InvalidInput({ field, message: `${field}: ${issue?.message.slice(0, 512) ?? "is not valid"}` })
 }
 
+const jsonSchemaOf = (
+  schema: StandardSchemaV1,
+  libraryOptions?: Record<string, unknown>
+): ReturnType<Actions.ToJsonSchema> =>
+  Option.getOrUndefined(
+    Option.liftThrowable(() =>
+      (schema as unknown as StandardJSONSchemaV1)["~standard"].jsonSchema.input({
+        target: "draft-2020-12",
+        libraryOptions
+      })
+    )()
+  ) as ReturnType<Actions.ToJsonSchema>
+
 const inputCodec = (schema: StandardSchemaV1): Actions.InputCodec => ({
-  jsonSchema: () =>
-    Option.getOrUndefined(
-      Option.liftThrowable(() =>
-        (schema as unknown as StandardJSONSchemaV1)["~standard"].jsonSchema.input({ target: "draft-2020-12" })
-      )()
-    ) as ReturnType<Actions.ToJsonSchema>,
+  jsonSchema: () => jsonSchemaOf(schema),
+  // Zod otherwise gives no JSON Schema at all for one member that it cannot describe, and every mark would be lost.
+  secretFields: () => secretsInJsonSchema(jsonSchemaOf(schema, { unrepresentable: "any" })),
   parse: (raw) =>
     Effect.flatMap(Effect.orDie(callback(() => schema["~standard"].validate(raw))), (result) =>
       result.issues ? invalid(result.issues) : Effect.succeed({ parsed: result.value, encoded: result.value })
