@@ -19,6 +19,11 @@ begin
     to countersign_app, countersign_reader;
   grant execute on function countersign.horizon to countersign_app, countersign_reader;
   grant select, insert, update on countersign.checkpoints to countersign_app, countersign_reader;
+  grant select on countersign.exporters to countersign_app, countersign_reader;
+
+  -- Only the application runs exporters and resets them.
+  grant insert, update on countersign.exporters to countersign_app;
+  grant delete on countersign.checkpoints to countersign_app;
 
   foreach table_name in array projections loop
     execute format('grant select, insert, update, delete on countersign.%I to countersign_app', table_name);
@@ -30,6 +35,9 @@ begin
   grant usage on sequence countersign.floor to countersign_app;
   grant select, insert, update on countersign.payloads to countersign_app;
   grant execute on function countersign.enqueue to countersign_app;
+
+  grant select, insert, update, delete on countersign.workers, countersign.search_words to countersign_app;
+  grant select on countersign.search_words to countersign_reader;
 
   -- It also runs the worker. graphile-worker turns row security on and brings no policy, which hides every row.
   grant usage on schema countersign_jobs to countersign_app;

@@ -9,11 +9,15 @@ import { approvals } from "./commands/approvals.js"
 import { delegations } from "./commands/delegations.js"
 import { entries, timeline } from "./commands/entries.js"
 import { envelope } from "./commands/envelope.js"
+import { erase } from "./commands/erase.js"
 import { exportEntries } from "./commands/export.js"
+import { exporters } from "./commands/exporters.js"
 import { gateway } from "./commands/gateway.js"
 import { init } from "./commands/init.js"
+import { jobs } from "./commands/jobs.js"
 import { mcp } from "./commands/mcp.js"
 import { migrate } from "./commands/migrate.js"
+import { payloads } from "./commands/payloads.js"
 import { rebuild } from "./commands/rebuild.js"
 import { record } from "./commands/record.js"
 import { reversals } from "./commands/reversals.js"
@@ -39,15 +43,19 @@ const countersign: Group = {
     delegations,
     actions,
     reversals,
+    payloads,
+    erase,
     tokens,
     envelope,
     rebuild,
     exportEntries,
+    exporters,
     serve,
     dev,
     mcp,
     gateway,
-    worker
+    worker,
+    jobs
   ],
   details: `The database is DATABASE_URL, or else an embedded one in COUNTERSIGN_DATA_DIR (default .countersign).
 Exit status: 0 done, 1 refused or failed, 2 wrong usage.`

@@ -232,9 +232,8 @@ describe("a read", () => {
       { sensitiveReadDetail: detail },
       {}
     ])
-    expect(await run(query("select from countersign.payloads where encode(contents, 'escape') like '%P123%'"))).toEqual(
-      []
-    )
+    const kept = (await run(entries({ targetId: "1" }))).flatMap(({ payloads }) => payloads ?? [])
+    expect(kept.map(({ payloadKind }) => payloadKind)).toEqual(["command_input", "command_input"])
   })
 
   it("withholds its value if its entry cannot be written", async () => {

@@ -130,7 +130,7 @@ it("hides a request from other organizations", async () => {
   const acme = { organizationId: "acme" }
   for (const attempt of [
     approvals.get(id, acme),
-    approvals.commandInput(id, acme),
+    approvals.review(user("u1", acme), { approvalId: id }),
     approve(id, user("u1", acme)),
     approvals.cancel(user("u1", acme), { approvalId: id })
   ]) {
@@ -155,9 +155,10 @@ it("says why an approval does not authorize a command", async () => {
 })
 
 it("never shows an approver a command that was altered", async () => {
-  const { run, fail, approvals, id } = await open()
+  const { run, approvals, id } = await open()
   await run(query(`update countersign.payloads set contents = '{"amount":1,"invoice":"i1"}'`))
-  expect((await fail(approvals.commandInput(id))).message).toContain("does not match its recorded hash")
+  const { command } = await run(approvals.review(user(), { approvalId: id }))
+  expect(command).toEqual({ reference: expect.anything(), status: "altered" })
 })
 
 it("pages through requests", async () => {

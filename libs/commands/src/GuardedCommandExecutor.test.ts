@@ -1,6 +1,6 @@
 import { ApprovalService } from "@countersign/approvals"
 import { agent, approve, call, createRefunds, deny, describeOnServer, entries, hold } from "@countersign/testing"
-import { payOut, query, refunded, start } from "@countersign/testing"
+import { payOut, query, refunded, start, user } from "@countersign/testing"
 import { SqlClient } from "@effect/sql/SqlClient"
 import { defineTool } from "countersign"
 import { Effect, Either, Schema } from "effect"
@@ -55,7 +55,7 @@ it("holds the first call, runs the approved one, and replays without looking at 
   const command = refund(10, { idempotencyKey: "k" })
   const id = await run(hold(...command))
   expect(await run(hold(...command))).toBe(id)
-  expect(await run(approvals.targetState(id))).toEqual({ balance: 500 })
+  expect((await run(approvals.review(user(), { approvalId: id }))).targetState.contents).toEqual({ balance: 500 })
   expect(await run(refunded)).toEqual([])
 
   const { requestedActionId } = await run(approve(id))
@@ -83,7 +83,7 @@ it.each([false, true])("supersedes an approval for good when its target changes 
   await run(setBalance(20))
   const next = await run(hold(...refund(10, named ? { approvalId: id } : {})))
   expect(await run(approval(id))).toMatchObject({ status: "superseded", usedAt: null })
-  expect(await run(approvals.targetState(next))).toEqual({ balance: 20 })
+  expect((await run(approvals.review(user(), { approvalId: next }))).targetState.contents).toEqual({ balance: 20 })
 
   await run(setBalance(500))
   expect(await fail(call(...refund(10, { approvalId: id })))).toMatchObject({ reason: "ApprovalSuperseded" })

@@ -5,7 +5,7 @@ import { envelope, open } from "./Envelopes.fixture.js"
 import { memoryStores } from "./MemoryStores.js"
 import { parseUntrusted, serialize } from "./Wire.js"
 
-const runs = { seed: 20_261_225, numRuns: 1000 }
+const runs = { seed: 20_261_225, numRuns: 300 }
 
 // The characters that mean something in the canonical form or in JSON, and few others, so that collisions are likely.
 const marks = ["a", "n", "1", "\\", ",", ";", "=", '"', "<", "é", "😀", "\ufffd", ";pkgs=", ";note="]

@@ -1,19 +1,17 @@
 import { EntryFilter, LedgerStore, positionOf } from "@countersign/ledger"
 import {
-  canonicalJson,
   decoder,
   encodeCursor,
   type Entry,
   InvalidInput,
-  type Json,
   maybe,
-  type Position,
   type Timestamp,
-  Unavailable,
+  type Unavailable,
   Unreserved
 } from "@countersign/model"
 import { Database } from "@countersign/sql"
 import { Chunk, Context, Effect, Layer, Schema, Stream } from "effect"
+import { filterKey, loadPlace, movePlace } from "./Places.js"
 
 /** Where a named reader of the tail has got to. */
 export interface Checkpoint {
@@ -50,51 +48,16 @@ const make = Effect.gen(function* () {
   const database = yield* Database
   const ledger = yield* LedgerStore
 
-  const load = (name: string, filter: string): Effect.Effect<Position | undefined, InvalidInput | Unavailable> =>
-    Effect.gen(function* () {
-      const [row] = yield* database.query<Position & { filter: Json }>(
-        "select countersign.rfc3339(occurred_at) as time, entry_id as id, filter from countersign.checkpoints where name = $1",
-        [name]
-      )
-      if (row === undefined || canonicalJson(row.filter) === filter) return row
-      const message = `Checkpoint ${name} belongs to the filter ${canonicalJson(row.filter)}. Use that filter, or a new name.`
-      return yield* new InvalidInput({ field: "filter", message })
-    })
-
-  const move = (
-    name: string,
-    filter: string,
-    from: Position | undefined,
-    to: Position
-  ): Effect.Effect<unknown, Unavailable> =>
-    database
-      .query(
-        from === undefined
-          ? `insert into countersign.checkpoints (name, occurred_at, entry_id, filter) values ($1, $2, $3, $4)
-             on conflict do nothing returning 1`
-          : `update countersign.checkpoints set occurred_at = $2, entry_id = $3, updated_at = now()
-             where name = $1 and entry_id = $4 returning 1`,
-        [name, to.time, to.id, from?.id ?? filter]
-      )
-      .pipe(
-        Effect.filterOrFail(
-          (rows) => rows.length === 1,
-          () =>
-            new Unavailable({
-              reason: "Contention",
-              message: `Another reader is using checkpoint ${name}, and has moved it.`
-            })
-        )
-      )
-
   return Checkpoints.of({
     consume: (input, deliver) =>
       Effect.gen(function* () {
         const { name, filter, follow } = yield* decodeOptions(input)
-        const given = canonicalJson(
-          Object.fromEntries(Object.entries(filter ?? {}).filter(([, value]) => value !== null))
-        )
-        let position = yield* load(name, given)
+        const given = filterKey(filter)
+        if ((yield* database.query("select from countersign.exporters where name = $1", [name])).length > 0) {
+          const message = `Checkpoint ${name} belongs to an exporter, which would miss what you read. Use another name.`
+          return yield* new InvalidInput({ field: "name", message })
+        }
+        let position = yield* loadPlace(database, name, given)
         let delivered = 0
         yield* Stream.runForEachChunk(
           ledger.tail({ after: position && encodeCursor(position), filter, follow }),
@@ -105,7 +68,7 @@ const make = Effect.gen(function* () {
                 if (!Chunk.isNonEmpty(chunk)) return
                 yield* restore(deliver(Chunk.toReadonlyArray(chunk)))
                 const last = positionOf(Chunk.lastNonEmpty(chunk))
-                yield* move(name, given, position, last)
+                yield* movePlace(database, name, given, position, last)
                 position = last
                 delivered += chunk.length
               })

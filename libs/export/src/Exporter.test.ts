@@ -1,127 +1,165 @@
-import { readFileSync, writeFileSync } from "node:fs"
-import { join } from "node:path"
-import { LedgerStore } from "@countersign/ledger"
-import { type Entry, Unavailable } from "@countersign/model"
-import { anEntry, scratchFolder, start } from "@countersign/testing"
-import { Deferred, Effect, Fiber } from "effect"
-import { describe, expect, it } from "vitest"
-import { Checkpoints, type ConsumeOptions } from "./Checkpoints.js"
-import { checkExporters, runExporter, superviseExporter } from "./Exporter.js"
-import { jsonLinesFile, toJsonLines } from "./JsonLines.js"
-import { openSink, type Sink } from "./Sink.js"
+import { Unavailable } from "@countersign/model"
+import { describeOnServer, user } from "@countersign/testing"
+import { SqlClient } from "@effect/sql/SqlClient"
+import { Checkpoints } from "countersign"
+import { transactionalSink as asyncTransactionalSink } from "countersign/promises"
+import { Effect } from "effect"
+import { expect, it, vi } from "vitest"
+import { collector, exporter, open, patiently, targetsOf } from "./export.fixture.js"
+import { checkExporters } from "./Exporter.js"
+import { functionSink, transactionalSink } from "./sinks/Function.js"
 
-const targetsOf = (entries: ReadonlyArray<Entry>) => entries.map(({ targetId }) => targetId)
+const a = { name: "a" }
 
-const open = async () => {
-  const { run, fail } = await start()
-  const [ledger, checkpoints] = await run(Effect.all([LedgerStore, Checkpoints]))
-  const append = async (targetId: string) => (await run(ledger.append(anEntry({ targetId })))).entry
-  const drain = async (options: ConsumeOptions) => {
-    const seen: Array<Entry> = []
-    await run(checkpoints.consume(options, (entries) => Effect.sync(() => void seen.push(...entries))))
-    return targetsOf(seen)
+it("refuses two exporters with one name", () => {
+  const twin = exporter(collector().sink)
+  expect(checkExporters([twin, twin])).toMatchObject({ left: { message: expect.stringContaining("named a") } })
+})
+
+it("records a failure of any kind, waits when it is asked to, and forgets both on success", async () => {
+  const { run, service, append, once, failing, status } = await open()
+  const [entry] = await append("1")
+  let signal: AbortSignal | undefined
+  const hang = functionSink((_, context) => new Promise(() => (signal = context.signal)), { timeout: 20 })
+  expect(await failing(hang)).toContain("did not finish within 20ms")
+  expect(signal?.aborted).toBe(true)
+  expect(await failing(functionSink(() => Effect.die("a defect")))).toContain("a defect")
+  await failing(functionSink(() => Promise.reject(new Error("NUL \u0000 half \ud800"))))
+  const lastError = `NUL \\u{0} half \\u{d800} (Delivering entry ${entry!.id}.)`
+  expect(await status()).toMatchObject({ state: "failing", failures: 3, behind: 1, occurredAt: null, lastError })
+
+  await failing(functionSink(() => new Unavailable({ reason: "Sink", message: "Later.", retryAfterSeconds: 60 })))
+  const { seen, sink } = collector()
+  expect(await failing(sink)).toContain("asked it to wait")
+  await run(service.resume(user(), a))
+  await failing(functionSink(() => Effect.fail("down")))
+  await once(sink)
+  expect(seen).toEqual(["1"])
+  expect(await status()).toMatchObject({ state: "stopped", failures: 0, behind: 0, lastError: null })
+})
+
+it("pauses, resumes and resets on the record", async () => {
+  const { run, fail, ledger, service, append, once, status } = await open()
+  const { seen, sink } = collector()
+  await once(sink)
+  const [, two] = await append("1", "2", "3")
+  await run(Effect.repeatN(service.pause(user(), a), 1))
+  expect(await once(sink)).toBe(0)
+  await run(service.reset(user(), { ...a, past: two!.id, comment: "Poison." }))
+  expect(await status()).toMatchObject({ state: "paused" })
+  await run(service.resume(user(), a))
+  await once(sink)
+  expect(seen.splice(0)).toEqual(["1", "3"])
+
+  const [four, five] = await append("4", "5")
+  const [six] = await append("6")
+  await run(service.reset(user(), { ...a, to: six!.occurredAt }))
+  await once(sink)
+  expect(seen.splice(0)).toEqual(["6"])
+  await run(service.reset(user(), { ...a, to: "start" }))
+  expect(await once(sink)).toBe(6)
+
+  for (const input of [{ to: "2999-01-01T00:00Z" }, { past: two!.id }, {}, { to: "start", past: two!.id }]) {
+    expect(await fail(service.reset(user(), { ...a, ...input }))).toMatchObject({ code: "INVALID_INPUT" })
   }
-  return { run, fail, checkpoints, append, drain }
-}
+  expect(await fail(service.pause(user(), { name: "b" }))).toMatchObject({ code: "NOT_FOUND" })
+  expect(await fail(service.pause(user("u", { organizationId: "acme" }), a))).toMatchObject({ reason: "NotEligible" })
+  const reading = Effect.flatMap(Checkpoints, ({ consume }) => consume(a, () => Effect.void))
+  expect(await fail(reading)).toMatchObject({ field: "name" })
 
-describe("checkpoints", () => {
-  it("are independent of each other", async () => {
-    const { run, checkpoints, append, drain } = await open()
-    await append("1")
-    expect(await drain({ name: "a" })).toEqual(["1"])
-    const { id: entryId, occurredAt } = await append("2")
-    expect(await drain({ name: "b" })).toEqual(["1", "2"])
-    expect(await drain({ name: "a" })).toEqual(["2"])
-    expect(await drain({ name: "a" })).toEqual([])
-    expect(await run(checkpoints.list)).toMatchObject(["a", "b"].map((name) => ({ name, entryId, occurredAt })))
-  })
-
-  it("stay put when a delivery fails", async () => {
-    const { fail, checkpoints, append, drain } = await open()
-    for (const target of ["new checkpoint", "existing checkpoint"]) {
-      await append(target)
-      expect(await fail(checkpoints.consume({ name: "a" }, () => Effect.fail("down")))).toBe("down")
-      expect(await drain({ name: "a" })).toEqual([target])
-    }
-  })
-
-  it("are never moved back by a reader that another has overtaken", async () => {
-    const { fail, checkpoints, append, drain } = await open()
-    for (const target of ["new checkpoint", "existing checkpoint"]) {
-      await append(target)
-      const overtake = Effect.promise(() => append("further").then(() => drain({ name: "a" })))
-      expect(await fail(checkpoints.consume({ name: "a" }, () => overtake))).toMatchObject({ reason: "Contention" })
-      expect(await drain({ name: "a" })).toEqual([])
-    }
-  })
-
-  it("resume only under their own filter, however it is spelt", async () => {
-    const { fail, checkpoints, append, drain } = await open()
-    await append("1")
-    await append("2")
-    expect(await drain({ name: "a", filter: { targetId: "2", from: new Date(0) } })).toEqual(["2"])
-    expect(await drain({ name: "a", filter: { from: "1970-01-01T00:00Z", status: null, targetId: "2" } })).toEqual([])
-    for (const filter of [undefined, { targetId: "1" }]) {
-      expect(await fail(checkpoints.consume({ name: "a", filter }, () => Effect.void))).toMatchObject({
-        field: "filter"
-      })
-    }
-  })
+  const { data } = await run(ledger.list({ targetType: "exporter", order: "asc" }))
+  expect(data.map(({ summary }) => summary)).toEqual([
+    "Paused.",
+    `Reset past one entry. It skips entry ${two!.id}.`,
+    "Resumed.",
+    `Reset to ${six!.occurredAt}. It skips 2 entries, from ${four!.id} to ${five!.id}.`,
+    "Reset to the start. It skips nothing."
+  ])
 })
 
-describe("exporters", () => {
-  it("start again from the checkpoint after the sink fails", async () => {
-    const { run, append } = await open()
-    await append("1")
-    const delivered = await run(Deferred.make<ReadonlyArray<Entry>>())
-    let attempts = 0
-    const sink: Sink = {
-      [openSink]: Effect.succeed((entries) =>
-        attempts++ === 0 ? new Unavailable({ reason: "Sink", message: "Down." }) : Deferred.succeed(delivered, entries)
-      )
-    }
-    const fiber = await run(Effect.forkDaemon(superviseExporter({ name: "a", sink })))
-    expect(targetsOf(await run(Effect.ensuring(delivered, Fiber.interrupt(fiber))))).toEqual(["1"])
+it("writes exactly once to its own database, and clears after a reset", async () => {
+  const { run, service, sql, append, once, failing } = await open()
+  await sql("create table copy (target text)")
+  await append("1", "2")
+  const half = transactionalSink({
+    write: () =>
+      Effect.flatMap(SqlClient, (sql) => Effect.zipRight(sql`insert into copy values ('x')`, Effect.fail("no"))),
+    clear: () => Effect.void
   })
-
-  it("cannot share a name", () => {
-    const exporter = { name: "a", sink: jsonLinesFile("unused") }
-    expect(checkExporters([exporter, exporter])).toMatchObject({
-      left: { message: expect.stringContaining("named a") }
-    })
+  const whole = asyncTransactionalSink({
+    write: (entries, { client }) => client.query("insert into copy select unnest($1::text[])", [targetsOf(entries)]),
+    clear: (_, { client }) => client.query("delete from copy")
   })
+  for (const _ of ["first", "after a reset"]) {
+    await (_ === "first" ? failing(half) : run(service.reset(user(), { ...a, to: "start" })))
+    await once(whole)
+    await once(whole)
+    expect(await sql("select target from copy order by 1")).toEqual([{ target: "1" }, { target: "2" }])
+  }
 })
 
-describe("a JSON Lines file", () => {
-  it("loses a torn line of ours, and nothing else", async () => {
-    const { run, append } = await open()
-    const line = toJsonLines([await append("é")])
-    const cases: ReadonlyArray<readonly [found: string, kept: string]> = [
-      [line, line],
-      ...[1, 20, 200].map((length) => [line + line.slice(0, length), line] as const),
-      [line.slice(0, -2), ""],
-      [line.trimEnd(), line],
-      ['{"id":"theirs"}', '{"id":"theirs"}\n'],
-      ['{"id":"theirs', '{"id":"theirs\n']
+describeOnServer("leases", () => {
+  it("keep a second worker out until they lapse, and then fence the first", async () => {
+    const { run, service, sql, append, once, status } = await open()
+    await sql("create table copy (target text)")
+    await append("1")
+    const second = collector()
+    const overtakers = [
+      async () => {
+        await once(second.sink)
+        expect(second.seen).toEqual([])
+        await sql("update countersign.exporters set lease_until = now()")
+        // It fails, so that only the lease, and not the checkpoint, tells the first that it has lost.
+        await once(functionSink(() => Effect.fail("down"))).catch(() => {})
+      },
+      () => run(service.reset(user(), { ...a, to: "start" }))
     ]
-    for (const [at, [found, kept]] of cases.entries()) {
-      const path = join(scratchFolder(), "trail.jsonl")
-      writeFileSync(path, found)
-      await run(runExporter({ name: `case ${at}`, sink: jsonLinesFile(path) }, false))
-      expect(readFileSync(path, "utf8")).toBe(kept + line)
+    for (const overtake of overtakers) {
+      const write = () =>
+        Effect.flatMap(SqlClient, (sql) =>
+          Effect.zipRight(sql`insert into copy values ('x')`, Effect.promise(overtake))
+        )
+      expect(await once(transactionalSink({ write, clear: () => Effect.void }))).toBe(0)
+      expect(await sql("table copy")).toEqual([])
+      expect(await status()).toMatchObject({ behind: 1 })
     }
   })
 
-  it("has one writer at a time", async () => {
-    const opening = jsonLinesFile(join(scratchFolder(), "new", "trail.jsonl"))[openSink]
-    const error = await Effect.runPromise(Effect.scoped(Effect.zipRight(opening, Effect.flip(opening))))
-    expect(error.reason).toBe("Contention")
+  it("stop a delivery that is under way once they are lost", async () => {
+    const { sql, append, once } = await open()
+    await append("1")
+    const stuck = functionSink(async (_, { signal }) => {
+      await sql("update countersign.exporters set lease = gen_random_uuid()")
+      await new Promise((resolve) => signal.addEventListener("abort", resolve))
+    })
+    expect(await once(stuck)).toBe(0)
   })
 
-  it("reports a path that cannot be written", async () => {
-    const path = join(scratchFolder(), "file")
-    writeFileSync(path, "")
-    const error = await Effect.runPromise(Effect.scoped(Effect.flip(jsonLinesFile(join(path, "trail"))[openSink])))
-    expect(error).toMatchObject({ reason: "Sink", message: expect.stringContaining(path) })
+  it("let two workers share a flaky exporter beside a dead one, in order, and obey a pause at once", async () => {
+    const one = await open()
+    const workers = [one, await open(one.database)]
+    const seen: Array<string> = []
+    let calls = 0
+    const flaky = functionSink((entries) => (++calls % 2 ? Effect.fail("down") : seen.push(...targetsOf(entries))))
+    const healthy = collector()
+    for (const { supervise } of workers) {
+      await supervise(flaky, "flaky")
+      await supervise(
+        functionSink(() => Effect.never),
+        "dead"
+      )
+      await supervise(healthy.sink)
+    }
+    for (const target of ["1", "2"]) {
+      await one.append(target)
+      await vi.waitUntil(() => seen.includes(target) && healthy.seen.includes(target), patiently)
+    }
+    await one.run(one.service.pause(user(), a))
+    await one.append("3")
+    await vi.waitUntil(() => seen.includes("3"), patiently)
+    expect([seen, healthy.seen]).toEqual([
+      ["1", "2", "3"],
+      ["1", "2"]
+    ])
   })
 })

@@ -1,7 +1,7 @@
 import type { Entry, InvalidConfig, Position, Unavailable } from "@countersign/model"
 import type { Database } from "@countersign/sql"
 import type { SqlClient } from "@effect/sql/SqlClient"
-import type { Effect, Scope } from "effect"
+import { Data, type Effect, type Scope } from "effect"
 
 export const openSink: unique symbol = Symbol.for("countersign/Sink")
 
@@ -14,11 +14,16 @@ export interface Place {
   readonly run: string
 }
 
+/** The receiver's protocol forbids sending this again. Nothing may be skipped either, so the exporter pauses. */
+export class Rejected extends Data.TaggedError("Rejected")<{ readonly message: string }> {}
+
 export type SinkNeeds = Database | SqlClient
 
 export interface OpenSink {
   /** Succeeds only once the sink holds the entries durably. There is at least one. */
-  readonly deliver: (entries: ReadonlyArray<Entry>) => Effect.Effect<unknown, Unavailable, SinkNeeds>
+  readonly deliver: (entries: ReadonlyArray<Entry>) => Effect.Effect<unknown, Unavailable | Rejected, SinkNeeds>
+  /** Cuts a batch into deliveries. The checkpoint moves after each, so a receiver that rations them still gets all. */
+  readonly split?: (entries: ReadonlyArray<Entry>) => ReadonlyArray<ReadonlyArray<Entry>>
   /** Called after a reset, before anything is delivered. */
   readonly clear?: (after: Position | undefined) => Effect.Effect<unknown, Unavailable, SinkNeeds>
   /** Whether `deliver` and `clear` run in the transaction that moves the checkpoint. */

@@ -3,7 +3,7 @@ import { once } from "node:events"
 import { mkdtempSync, rmSync, statSync } from "node:fs"
 import { tmpdir } from "node:os"
 import { join } from "node:path"
-import { fileURLToPath } from "node:url"
+import { bundled } from "@countersign/testing"
 import { Effect } from "effect"
 import { afterAll, expect, it } from "vitest"
 import { tryLock } from "./index.js"
@@ -42,8 +42,8 @@ withFlock("is excluded by the flock command", async () => {
 
 it("dies with a killed holder, though the holder's child lives on", async () => {
   const path = join(directory, "killed")
-  const fixture = fileURLToPath(new URL("holder.fixture.ts", import.meta.url))
-  const holder = spawn(process.execPath, ["--import", "tsx", fixture, path])
+  const fixture = bundled(new URL("holder.fixture.ts", import.meta.url))
+  const holder = spawn(process.execPath, [fixture, path])
   const child = Number(String(await once(holder.stdout, "data")))
   try {
     expect(await isFree(path)).toBe(false)

@@ -12,7 +12,7 @@ afterEach(() => void vi.unstubAllEnvs())
 const session = { workerSession: "w1", task: "t1" }
 const generation = { leaseGeneration: "1" }
 const confirmed = true
-const { read, approve, record, delegate, operate, control } = scopes
+const { read, approve, record, delegate, operate, control, payloads } = scopes
 
 /** One of everything, in the default organization. */
 const furnish = async () => {
@@ -23,7 +23,7 @@ const furnish = async () => {
   await owner("POST /v1/sessions", { ...session, ...generation })
   await owner("POST /v1/envelopes", { ...session, ...generation, body: "stop" })
   const ids = {
-    entry: (await made("POST /v1/entries", entry)).entry.id,
+    entry: (await made("POST /v1/entries", { ...entry, attachments: [{ payloadKind: "note", contents: 1 }] })).entry.id,
     approval: (await made("POST /v1/tools/purge/calls", { input: { id: "m1" } })).approvalId,
     delegation: (await made("POST /v1/delegations", { to: { type: "agent", id: "a" }, scopes: [] })).id,
     unresolved: (await made("POST /v1/tools/hang/calls", { input: { id: "m1" } })).entryId,
@@ -41,8 +41,10 @@ type Case = readonly [needs: ReadonlyArray<string> | string, line: string, elsew
 const cases = (ids): Record<string, Case> => ({
   "entries.record": [[record], "POST /v1/entries", 400, { ...entry, amendsActionId: ids.entry }],
   "entries.list": [[read], "GET /v1/entries", 200],
+  "entries.search": [[read], "GET /v1/entries/search?text=booking", 200],
   "entries.get": [[read], `GET /v1/entries/${ids.entry}`, 404],
   "entries.explain": [[read], `GET /v1/entries/${ids.entry}/explanation`, 404],
+  "entries.readPayloads": [[payloads], `POST /v1/entries/${ids.entry}/payloads/read`, 404, { reasonCode: "audit" }],
   "entries.timeline": [[read], "GET /v1/timeline?targetType=booking&targetId=b1", 200],
   "tools.list": ["gate", "GET /v1/tools", 200],
   "tools.call": ["gate", "POST /v1/tools/purge/calls", 404, { input: { id: "m1" }, approvalId: ids.approval }],
@@ -50,6 +52,7 @@ const cases = (ids): Record<string, Case> => ({
   "approvals.list": [[read], "GET /v1/approvals", 200],
   "approvals.get": [[read], `GET /v1/approvals/${ids.approval}`, 404],
   "approvals.wait": [[read], `GET /v1/approvals/${ids.approval}/wait?waitSeconds=1`, 404],
+  "approvals.review": [[approve, payloads], `POST /v1/approvals/${ids.approval}/review`, 404, {}],
   "approvals.approve": [[approve], `POST /v1/approvals/${ids.approval}/approve`, 404, { confirmed }],
   "approvals.deny": [[approve], `POST /v1/approvals/${ids.approval}/deny`, 404, { confirmed }],
   "approvals.reopen": [[approve], `POST /v1/approvals/${ids.approval}/reopen`, 404, { confirmed }],
@@ -78,6 +81,11 @@ const cases = (ids): Record<string, Case> => ({
   "tail.read": [[read], "GET /v1/tail", 200],
   "tail.checkpoint": [[read], "GET /v1/checkpoints/c", 200],
   "tail.advance": [[read], "PUT /v1/checkpoints/c", 400, { from: null, to: ids.cursor }],
+  "exporters.list": [[operate], "GET /v1/exporters", 403],
+  "exporters.pause": [[operate], "POST /v1/exporters/archive/pause", 403, {}],
+  "exporters.resume": [[operate], "POST /v1/exporters/archive/resume", 403, {}],
+  "jobs.list": [[operate], "GET /v1/jobs?status=waiting", 403],
+  "jobs.retry": [[operate], "POST /v1/jobs/1/retry", 403, {}],
   "about.me": ["authenticated", "GET /v1/me", 200],
   "about.openapi": ["authenticated", "GET /v1/openapi.json", 200],
   "health.live": ["anonymous", "GET /v1/health/live", 200],
@@ -132,7 +140,7 @@ it("holds every route to its token, scope, actor type and organization", async (
     if (Array.isArray(needed) || needed === "session") {
       expect(await lacking.get(String(needed))(line, body), name).toMatchObject(denied(403, "MissingScope"))
     }
-    if ([read, approve, operate, control].some((scope) => needed.includes(scope))) {
+    if ([read, approve, operate, control, payloads].some((scope) => needed.includes(scope))) {
       expect(await customer(line, body), name).toMatchObject(denied(403, "ActorTypeNotAllowed"))
       if (!needed.includes(read)) expect(await bound(line, body), name).toMatchObject(denied(403, "BoundToSession"))
     }

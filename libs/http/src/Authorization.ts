@@ -4,6 +4,7 @@ import { Callers } from "@countersign/ledger"
 import {
   AuthorizationDenied,
   type Caller,
+  defaultOrganization,
   InvalidInput,
   principalOf,
   type Refusal,
@@ -74,6 +75,10 @@ export const authorizationLayer: Layer.Layer<Authorization, never, Callers | App
         const caller = yield* callers.admit(context)
         const refusal = lacks(caller, access.anyOf)
         if (refusal && !(access.orRequester && (yield* isRequester(caller, params.id)))) return yield* refusal
+        if (access.everyOrganization && actor.organizationId !== defaultOrganization) {
+          const message = "This concerns every organization, so it needs a caller of the default one."
+          return yield* new AuthorizationDenied({ reason: "OutsideScope", message })
+        }
       }
       if (repeats && request.headers.has("idempotency-key")) {
         const message = "Idempotency-Key is not honoured here: this route acts each time that it is sent. Leave it out."

@@ -2,7 +2,7 @@ import { readdirSync, readFileSync } from "node:fs"
 import { DelegationQuery } from "@countersign/access"
 import { Approval as StoredApproval, ApprovalQuery } from "@countersign/approvals"
 import { EntryQuery } from "@countersign/ledger"
-import { entryFields } from "@countersign/model"
+import { entryFields, PayloadReference } from "@countersign/model"
 import { SessionQuery, SessionRecord } from "@countersign/sessions"
 import { DelegationView } from "@countersign/tools"
 import * as FetchHttpClient from "@effect/platform/FetchHttpClient"
@@ -16,22 +16,28 @@ import { Approval } from "./api/Approvals.js"
 import { Delegation } from "./api/Delegations.js"
 import { Entry } from "./api/Entry.js"
 import { Session } from "./api/Envelopes.js"
+import { PayloadReference as SentReference } from "./api/Shared.js"
 import { routes } from "./Routes.js"
 import { entry, serve } from "./server.fixture.js"
 
 it("imports nothing that a browser lacks", () => {
   const folder = new URL("api/", import.meta.url)
-  const sources = readdirSync(folder).map((name) => readFileSync(new URL(name, folder), "utf8"))
+  const sources = [...readdirSync(folder), "../../../model/src/Shapes.ts"].map((name) =>
+    readFileSync(new URL(name, folder), "utf8")
+  )
   const imported = sources.flatMap((source) =>
     Array.from(source.matchAll(/^(?:import|export) (?!type )[^"=]*from "(.+)"/gm), ([, from]) => from!)
   )
   expect(imported).toContain("effect")
-  expect(imported.filter((from) => !/^(effect|@effect\/platform\/\w+|\.\/\w+\.js)$/.test(from))).toEqual([])
+  expect(
+    imported.filter((from) => !/^(effect|@countersign\/model\/shapes|@effect\/platform\/\w+|\.\/\w+\.js)$/.test(from))
+  ).toEqual([])
 })
 
 it("has every field of what the services return, and every filter that they take", () => {
   const names = ({ fields }) => Object.keys(fields).sort()
   expect(names(Entry)).toEqual([...entryFields].sort())
+  expect(names(SentReference)).toEqual(names(PayloadReference))
   expect([Approval, Delegation, Session].map(names)).toEqual([StoredApproval, DelegationView, SessionRecord].map(names))
   const queries = {
     "entries.list": EntryQuery,

@@ -118,6 +118,17 @@ it("limits a principal's rate across both surfaces, and its pending approvals", 
   expect((await (await staff("noor"))("GET /v1/me")).status).toBe(200)
 })
 
+it("refuses an MCP batch, which would count as one request", async () => {
+  const maria = await (await serve()).staff()
+  const call = { jsonrpc: "2.0", id: 1, method: "tools/call", params: { name: "send", arguments: { id: "m1" } } }
+  const accept = "application/json, text/event-stream"
+  for (const padding of ["", "\ufeff \n"]) {
+    const answer = await maria("POST /mcp", padding + JSON.stringify([call]), { accept })
+    expect(answer).toMatchObject({ status: 400, body: { code: "INVALID_INPUT" } })
+  }
+  expect((await maria("GET /v1/entries?targetType=mail")).body.data).toEqual([])
+})
+
 it("serves as a web handler under a host's own authentication, and keeps failures to itself", async () => {
   const authentication = Layer.succeed(Authentication, {
     authenticate: ({ cookie }) => {

@@ -1,6 +1,7 @@
 import { STATUS_CODES } from "node:http"
 import type { EnvelopeError } from "@countersign/envelope"
 import { errorJson, type Refusal, type ToolFailed, type Unavailable } from "@countersign/model"
+import { publicOutage, traceOf } from "@countersign/tools"
 import * as HttpServerResponse from "@effect/platform/HttpServerResponse"
 import { Cause, Effect, Option, Schema } from "effect"
 import { Problem, type ProblemCode, type ProblemStatus, problemType } from "./api/Problem.js"
@@ -32,20 +33,16 @@ const statuses: Readonly<Record<Exclude<Refusal, Unavailable>["_tag"], ProblemSt
   ConfirmationRequired: 428
 }
 
-const outage = ({ reason, message, retryAfterSeconds = 1 }: Unavailable): Effect.Effect<Problem> => {
-  const data = { reason, retryAfterSeconds }
-  if (reason === "RateLimited" || reason === "TooManyPending") {
-    return Effect.succeed(problem(429, "UNAVAILABLE", message, data))
-  }
-  if (reason === "Upstream") return Effect.succeed(problem(502, "UNAVAILABLE", message, data))
-  if (reason === "Contention") return Effect.succeed(problem(503, "UNAVAILABLE", message, data))
-  // The other messages are for operators, and name hosts, roles and files.
-  const detail =
-    reason === "ConnectionLost"
-      ? "The database connection was lost, and a change may have been made. Repeat it only with the same idempotency key."
-      : "A service that the server depends on has failed. The server's log says which."
-  return Effect.as(Effect.logWarning(message), problem(503, "UNAVAILABLE", detail, data))
+const outageStatuses: Partial<Record<Unavailable["reason"], ProblemStatus>> = {
+  RateLimited: 429,
+  TooManyPending: 429,
+  Upstream: 502
 }
+
+const outage = (failure: Unavailable): Effect.Effect<Problem> =>
+  Effect.map(publicOutage(failure), ({ reason, message, retryAfterSeconds = 1 }) =>
+    problem(outageStatuses[reason] ?? 503, "UNAVAILABLE", message, { reason, retryAfterSeconds })
+  )
 
 export const problemOf = (failure: Failure): Effect.Effect<Problem> => {
   if (!("_tag" in failure)) return Effect.succeed(failure)
@@ -80,12 +77,6 @@ export const problemResponse = (body: Problem): HttpServerResponse.HttpServerRes
       connection: body.status === 413 || body.reason === "Draining" ? "close" : undefined
     }
   })
-
-/** Where a defect arose, and not its message, which may quote a payload. */
-const traceOf = (defect: unknown): string =>
-  defect instanceof Error
-    ? [defect.name, ...(defect.stack?.replace(defect.message, "").match(/(?<=^ +)at .*$/gm) ?? [])].join(" ")
-    : "a value that is not an Error"
 
 const isProblem = Schema.is(Problem)
 

@@ -17,7 +17,7 @@ import { lacks } from "./Authorization.js"
 /** The entry that a caller's request stands for. */
 export const entryFor = (
   caller: Caller,
-  { onBehalfOf, ...said }: NewEntry,
+  { onBehalfOf, ...said }: Omit<NewEntry, "attachments">,
   idempotencyKey: string | undefined
 ): Either.Either<Draft, AuthorizationDenied | InvalidInput> => {
   const refusal = onBehalfOf && lacks(caller, [scopes.recordOnBehalf])

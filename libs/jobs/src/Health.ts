@@ -22,7 +22,11 @@ export const serveHealth = (
     }
     const server = createServer(({ method, url }, response) => {
       const status = statusOf(method, url?.split("?")[0])
-      response.writeHead(status, { "content-type": "application/json", "cache-control": "no-store", allow: "GET, HEAD" })
+      response.writeHead(status, {
+        "content-type": "application/json",
+        "cache-control": "no-store",
+        allow: "GET, HEAD"
+      })
       response.end(JSON.stringify({ status: status === 200 ? "ok" : response.statusMessage.toLowerCase() }))
     })
     yield* Effect.acquireRelease(

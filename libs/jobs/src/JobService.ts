@@ -98,7 +98,8 @@ const make = Effect.gen(function* () {
             [id]
           )
         : []
-      if (job === undefined) return yield* new NotFound({ message: `There is no job ${id} that is failed or retrying.` })
+      if (job === undefined)
+        return yield* new NotFound({ message: `There is no job ${id} that is failed or retrying.` })
       const entry = draft({
         ...authorOf(caller),
         actionName: "countersign.job.retried",

@@ -1,5 +1,14 @@
 import { type Approval, ApprovalService, expireTask } from "@countersign/approvals"
-import { currentTrace, toTraceparent, derivedId, Identifier, InvalidConfig, ownWords, type Refusal, Unavailable } from "@countersign/model"
+import {
+  currentTrace,
+  toTraceparent,
+  derivedId,
+  Identifier,
+  InvalidConfig,
+  ownWords,
+  type Refusal,
+  Unavailable
+} from "@countersign/model"
 import { checkUrl, send, webhook } from "@countersign/outbound"
 import { Database, enqueue, type Job, parameters } from "@countersign/sql"
 import { Effect, Either, type Redacted, Schema } from "effect"
@@ -66,7 +75,10 @@ const open = (receiver: Notification): Either.Either<Post, InvalidConfig> =>
 export const checkSecrets = ({ notifications }: NotificationSettings): Either.Either<unknown, InvalidConfig> =>
   Either.all(
     notifications.map((receiver, at) =>
-      Either.mapLeft(open(receiver), ({ message }) => new InvalidConfig({ message: `notifications[${at}]: ${message}` }))
+      Either.mapLeft(
+        open(receiver),
+        ({ message }) => new InvalidConfig({ message: `notifications[${at}]: ${message}` })
+      )
     )
   )
 

@@ -25,7 +25,9 @@ export const WorkerShape: Schema.Schema.AnyNoContext = Schema.Struct({
   jobTimeout: Schema.optional(Span("1 hour")),
   concurrency: Schema.optional(
     Schema.Number.pipe(
-      Schema.filter((n) => (Number.isInteger(n) && n >= 1 && n <= 10) || ownWords("must be a whole number from 1 to 10"))
+      Schema.filter(
+        (n) => (Number.isInteger(n) && n >= 1 && n <= 10) || ownWords("must be a whole number from 1 to 10")
+      )
     )
   )
 })

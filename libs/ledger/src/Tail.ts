@@ -1,7 +1,7 @@
 import type { Entry, Position, Timestamp, Unavailable } from "@countersign/model"
 import { type DatabaseService, parameters } from "@countersign/sql"
-import { Chunk, Clock, Duration, Effect, Option, Stream } from "effect"
-import { entryColumns } from "./EntryRows.js"
+import { Chunk, Clock, Duration, Effect, type Fiber, Option, Stream } from "effect"
+import { entryColumns, fromValues } from "./EntryRows.js"
 import { type EntryFilter, matching } from "./Filter.js"
 
 export const positionOf = (entry: Entry): Position => ({ time: entry.occurredAt, id: entry.id })
@@ -14,6 +14,25 @@ const pollInterval = Duration.millis(200)
 /** How long a tail that does not follow waits for an open writer before it ends. */
 const patience = Duration.seconds(3)
 
+/** The last sight of the newest entry. Idle tails share it, so that a hundred of them ask no more often than one. */
+const sightings = new WeakMap<DatabaseService, { askedAt: number; newest: Position | undefined }>()
+
+const newestEntry = (database: DatabaseService): Effect.Effect<Position | undefined, Unavailable> =>
+  Effect.gen(function* () {
+    const sighting = sightings.get(database) ?? { askedAt: -Infinity, newest: undefined }
+    sightings.set(database, sighting)
+    const now = performance.now()
+    if (now - sighting.askedAt >= Duration.toMillis(pollInterval) / 2) {
+      sighting.askedAt = now
+      const [newest] = yield* database.prepared<Position>(
+        `select countersign.rfc3339(occurred_at) as time, id from countersign.entries
+         order by occurred_at desc, id desc limit 1`
+      )
+      sighting.newest = newest
+    }
+    return sighting.newest
+  })
+
 export interface TailRequest {
   readonly after: Position | undefined
   readonly filter: typeof EntryFilter.Type
@@ -22,80 +41,105 @@ export interface TailRequest {
 
 /** Entries in `(occurred_at, id)` order, a batch to a chunk, with none skipped. `countersign.horizon` says why. */
 export const tail = (database: DatabaseService, request: TailRequest): Stream.Stream<Entry, Unavailable> =>
-  Stream.suspend(() => {
-    let position = request.after ?? start
-    /** Entries before this time are all visible, and some may be unread. */
-    let horizon: Timestamp | undefined
-    /** Where a tail that does not follow stops, and when it gives up getting there. */
-    let end: { readonly time: Timestamp; readonly giveUpAt: number } | undefined
+  Stream.unwrapScopedWith((scope) =>
+    Effect.sync(() => {
+      let position = request.after ?? start
+      /** Entries before this time are all visible, and some may be unread. */
+      let horizon: Timestamp | undefined
+      /** Where a tail that does not follow stops, and when it gives up getting there. */
+      let end: { readonly time: Timestamp; readonly giveUpAt: number } | undefined
 
-    // Moving the horizon is a write, so an idle tail looks first.
-    const anythingUnread = Effect.suspend(() =>
-      database.query(
-        `select from countersign.entries where (occurred_at, id) > ($1, $2) and occurred_at < $3
+      // Moving the horizon is a write, so an idle tail looks first.
+      const anythingUnread = Effect.suspend(() =>
+        database.query(
+          `select from countersign.entries where (occurred_at, id) > ($1, $2) and occurred_at < $3
          order by occurred_at, id limit 1`,
-        [position.time, position.id, end?.time ?? "infinity"]
-      )
-    ).pipe(Effect.map((rows) => rows.length > 0))
+          [position.time, position.id, end?.time ?? "infinity"]
+        )
+      ).pipe(Effect.map((rows) => rows.length > 0))
 
-    const readBefore = (time: Timestamp): Effect.Effect<ReadonlyArray<Entry>, Unavailable> => {
-      const { bind, values } = parameters()
-      return database.query<Entry>(
-        `select ${entryColumns} from countersign.entries as e
+      // Every tail wakes at the same tick, so that one look serves them all.
+      const untilNews = Effect.gen(function* () {
+        const tick = Duration.toMillis(pollInterval)
+        while (true) {
+          yield* Effect.sleep(tick - (performance.now() % tick) + 1)
+          const newest = yield* newestEntry(database)
+          if (newest && (newest.time === position.time ? newest.id > position.id : newest.time > position.time)) return
+        }
+      })
+
+      const readBefore = (time: Timestamp): Effect.Effect<ReadonlyArray<Entry>, Unavailable> => {
+        const { bind, values } = parameters()
+        const rows = database.arrays(
+          `select ${entryColumns} from countersign.entries as e
          where (e.occurred_at, e.id) > (${bind(position.time)}, ${bind(position.id)}) and e.occurred_at < ${bind(time)}
            and ${matching(bind, request.filter)}
          order by e.occurred_at, e.id limit ${batchRows}`,
-        values
-      )
-    }
+          values
+        )
+        return Effect.map(rows, (found) => found.map(fromValues))
+      }
 
-    /** The next batch, or none when the tail is over. */
-    const next = Effect.gen(function* () {
-      while (true) {
-        if (horizon !== undefined) {
-          const entries = yield* readBefore(horizon)
-          const last = entries[batchRows - 1]
-          position = last === undefined ? { time: horizon, id: beforeEveryId } : positionOf(last)
-          if (last === undefined) horizon = undefined
-          if (entries.length > 0) return Option.some(entries)
-        }
-
-        if (yield* anythingUnread) {
-          const found = yield* database.one<{ horizon: Timestamp; present: Timestamp }>(
-            `select countersign.rfc3339(horizon) as horizon, countersign.rfc3339(present) as present
-             from countersign.horizon()`
-          )
-          const now = yield* Clock.currentTimeMillis
-          if (!request.follow) end ??= { time: found.present, giveUpAt: now + Duration.toMillis(patience) }
-          const bound = end !== undefined && end.time < found.horizon ? end.time : found.horizon
-          if (bound > position.time) {
-            horizon = bound
-            continue
+      /** The next batch, or none when the tail is over. */
+      const next = Effect.gen(function* () {
+        while (true) {
+          if (horizon !== undefined) {
+            const entries = yield* readBefore(horizon)
+            const last = entries[batchRows - 1]
+            position = last === undefined ? { time: horizon, id: beforeEveryId } : positionOf(last)
+            if (last === undefined) horizon = undefined
+            if (entries.length > 0) return Option.some(entries)
           }
-          if (end !== undefined && now >= end.giveUpAt) {
-            yield* Effect.logWarning(
-              `Stopped early: a transaction that began at ${found.horizon} has appended and is still open. ` +
-                "Later entries wait for it, so that none is skipped."
+
+          if (yield* anythingUnread) {
+            const found = yield* database.one<{ horizon: Timestamp; present: Timestamp }>(
+              `select countersign.rfc3339(horizon) as horizon, countersign.rfc3339(present) as present
+             from countersign.horizon()`
             )
+            const now = yield* Clock.currentTimeMillis
+            if (!request.follow) end ??= { time: found.present, giveUpAt: now + Duration.toMillis(patience) }
+            const bound = end !== undefined && end.time < found.horizon ? end.time : found.horizon
+            if (bound > position.time) {
+              horizon = bound
+              continue
+            }
+            if (end !== undefined && now >= end.giveUpAt) {
+              yield* Effect.logWarning(
+                `Stopped early: a transaction that began at ${found.horizon} has appended and is still open. ` +
+                  "Later entries wait for it, so that none is skipped."
+              )
+              return Option.none()
+            }
+          } else if (!request.follow) {
             return Option.none()
           }
-        } else if (!request.follow) {
-          return Option.none()
+          yield* request.follow ? untilNews : Effect.sleep(pollInterval)
         }
-        yield* Effect.sleep(pollInterval)
-      }
-    })
+      })
 
-    // A caller's transaction could hold a snapshot from before the horizon.
-    return Stream.repeatEffectChunkOption(
-      database.outside(next).pipe(
-        Effect.mapError(Option.some),
-        Effect.flatMap(
-          Option.match({
-            onNone: () => Effect.fail(Option.none()),
-            onSome: (batch) => Effect.succeed(Chunk.unsafeFromArray(batch))
-          })
+      let pulls = 0
+      let ahead: Fiber.Fiber<Option.Option<ReadonlyArray<Entry>>, Unavailable> | undefined
+
+      // In a backlog, the next batch is read while this one is used. Not the first time: many readers want only one.
+      const pull = Effect.gen(function* () {
+        const batch = yield* ahead ?? next
+        ahead = ++pulls > 1 && horizon !== undefined ? yield* Effect.forkIn(next, scope) : undefined
+        // The statement has to be on its way before the reader takes the thread.
+        if (ahead !== undefined) yield* Effect.async<void>((resume) => void setImmediate(resume, Effect.void))
+        return batch
+      })
+
+      // A caller's transaction could hold a snapshot from before the horizon.
+      return Stream.repeatEffectChunkOption(
+        database.outside(pull).pipe(
+          Effect.mapError(Option.some),
+          Effect.flatMap(
+            Option.match({
+              onNone: () => Effect.fail(Option.none()),
+              onSome: (batch) => Effect.succeed(Chunk.unsafeFromArray(batch))
+            })
+          )
         )
       )
-    )
-  })
+    })
+  )

@@ -1,44 +1,11 @@
 import { Schema } from "effect"
 import { newId } from "./Ids.js"
 import type { Json } from "./Json.js"
+import type { ActionKind, EntryStatus, PrincipalType, Risk } from "./Shapes.js"
 import { Identifier, maybe, Subject, Summary } from "./Text.js"
 import type { Timestamp } from "./Timestamp.js"
 
-export const ActionKind = Schema.Literal(
-  "read",
-  "create",
-  "update",
-  "delete",
-  "execute",
-  "approve",
-  "reject",
-  "reverse",
-  "compensate",
-  "duplicate"
-)
-export type ActionKind = typeof ActionKind.Type
-
-export const EntryStatus = Schema.Literal(
-  "requested",
-  "awaiting_approval",
-  "approved",
-  "denied",
-  "succeeded",
-  "failed",
-  "reversed",
-  "compensated",
-  "expired",
-  "cancelled",
-  "superseded"
-)
-export type EntryStatus = typeof EntryStatus.Type
-
-/** From lowest to highest. */
-export const Risk = Schema.Literal("low", "medium", "high", "critical")
-export type Risk = typeof Risk.Type
-
-export const PrincipalType = Schema.Literal("user", "api_key", "agent", "workflow", "system")
-export type PrincipalType = typeof PrincipalType.Type
+export { ActionKind, EntryStatus, PrincipalType, Risk } from "./Shapes.js"
 
 export const MutationDetail = Schema.Struct({
   commandInputRef: maybe(Identifier),

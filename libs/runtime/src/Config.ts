@@ -1,6 +1,13 @@
 import { type Graph, selectGraph, type Tool } from "@countersign/actions"
 import { checkExporters, type Exporter, searchExporter } from "@countersign/export"
-import { type Notification, NotificationShape, PublicUrl, type WorkerConfig, type WorkerSettings, WorkerShape } from "@countersign/jobs"
+import {
+  type Notification,
+  NotificationShape,
+  PublicUrl,
+  type WorkerConfig,
+  type WorkerSettings,
+  WorkerShape
+} from "@countersign/jobs"
 import { decoder, defaultDeployment, Identifier, InvalidConfig, ownWords } from "@countersign/model"
 import { type Hydrator, RetentionPolicies } from "@countersign/payloads"
 import { checkUpstreams, type Upstream, type UpstreamConfig } from "@countersign/tools"

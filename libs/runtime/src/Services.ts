@@ -28,8 +28,17 @@ import {
   reversalsLayer,
   type ReversalStore
 } from "@countersign/commands"
-import { Checkpoints, checkpointsLayer } from "@countersign/export"
 import {
+  Checkpoints,
+  checkpointsLayer,
+  ExporterService,
+  exporterServiceLayer,
+  searchLayer,
+  SearchService
+} from "@countersign/export"
+import { JobService, jobsLayer } from "@countersign/jobs"
+import {
+  type Attachments,
   type Callers,
   Journal,
   LedgerStore,
@@ -70,6 +79,9 @@ export const toolServices = [
   GuardedCommandExecutor,
   EnvelopeLedger,
   Checkpoints,
+  ExporterService,
+  SearchService,
+  JobService,
   Projections
 ] as const
 
@@ -81,6 +93,7 @@ export type CoreServices =
   | Database
   | Journal
   | Callers
+  | Attachments
   | Payloads
   | Deployments
   | Authorizer
@@ -125,6 +138,9 @@ export const coreLayer = (
     reversalsLayer,
     provenanceLayer,
     checkpointsLayer,
+    exporterServiceLayer,
+    searchLayer,
+    jobsLayer,
     projectionsLayer(projections)
   ).pipe(
     Layer.provideMerge(Runner.Default),

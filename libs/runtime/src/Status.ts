@@ -1,61 +1,38 @@
-import { type EntryFilter, matching } from "@countersign/ledger"
+import { ageOf, type CheckpointLag, readLags } from "@countersign/export"
 import type { Timestamp, Unavailable } from "@countersign/model"
-import { Database, ensureSchema, outboxSchema, parameters } from "@countersign/sql"
+import { Payloads } from "@countersign/payloads"
+import { Database, ensureSchema, outboxSchema } from "@countersign/sql"
 import { Effect } from "effect"
 
-export interface CheckpointLag {
-  readonly name: string
-  /** The time of the last entry that it delivered. */
-  readonly occurredAt: Timestamp
-  /** How many entries wait for it. Unless `exact`, there may be more. */
-  readonly behind: number
-  readonly exact: boolean
-  /** The age of the oldest of them. */
-  readonly lagSeconds: number
+/** What Postgres shows of a session. It hides `state` from other roles, and a prepared transaction has none of it. */
+export interface OpenWriter {
+  readonly pid: number | null
+  readonly startedAt: Timestamp
+  readonly user: string | null
+  readonly application: string | null
+  readonly clientAddress: string | null
+  readonly state: string | null
 }
 
 export interface Status {
   readonly engine: "server" | "embedded"
   readonly postgresVersion: number
   readonly schemaVersion: number
+  /** The key that this process wraps data keys under. With none, they are stored beside the contents as they are. */
+  readonly masterKeyId: string | null
   readonly newestEntry: Readonly<{ id: string; occurredAt: Timestamp }> | null
   readonly pendingApprovals: number
   /** `depth` counts every job, those for a later time too. A `failed` job has used up its attempts. */
   readonly outbox: Readonly<{ depth: number; due: number; failed: number }>
   /** Open transactions that have appended. No reader passes the start of the oldest. */
-  readonly horizon: Readonly<{ openWriters: number; lagSeconds: number }>
+  readonly horizon: Readonly<{ openWriters: number; lagSeconds: number; oldest: OpenWriter | null }>
   readonly checkpoints: ReadonlyArray<CheckpointLag>
 }
 
-/** How far past a checkpoint to count, so that the cost does not grow with the ledger. */
-const lookAhead = 10_000
-
-const ageOf = (time: string): string =>
-  `greatest(round(extract(epoch from clock_timestamp() - ${time}), 3), 0)::double precision`
-
-interface Place extends Pick<CheckpointLag, "name" | "occurredAt"> {
-  readonly entryId: string
-  readonly filter: typeof EntryFilter.Type
-}
-
-const lagOf = ({ name, occurredAt, entryId, filter }: Place): Effect.Effect<CheckpointLag, Unavailable, Database> =>
-  Effect.gen(function* () {
-    const { bind, values } = parameters()
-    const lag = yield* (yield* Database).one<Pick<CheckpointLag, "behind" | "exact" | "lagSeconds">>(
-      `select count(*) filter (where wanted)::integer as behind, count(*) < ${lookAhead} as exact,
-         ${ageOf("min(occurred_at) filter (where wanted)")} as "lagSeconds"
-       from (
-         select e.occurred_at, ${matching(bind, filter)} as wanted from countersign.entries as e
-         where (e.occurred_at, e.id) > (${bind(occurredAt)}, ${bind(entryId)})
-         order by e.occurred_at, e.id limit ${lookAhead}
-       ) as ahead`,
-      values
-    )
-    return { name, occurredAt, ...lag }
-  })
-
 /** The health of the whole database. An organization narrows the newest entry and the pending approvals. */
-export const readStatus = (organizationId: string | undefined): Effect.Effect<Status, Unavailable, Database> =>
+export const readStatus = (
+  organizationId: string | undefined
+): Effect.Effect<Status, Unavailable, Database | Payloads> =>
   Effect.gen(function* () {
     const { engine, serverVersion, one, query } = yield* Database
     const schemaVersion = yield* ensureSchema
@@ -77,18 +54,19 @@ export const readStatus = (organizationId: string | undefined): Effect.Effect<St
        from ${outboxSchema}.jobs`
     )
     const horizon = yield* one<Status["horizon"]>(
-      `select count(*)::integer as "openWriters", ${ageOf("min(started_at)")} as "lagSeconds"
-       from countersign.open_writers`
+      `select count(*)::integer as "openWriters", ${ageOf("min(started_at)")} as "lagSeconds",
+         (array_agg(json_build_object(
+           'pid', pid, 'startedAt', countersign.rfc3339(started_at), 'user', usename,
+           'application', nullif(application_name, ''), 'clientAddress', host(client_addr), 'state', state
+         ) order by started_at))[1] as oldest
+       from countersign.open_writers left join pg_stat_activity using (pid)`
     )
-    const places = yield* query<Place>(
-      `select name, countersign.rfc3339(occurred_at) as "occurredAt", entry_id as "entryId", filter
-       from countersign.checkpoints order by name`
-    )
-    const checkpoints = yield* Effect.forEach(places, lagOf)
+    const checkpoints = yield* readLags
     return {
       engine,
       postgresVersion: serverVersion,
       schemaVersion,
+      masterKeyId: (yield* Payloads).keyring.currentId,
       newestEntry,
       pendingApprovals,
       outbox,

@@ -18,8 +18,8 @@ export {
   type ReversalCommand,
   ReversalService
 } from "@countersign/commands"
-export { Checkpoints } from "@countersign/export"
-export { BackgroundWorker } from "@countersign/jobs"
+export { Checkpoints, ExporterService, transactionalSink, SearchService } from "@countersign/export"
+export { BackgroundWorker, JobService } from "@countersign/jobs"
 export { type AppendOneOptions, LedgerStore, Projections } from "@countersign/ledger"
 export { PayloadService } from "@countersign/payloads"
 export { EntryInput, fingerprint } from "@countersign/model"

@@ -48,8 +48,21 @@ export type {
   ReversalOutcome,
   ReversalRequest
 } from "@countersign/commands"
-export { type Checkpoint, type ConsumeOptions, type Exporter, jsonLinesFile, type Sink } from "@countersign/export"
-export type { WorkerReport } from "@countersign/jobs"
+export {
+  type Checkpoint,
+  type ConsumeOptions,
+  csvFile,
+  type Exporter,
+  type ExporterStatus,
+  functionSink,
+  jsonLinesFile,
+  otlpSink,
+  s3Sink,
+  webhookSink,
+  type Sink
+} from "@countersign/export"
+export type { SearchPage, SearchQuery } from "@countersign/export"
+export type { Job, JobQuery, Notification, RetryInput, WorkerConfig, WorkerReport } from "@countersign/jobs"
 export {
   type Appended,
   type AppendOptions,

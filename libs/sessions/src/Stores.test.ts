@@ -1,7 +1,6 @@
 import { spawn } from "node:child_process"
 import { once } from "node:events"
 import { createInterface } from "node:readline"
-import { fileURLToPath } from "node:url"
 import {
   type Envelope,
   EnvelopeError,
@@ -14,7 +13,7 @@ import {
   type SessionKey,
   SessionStore
 } from "@countersign/envelope"
-import { describeOnServer, scratchFolder, serverDatabase, start, user } from "@countersign/testing"
+import { bundled, describeOnServer, scratchFolder, serverDatabase, start, user } from "@countersign/testing"
 import { Effect, Either, type Layer } from "effect"
 import { describe, expect, it, onTestFinished } from "vitest"
 import { EnvelopeLedger } from "./index.js"
@@ -137,9 +136,9 @@ describe.each(Object.entries(stores))("the stores in %s", (_, make) => {
 
 const race = async (place: string) => {
   const [racers, each] = [3, 6]
-  const fixture = fileURLToPath(new URL("racer.fixture.ts", import.meta.url))
+  const fixture = bundled(new URL("racer.fixture.ts", import.meta.url))
   const processes = upTo(racers).map(() => {
-    const child = spawn(process.execPath, ["--import", "tsx", fixture, place], { stdio: ["pipe", "pipe", "inherit"] })
+    const child = spawn(process.execPath, [fixture, place], { stdio: ["pipe", "pipe", "inherit"] })
     onTestFinished(() => void child.kill("SIGKILL"))
     const lines = createInterface({ input: child.stdout })[Symbol.asyncIterator]()
     return { child, exit: once(child, "exit"), answer: async () => JSON.parse((await lines.next()).value) }

@@ -19,6 +19,11 @@ export interface DatabaseService extends Pick<Sessions, "join" | "outside" | "in
   readonly query: Query
   /** The same, for a statement from a small fixed set whose plan does not depend on its values. */
   readonly prepared: Query
+  /** The same as `query`, with each row as an array, which is quicker for many wide rows. */
+  readonly arrays: (
+    text: string,
+    values: ReadonlyArray<unknown>
+  ) => Effect.Effect<ReadonlyArray<ReadonlyArray<unknown>>, Unavailable>
   /** For a statement that always returns one row. */
   readonly one: <Row>(text: string, values?: ReadonlyArray<unknown>) => Effect.Effect<Row, Unavailable>
   /** Succeeds only if the work was really committed. Inside another transaction it is a savepoint. */
@@ -74,6 +79,11 @@ const make = (options: DatabaseOptions): Effect.Effect<DatabaseService, Unavaila
       sessions,
       query,
       prepared,
+      arrays: (text, values) =>
+        Effect.mapBoth(sessions.run({ text, values, rowMode: "array" }), {
+          onFailure: toUnavailable,
+          onSuccess: (result) => result.rows
+        }),
       one: <Row>(text: string, values?: ReadonlyArray<unknown>) =>
         Effect.map(query<Row>(text, values), ([row]) => row as Row),
       transaction: (effect) => sessions.transaction(effect, toUnavailable),

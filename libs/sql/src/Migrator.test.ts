@@ -1,7 +1,7 @@
 import { fork } from "node:child_process"
 import { once } from "node:events"
 import { readdirSync } from "node:fs"
-import { describeOnServer, serverDatabase, sqlOn, start } from "@countersign/testing"
+import { bundled, describeOnServer, serverDatabase, sqlOn, start } from "@countersign/testing"
 import { Effect } from "effect"
 import { expect, it, onTestFinished } from "vitest"
 import { Database, ensureSchema, migrate, type Migrated } from "./index.js"
@@ -45,7 +45,7 @@ describeOnServer("migrating a server", () => {
   it("applies each file once when four processes start together", async () => {
     const url = await serverDatabase({ migrated: false })
     const children = Array.from({ length: 4 }, () =>
-      fork(new URL("migrate.fixture.ts", import.meta.url), [url], { execArgv: ["--import", "tsx"] })
+      fork(bundled(new URL("migrate.fixture.ts", import.meta.url)), [url], { execArgv: [] })
     )
     onTestFinished(() => children.forEach((child) => child.kill()))
     const answers = () =>

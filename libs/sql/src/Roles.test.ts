@@ -50,7 +50,7 @@ describeOnServer("database roles", () => {
     ["app", "truncate countersign.entries"],
     ["app", "alter table countersign.entries disable trigger append_only"],
     ["app", "select setval('countersign.floor', 1)"],
-    ["app", "update countersign.payloads set contents = ''"],
+    ["app", "delete from countersign.payloads"],
     ["app", "delete from countersign.migrations"],
     ["app", "create table countersign.more ()"],
     ["reader", "select from countersign.payloads"],

@@ -1,5 +1,5 @@
 import { type GateInternals, implementation, type Selection } from "@countersign/actions"
-import { type Json, NotFound } from "@countersign/model"
+import { type Json, ToolFailed } from "@countersign/model"
 import { Effect, Stream } from "effect"
 import type { ServedTool, ToolSource } from "./ToolSource.js"
 
@@ -21,10 +21,11 @@ export const gateSource = (gate: GateInternals): ToolSource => {
       Effect.flatMap(gate.call(context, name, input, control), (result) =>
         Effect.suspend(() => (gate.graph.get(name) as Selection).tool[implementation].output.encode(result.value)).pipe(
           Effect.map((encoded) => ({ ...result, value: JSON.parse(JSON.stringify(encoded) ?? "null") as Json })),
-          // Not TOOL_FAILED, which would invite a second attempt at what has happened.
+          // With `entryId`, which tells the caller that the call took effect and must not be repeated.
           Effect.catchAllCause(() => {
             const message = `${name} succeeded (entry ${result.entryId}), but its result could not be encoded.`
-            return new NotFound({ message })
+            const { entryId, replayed } = result
+            return new ToolFailed({ message, detail: message, error: null, replayed, entryId: entryId ?? undefined })
           })
         )
       ),

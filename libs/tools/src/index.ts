@@ -1,3 +1,4 @@
+export { publicOutage, traceOf } from "./Discretion.js"
 export * from "./GateSource.js"
 export * from "./ToolSource.js"
 export * from "./CallAndWait.js"

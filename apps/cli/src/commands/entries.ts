@@ -1,4 +1,5 @@
 import { Provenance } from "@countersign/actions"
+import { SearchService } from "@countersign/export"
 import { LedgerStore } from "@countersign/ledger"
 import type { Entry } from "@countersign/model"
 import { Effect, Struct } from "effect"
@@ -18,6 +19,25 @@ const list = ledgerCommand({
       Effect.flatMap(LedgerStore, (ledger) => ledger.list({ ...query, organizationId })),
       paged<Entry>("entries", entryTable)
     )
+})
+
+const search = ledgerCommand({
+  name: "search",
+  summary: "Find entries by words of their summaries, action names and identifiers, newest first.",
+  parameters: {
+    text: argument("TEXT", "Every word must match. One that ends in * is a prefix."),
+    ...pageFlags,
+    ...entryFilterFlags
+  },
+  run: (query, { organizationId }) =>
+    Effect.gen(function* () {
+      const page = yield* (yield* SearchService).search({ ...query, organizationId })
+      const result = paged<Entry>("entries", entryTable)(page)
+      const behind =
+        page.behindSince &&
+        `The index is behind: entries from ${page.behindSince} on may be missing. A worker keeps it.`
+      return { ...result, note: [result.note, behind].filter(Boolean).join("\n") || undefined }
+    })
 })
 
 const show = ledgerCommand({
@@ -48,7 +68,7 @@ const explain = ledgerCommand({
     })
 })
 
-export const entries: Group = { name: "entries", summary: "Query the ledger.", commands: [list, show, explain] }
+export const entries: Group = { name: "entries", summary: "Query the ledger.", commands: [list, search, show, explain] }
 
 export const timeline: Leaf = ledgerCommand({
   name: "timeline",

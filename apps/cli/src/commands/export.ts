@@ -1,33 +1,43 @@
-import { Checkpoints, toJsonLines } from "@countersign/export"
+import { Checkpoints, FormatName, formats, postEntries, toLines } from "@countersign/export"
 import { LedgerStore } from "@countersign/ledger"
-import { type Entry, Identifier } from "@countersign/model"
+import { type Entry, Identifier, newId } from "@countersign/model"
 import { coreLayer, untilStopped } from "@countersign/runtime"
 import { Chunk, Effect, identity, Predicate, Record, Schema, Stream } from "effect"
 import { command, type Leaf } from "../Commands.js"
-import type { Failure } from "../Failure.js"
+import { type Failure, WrongUsage } from "../Failure.js"
 import { entryFilterFlags, flag, toggle } from "../Flags.js"
 import { makeProgress, write } from "../Output.js"
 
-const formats = { jsonl: toJsonLines }
+type Send = (entries: ReadonlyArray<Entry>) => Effect.Effect<void, Failure>
+
+const toStdout = (name: FormatName): Effect.Effect<Send, Failure> =>
+  Effect.as(write(formats[name].header), (entries) => write(toLines(formats[name], entries)))
+
+const toWebhook = (url: string, format: FormatName, follow: boolean): Effect.Effect<Send, Failure> =>
+  format === "csv"
+    ? new WrongUsage({ message: "A webhook takes JSON. Use --format jsonl or ocsf." })
+    : postEntries({ url, format }, { run: newId(), attempts: follow ? Infinity : 5 })
 
 export const exportEntries: Leaf = command({
   name: "export",
-  summary: "Write entries to stdout, oldest first, with none skipped.",
+  summary: "Write entries to stdout or a webhook, oldest first, with none skipped.",
   parameters: {
     checkpoint: flag("checkpoint", "NAME", "Resume after the last entry written under this name.", Identifier),
     follow: toggle("follow", "Keep writing new entries until stopped."),
-    format: flag("format", "NAME", "jsonl, the default.", Schema.Literal(...Record.keys(formats))),
+    format: flag("format", "NAME", "jsonl (the default), csv or ocsf.", FormatName),
+    webhook: flag("webhook", "URL", "Post them there, signed with COUNTERSIGN_WEBHOOK_SECRET.", Schema.String),
     ...entryFilterFlags
   },
-  details: `It covers every organization unless --org names one. A checkpoint moves only after stdout has taken a
-batch, so an interrupted export may repeat entries.`,
-  run: ({ checkpoint, follow, format = "jsonl", ...flags }, { organizationId }) =>
+  details: `It covers every organization unless --org names one. A checkpoint moves only after a batch has been
+taken, so an interrupted export may repeat entries. A post is tried five times, or with --follow until it succeeds.`,
+  run: ({ checkpoint, follow, format = "jsonl", webhook, ...flags }, { organizationId }) =>
     Effect.gen(function* () {
       const filter = Record.filter({ ...flags, organizationId }, Predicate.isNotUndefined) as typeof flags
+      const send = yield* webhook === undefined ? toStdout(format) : toWebhook(webhook, format, follow)
       const progress = yield* makeProgress
       const deliver = (entries: ReadonlyArray<Entry>): Effect.Effect<void, Failure> =>
         Effect.zipRight(
-          write(formats[format](entries)),
+          send(entries),
           follow || process.stdout.isTTY ? Effect.void : progress("Exported", entries.length)
         )
       if (checkpoint === undefined) {

@@ -39,4 +39,8 @@ const retry = ledgerCommand({
     })
 })
 
-export const jobs: Group = { name: "jobs", summary: "Look at the worker's jobs, and revive them.", commands: [list, retry] }
+export const jobs: Group = {
+  name: "jobs",
+  summary: "Look at the worker's jobs, and revive them.",
+  commands: [list, retry]
+}

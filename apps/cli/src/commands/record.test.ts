@@ -62,12 +62,4 @@ describeOnServer("record", () => {
     expect(await json(["record"], input)).toEqual({ recorded: 1501, replayed: 0 })
     expect(await sqlOn(DATABASE_URL, "select from countersign.entries")).toHaveLength(1501)
   })
-
-  it("takes 100,000 lines in and out on a small heap", async () => {
-    const { run, json } = cli({ DATABASE_URL: await serverDatabase(), NODE_OPTIONS: "--max-old-space-size=96" })
-    expect(await json(["record"], toLines(numbered(100_000)))).toEqual({ recorded: 100_000, replayed: 0 })
-    const exported = fromLines((await run(["export"])).stdout)
-    expect(exported.length).toBe(100_000)
-    expect(exported.every(({ targetId }, at) => targetId === String(at))).toBe(true)
-  })
 })

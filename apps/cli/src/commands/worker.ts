@@ -10,8 +10,12 @@ export const worker: Leaf = command({
   summary: "Run jobs, keep the search index, and run the configured exporters.",
   parameters: {
     once: toggle("once", "Do all that is due, then exit."),
-    port: flag("health-port", "N", "Answer health checks. The default is COUNTERSIGN_HEALTH_PORT, or not to.", Port, (text) =>
-      /^\d+$/.test(text) ? Number(text) : Number.NaN
+    port: flag(
+      "health-port",
+      "N",
+      "Answer health checks. The default is COUNTERSIGN_HEALTH_PORT, or not to.",
+      Port,
+      (text) => (/^\d+$/.test(text) ? Number(text) : Number.NaN)
     ),
     host: flag("health-host", "ADDRESS", "The default is COUNTERSIGN_HEALTH_HOST, or 127.0.0.1.", Identifier)
   },

@@ -11,3 +11,5 @@ export const agent: RequestContext = {
 export const manager: RequestContext = { userId: "maria", scopes: ["invoices:refund", "actions:reverse"] }
 
 export const accountant: RequestContext = { userId: "noor", scopes: ["refunds:approve"] }
+
+export const privacyOfficer: RequestContext = { userId: "priya", scopes: ["action-ledger:payloads"] }

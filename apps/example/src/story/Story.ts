@@ -5,6 +5,7 @@ import type { Chapter } from "./Chapter.js"
 import { correcting } from "./Correcting.js"
 import { creating } from "./Creating.js"
 import { delegating } from "./Delegating.js"
+import { erasing } from "./Erasing.js"
 import { exporting } from "./Exporting.js"
 import { guarding } from "./Guarding.js"
 import { reading } from "./Reading.js"
@@ -18,6 +19,7 @@ const chapters: ReadonlyArray<Chapter> = [
   delegating,
   reversing,
   correcting,
+  erasing,
   exporting
 ]
 

@@ -16,7 +16,9 @@ const open = async () => {
 it("finds entries by their words within one organization, says when it is behind, and takes any text", async () => {
   const { run, fail, ledger, search, find } = await open()
   const attachments = [{ payloadKind: "note", contents: { text: "confidential" } }]
-  const { entry } = await run(ledger.append(anEntry({ targetId: "a", summary: "Refund for Zoë Ünal" }), { attachments }))
+  const { entry } = await run(
+    ledger.append(anEntry({ targetId: "a", summary: "Refund for Zoë Ünal" }), { attachments })
+  )
   await run(
     ledger.appendMany([
       anEntry({ targetId: "INV-42", actionName: "invoice.refund", status: "failed", summary: "退款失败" }),
@@ -63,7 +65,7 @@ it("pages through matches that lie beyond the nearest entries, in both orders an
   await run(index)
   const all = async (more: object) => {
     const found: Array<number> = []
-    for (let cursor: string | null | undefined; cursor !== null; ) {
+    for (let cursor: string | null | undefined; cursor !== null;) {
       const page = await run(search({ text: "rare", limit: 2, cursor, ...more }))
       found.push(...page.data.map(({ targetId }) => Number(targetId)))
       cursor = page.nextCursor

@@ -42,7 +42,10 @@ const split = (text: string): ReadonlyArray<readonly [word: string, isPrefix: bo
       .toLowerCase()
       .replaceAll("ς", "σ")
       .matchAll(word),
-    ([, found = "", star]) => [found.length > longestWord ? [...found].slice(0, longestWord).join("") : found, star === "*"]
+    ([, found = "", star]) => [
+      found.length > longestWord ? [...found].slice(0, longestWord).join("") : found,
+      star === "*"
+    ]
   )
 
 /** Separated by spaces. */

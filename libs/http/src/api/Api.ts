@@ -7,7 +7,9 @@ import { approvals } from "./Approvals.js"
 import { delegations } from "./Delegations.js"
 import { entries } from "./Entries.js"
 import { envelopes } from "./Envelopes.js"
+import { exporters } from "./Exporters.js"
 import { health } from "./Health.js"
+import { jobs } from "./Jobs.js"
 import { outcomes } from "./Outcomes.js"
 import { Problem, problemStatuses, problemType } from "./Problem.js"
 import { reversals } from "./Reversals.js"
@@ -50,6 +52,8 @@ export const api = HttpApi.make("countersign")
   .add(outcomes)
   .add(envelopes)
   .add(tail)
+  .add(jobs)
+  .add(exporters)
   .add(about)
   .add(health)
   .addError(AnyProblem)

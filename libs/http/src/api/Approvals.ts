@@ -10,6 +10,7 @@ import {
   NullOrText,
   Page,
   pageParams,
+  PayloadContents,
   PayloadReference,
   Policy,
   Principal,
@@ -106,6 +107,18 @@ export const approvals = HttpApiGroup.make("approvals")
       .setPath(ById)
       .setUrlParams(input({ waitSeconds: Schema.optional(wholeText(1, longestPollSeconds)) }))
       .addSuccess(Approval)
+  )
+  .add(
+    route("review", "POST", "/approvals/:id/review", {
+      access: needs("action-ledger:approve", "action-ledger:payloads"),
+      summary: "Read the command that a request is for, on the record",
+      repeats: true
+    })
+      .setPath(ById)
+      .setPayload(input({ reasonCode: maybeText }))
+      .addSuccess(
+        Schema.Struct({ approval: Approval, command: PayloadContents, targetState: Schema.NullOr(PayloadContents) })
+      )
   )
   .add(decision("approve", "Vote for a request"))
   .add(decision("deny", "Deny a request"))

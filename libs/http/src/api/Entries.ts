@@ -11,11 +11,17 @@ import {
   maybeText,
   Page,
   pageParams,
+  PayloadContents,
   PayloadReference,
   PrincipalType,
   Risk,
   Text
 } from "./Shared.js"
+
+const Attachment = Schema.Struct({
+  ...PayloadReference.pick("payloadKind", "schemaTag", "retentionPolicy", "subjects").fields,
+  contents: Schema.Unknown
+})
 
 /** What a caller may say of an entry. Its organization, token, delegation and authority are the server's to say. */
 export const NewEntry = input({
@@ -39,7 +45,9 @@ export const NewEntry = input({
   traceId: maybeText,
   mutationDetail: maybe(MutationDetail),
   sensitiveReadDetail: maybe(SensitiveReadDetail),
-  payloads: maybe(Schema.Array(PayloadReference)),
+  // A hydrator fetches with the server's own access, so a caller names none.
+  payloads: maybe(Schema.Array(PayloadReference.omit("source", "subjects"))),
+  attachments: maybe(Schema.Array(Attachment)),
   onBehalfOf: maybe(
     Schema.Struct({ type: PrincipalType, id: Text, subtype: maybeText, actorType: maybeText })
   ).annotations({
@@ -69,11 +77,26 @@ export const entries = HttpApiGroup.make("entries")
       .setUrlParams(input({ ...entryFilters, ...pageParams }))
       .addSuccess(Page(Entry))
   )
+  .add(
+    route("search", "GET", "/entries/search", { access, summary: "Find entries by their words" })
+      .setUrlParams(input({ text: Text, ...entryFilters, ...pageParams }))
+      .addSuccess(Schema.Struct({ ...Page(Entry).fields, behindSince: Schema.NullOr(Text) }))
+  )
   .add(route("get", "GET", "/entries/:id", { access, summary: "Get an entry" }).setPath(ById).addSuccess(Entry))
   .add(
     route("explain", "GET", "/entries/:id/explanation", { access, summary: "Get the authority and causes of an entry" })
       .setPath(ById)
       .addSuccess(Explanation)
+  )
+  .add(
+    route("readPayloads", "POST", "/entries/:id/payloads/read", {
+      access: needs("action-ledger:payloads"),
+      summary: "Read the contents of an entry's payloads, on the record",
+      repeats: true
+    })
+      .setPath(ById)
+      .setPayload(input({ reasonCode: Text, payloadKind: maybeText }))
+      .addSuccess(Schema.Struct({ data: Schema.Array(PayloadContents) }))
   )
   .add(
     // The target is in the query, since a path cannot hold an id such as "..".

@@ -1,4 +1,4 @@
-// A browser imports this folder, so it takes only types from the other libraries.
+// A browser imports this folder, so from the other libraries it takes only types and the model's shapes.
 import type { scopes } from "@countersign/access"
 import type { RequestContext } from "@countersign/model"
 import * as HttpApiEndpoint from "@effect/platform/HttpApiEndpoint"
@@ -19,7 +19,12 @@ export type Access =
   /** A caller who is bound to a control session, for that session only. */
   | "session"
   /** One of these scopes. With `orRequester`, the principal who asked for the approval in the path needs none. */
-  | { readonly anyOf: readonly [Scope, ...ReadonlyArray<Scope>]; readonly orRequester?: true }
+  | {
+      readonly anyOf: readonly [Scope, ...ReadonlyArray<Scope>]
+      readonly orRequester?: true
+      /** The route is about the whole installation, so only the default organization may use it. */
+      readonly everyOrganization?: true
+    }
 
 export interface Terms {
   readonly access: Access
@@ -51,7 +56,7 @@ const describe = (access: Access): string =>
         gate: "Needs the scopes that the tool declares.",
         session: "Needs a token that is bound to a control session."
       }[access]
-    : `Needs the scope ${access.anyOf.join(" or ")}${access.orRequester ? ", unless the caller is the requester" : ""}.`
+    : `Needs the scope ${access.anyOf.join(" or ")}${access.orRequester ? ", unless the caller is the requester" : ""}${access.everyOrganization ? ", in the default organization" : ""}.`
 
 export const route = <const Name extends string, Method extends "GET" | "POST" | "PUT">(
   name: Name,

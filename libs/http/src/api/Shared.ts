@@ -1,27 +1,28 @@
+import { PayloadReference, NullOrText, PrincipalType, Text } from "@countersign/model/shapes"
 import { Schema } from "effect"
 
 // These give the shape of what travels. Lengths and other limits are the services' to check.
 
-export const maybe = <A, I>(schema: Schema.Schema<A, I>): Schema.optional<Schema.NullOr<Schema.Schema<A, I>>> =>
-  Schema.optional(Schema.NullOr(schema))
+export {
+  maybe,
+  maybeText,
+  NullOrText,
+  PayloadReference,
+  PrincipalType,
+  Risk,
+  Text,
+  Time
+} from "@countersign/model/shapes"
 
-export const Text = Schema.String
-export const NullOrText = Schema.NullOr(Text)
-export const Time = Text.annotations({ description: "RFC 3339 in UTC, with microseconds" })
-export const maybeText = maybe(Text)
 export const filter = Schema.optional(Text)
 
-export const PrincipalType = Schema.Literal("user", "api_key", "agent", "workflow", "system")
 export const Principal = Schema.Struct({ type: PrincipalType, id: Text }).annotations({ identifier: "Principal" })
-export const Risk = Schema.Literal("low", "medium", "high", "critical")
 
-export const PayloadReference = Schema.Struct({
-  payloadKind: Text,
-  storageRef: Text,
-  schemaTag: maybeText,
-  retentionPolicy: maybeText,
-  hash: maybeText
-}).annotations({ identifier: "PayloadReference" })
+export const PayloadContents = Schema.Struct({
+  reference: PayloadReference,
+  status: Schema.Literal("found", "redacted", "erased", "pending", "missing", "altered"),
+  contents: Schema.optional(Schema.Unknown)
+}).annotations({ identifier: "PayloadContents" })
 
 export const Policy = Schema.Struct({
   name: Text,

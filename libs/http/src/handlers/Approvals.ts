@@ -35,6 +35,9 @@ export const approvals: Handlers<"approvals", ApprovalService | ServedTools | Dr
             )
           )
         )
+        .handle("review", ({ path, payload }) =>
+          asCaller(({ context }) => service.review(context, { ...payload, approvalId: path.id }))
+        )
         .handle("approve", ({ path, payload }) =>
           asCaller(({ context }) => service.approve(context, { ...payload, approvalId: path.id }))
         )

@@ -1,22 +1,27 @@
 import { Provenance } from "@countersign/actions"
-import { type Appended, Callers, Journal, LedgerStore } from "@countersign/ledger"
+import { SearchService } from "@countersign/export"
+import { type Appended, attach, Attachments, Callers, Journal, LedgerStore } from "@countersign/ledger"
+import { PayloadService } from "@countersign/payloads"
 import * as HttpApiBuilder from "@effect/platform/HttpApiBuilder"
 import { Effect } from "effect"
 import { api } from "../api/Api.js"
 import { entryFor } from "../Recording.js"
 import { asCaller, type Handlers, keyOf } from "./Handler.js"
 
-export const entries: Handlers<"entries", LedgerStore | Provenance | Callers | Journal> = HttpApiBuilder.group(
-  api,
+export const entries: Handlers<
   "entries",
-  (handlers) =>
-    Effect.map(Effect.all([LedgerStore, Provenance, Callers, Journal]), ([ledger, provenance, callers, journal]) =>
+  LedgerStore | SearchService | Provenance | Callers | Journal | Attachments | PayloadService
+> = HttpApiBuilder.group(api, "entries", (handlers) =>
+  Effect.map(
+    Effect.all([LedgerStore, SearchService, Provenance, Callers, Journal, Attachments, PayloadService]),
+    ([ledger, index, provenance, callers, journal, store, payloads]) =>
       handlers
-        .handle("record", ({ payload, headers }) =>
+        .handle("record", ({ payload: { attachments, ...payload }, headers }) =>
           asCaller(({ context }) =>
             callers.admit(context).pipe(
               Effect.flatMap((caller) => entryFor(caller, payload, keyOf(headers))),
-              Effect.flatMap((entry) => journal.append({ entries: [entry], writes: [] })),
+              Effect.flatMap((entry) => attach(store, entry, attachments ?? [])),
+              Effect.flatMap(journal.append),
               Effect.catchTag("VersionConflict", Effect.die),
               Effect.map(([appended]) => appended as Appended)
             )
@@ -25,12 +30,20 @@ export const entries: Handlers<"entries", LedgerStore | Provenance | Callers | J
         .handle("list", ({ urlParams }) =>
           asCaller(({ organizationId }) => ledger.list({ ...urlParams, organizationId }))
         )
+        .handle("search", ({ urlParams }) =>
+          asCaller(({ organizationId }) => index.search({ ...urlParams, organizationId }))
+        )
         .handle("get", ({ path }) => asCaller(({ organizationId }) => ledger.get(path.id, { organizationId })))
         .handle("explain", ({ path }) =>
           asCaller(({ organizationId }) => provenance.explain(path.id, { organizationId }))
         )
+        .handle("readPayloads", ({ path, payload }) =>
+          asCaller(({ context }) =>
+            Effect.map(payloads.read(context, { ...payload, entryId: path.id }), (data) => ({ data }))
+          )
+        )
         .handle("timeline", ({ urlParams }) =>
           asCaller(({ organizationId }) => ledger.timeline({ ...urlParams, organizationId }))
         )
-    )
+  )
 )

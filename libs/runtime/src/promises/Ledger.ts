@@ -15,8 +15,15 @@ import {
 } from "@countersign/actions"
 import { type Approval, ApprovalService, type ApprovalServiceShape, type WaitOptions } from "@countersign/approvals"
 import { type Reversal, type ReversalInput, ReversalService, type ReversalServiceShape } from "@countersign/commands"
-import { type Checkpoint, Checkpoints, type ConsumeOptions } from "@countersign/export"
-import { BackgroundWorker, type WorkerReport } from "@countersign/jobs"
+import {
+  type Checkpoint,
+  Checkpoints,
+  type ConsumeOptions,
+  ExporterService,
+  type ExporterServiceShape,
+  SearchService
+} from "@countersign/export"
+import { BackgroundWorker, JobService, type JobServiceShape, type WorkerReport } from "@countersign/jobs"
 import {
   type Appended,
   type Difference,
@@ -44,7 +51,10 @@ interface Stoppable {
 
 /** Countersign for code without Effect. A refusal rejects with the error itself, which has a `code`. */
 export interface Ledger
-  extends Promised<Pick<LedgerStoreService, "get" | "list" | "timeline">>, Promised<Provenance["Type"]> {
+  extends
+    Promised<Pick<LedgerStoreService, "get" | "list" | "timeline">>,
+    Promised<Provenance["Type"]>,
+    Promised<SearchService["Type"]> {
   /** One SQL statement. With `client`, the entry commits or rolls back with that transaction. */
   readonly append: (entry: EntryInput, options?: AppendOneOptions) => Promise<Appended>
   /** Appends in the name of a request's principal. The entry itself has no say in who that is. */
@@ -96,6 +106,8 @@ export interface Ledger
     ) => Promise<number>
     readonly list: () => Promise<ReadonlyArray<Checkpoint>>
   }
+  readonly jobs: Promised<JobServiceShape>
+  readonly exporters: Promised<ExporterServiceShape>
   readonly worker: {
     /** Runs jobs and exporters. It resolves once the signal or `close` has stopped it. */
     readonly run: (options?: Stoppable) => Promise<void>
@@ -134,6 +146,7 @@ export const openLedger = async <R = never>(options: CountersignOptions<R> = {})
   return {
     ...promised(run, LedgerStore, { get: "plain", list: "plain", timeline: "plain" }),
     ...promised(run, Provenance, { explain: "plain" }),
+    ...promised(run, SearchService, { search: "plain" }),
     append: (entry, options) => appending(withTrace(entry), options, store.append),
     appendAs: (context, entry, options) =>
       appending(withTrace(context), options, (traced, joined) => store.appendAs(traced, entry, joined)),
@@ -204,6 +217,8 @@ export const openLedger = async <R = never>(options: CountersignOptions<R> = {})
         return delivered
       }
     },
+    jobs: promised(run, JobService, { list: "plain", retry: "context" }),
+    exporters: promised(run, ExporterService, { list: "plain", pause: "context", resume: "context", reset: "context" }),
     worker: {
       ...promised(run, BackgroundWorker, { runOnce: "plain" }),
       run: ({ signal } = {}) => untilStopped(worker.run, signal)

@@ -5,7 +5,7 @@ import { connect } from "node:net"
 import { tmpdir } from "node:os"
 import { join } from "node:path"
 import { createInterface } from "node:readline"
-import { fileURLToPath } from "node:url"
+import { bundled } from "@countersign/testing"
 import { tryLock } from "@countersign/files"
 import { Duration, Effect, Exit, Logger, LogLevel, Scope } from "effect"
 import pg from "pg"
@@ -48,8 +48,8 @@ const open = async (dataDir: string, options?: EmbeddedOptions) => {
 }
 
 const start = (dataDir: string) => {
-  const fixture = fileURLToPath(new URL("client.fixture.ts", import.meta.url))
-  const child = spawn(process.execPath, ["--import", "tsx", fixture, dataDir])
+  const fixture = bundled(new URL("client.fixture.ts", import.meta.url))
+  const child = spawn(process.execPath, [fixture, dataDir])
   children.push(child)
   let log = ""
   child.stderr.on("data", (chunk) => (log += chunk))

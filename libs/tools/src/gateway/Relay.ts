@@ -2,6 +2,7 @@ import type { CallError } from "@countersign/actions"
 import { errorJson, type RequestContext } from "@countersign/model"
 import type { Server, ServerCapabilities } from "@modelcontextprotocol/server"
 import { Effect, Either, FiberSet, type Scope, Struct } from "effect"
+import { discreet } from "../Discretion.js"
 import type { JsonObject } from "../ToolSource.js"
 import { type Read, reads } from "./Catalog.js"
 import { type Connection, unavailable } from "./Connection.js"
@@ -48,7 +49,7 @@ export const makeRelay = (
 
     const answer = (method: string, params: JsonObject): Effect.Effect<JsonObject, CallError | Rejected> =>
       method in reads
-        ? read(context, method as Read, params)
+        ? discreet(read(context, method as Read, params))
         : Effect.zipRight(connection.open, connection.request(method, params)).pipe(
             Effect.catchTag("NotSent", "Unanswered", (failure) => unavailable(upstream, failure))
           )

@@ -136,9 +136,10 @@ export const withoutOurs = (environment: Variables): Variables => {
   const variables = Object.entries(environment)
   const secrets = variables
     .filter(([name, value]) => value && /^(DATABASE_URL|PGPASSWORD|COUNTERSIGN_.*(SECRET|TOKEN|KEY).*)$/i.test(name))
-    .map(([, value]) => value)
-  // A short password such as `postgres` may equal USER by chance.
-  const isSecret = (value = ""): boolean => value.length >= 12 && secrets.includes(value)
+    .flatMap(([, value = ""]) => [value, URL.canParse(value) ? new URL(value).password : ""])
+    // A short password such as `postgres` may be part of USER or PATH by chance.
+    .filter((secret) => secret.length >= 12)
+  const isSecret = (value = ""): boolean => secrets.some((secret) => value.includes(secret))
   return Object.fromEntries(
     variables.filter(([name, value]) => !/^(DATABASE_URL$|PG|COUNTERSIGN_)/i.test(name) && !isSecret(value))
   )

@@ -1,10 +1,9 @@
 import { existsSync, readFileSync, writeFileSync } from "node:fs"
 import { join } from "node:path"
-import { fileURLToPath } from "node:url"
 import type { Control } from "@countersign/actions"
 import { ApprovalService } from "@countersign/approvals"
 import { LedgerStore } from "@countersign/ledger"
-import { agent, type Harness, scratchFolder, user } from "@countersign/testing"
+import { bundled, agent, type Harness, scratchFolder, user } from "@countersign/testing"
 import { Effect, Exit, Scope } from "effect"
 import { onTestFinished } from "vitest"
 import { makeConnection } from "./Connection.js"
@@ -15,14 +14,14 @@ export const tool = (name: string, more: object = {}) => ({ name, inputSchema: {
 
 export const scripted = (...tools: ReadonlyArray<unknown>) => {
   const folder = scratchFolder()
-  const script = fileURLToPath(new URL("scripted.fixture.ts", import.meta.url))
+  const script = bundled(new URL("scripted.fixture.ts", import.meta.url))
   const offer = (...next: ReadonlyArray<unknown>) => writeFileSync(join(folder, "tools.json"), JSON.stringify(next))
   offer(...tools)
   const log = join(folder, "calls")
   return {
     folder,
     offer,
-    config: { command: process.execPath, args: ["--import", "tsx", script, folder] },
+    config: { command: process.execPath, args: [script, folder] },
     calls: () => (existsSync(log) ? readFileSync(log, "utf8").trim().split("\n") : [])
   }
 }

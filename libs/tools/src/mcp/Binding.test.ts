@@ -3,7 +3,7 @@ import { defineTool } from "@countersign/actions"
 import { ApprovalService } from "@countersign/approvals"
 import { Unavailable } from "@countersign/model"
 import { agent, approve, deny, payOut, refunded, user } from "@countersign/testing"
-import { Effect, PubSub, Schema, Stream } from "effect"
+import { Effect, Logger, PubSub, Schema, Stream } from "effect"
 import { expect, it, vi } from "vitest"
 import { serve } from "../served.fixture.js"
 import { connect, pairs } from "./clients.fixture.js"
@@ -135,4 +135,16 @@ it("keeps the details of an outage from the caller", async () => {
   const result = await call("refund", {})
   expect(result.structuredContent.error).toMatchObject({ code: "UNAVAILABLE", reason: "Unreachable" })
   expect(JSON.stringify(result)).not.toContain("db.internal")
+})
+
+it("logs where a defect arose, and not what it says", async () => {
+  const served = await serve([refund])
+  const lines: Array<string> = []
+  const logger = Logger.add(Logger.map(Logger.stringLogger, (line) => void lines.push(line)))
+  const logged = { ...served, run: (effect) => served.run(Effect.provide(effect, logger)) }
+  const source = { ...served.source, call: () => Effect.dieMessage("card 4242") }
+  const { call } = await connect(logged, pairs[0]!, { source, context: clerk })
+  await expect(call("refund", {})).rejects.toThrow("cut short")
+  expect(lines.join()).toContain("An MCP request failed")
+  expect(lines.join()).not.toContain("card 4242")
 })

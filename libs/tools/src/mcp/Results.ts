@@ -1,7 +1,7 @@
 import type { CallError, ToolResult } from "@countersign/actions"
-import { ApprovalInvalidReason, errorJson, type Json, Unavailable } from "@countersign/model"
+import { ApprovalInvalidReason, errorJson, type Json } from "@countersign/model"
 import type { CallToolResult } from "@modelcontextprotocol/server"
-import { Effect, Schema } from "effect"
+import { Schema } from "effect"
 import type { ServedTool } from "../ToolSource.js"
 import { isObject, wrapsOutput } from "./Schemas.js"
 
@@ -54,16 +54,6 @@ const nextStep = (error: CallError): string => {
       return giveUp
   }
 }
-
-const forCallers: ReadonlyArray<Unavailable["reason"]> = ["RateLimited", "TooManyPending", "Upstream", "Contention"]
-
-/** The messages of other outages name hosts, roles and files, so they go to the log. */
-export const discreet = <A, E>(effect: Effect.Effect<A, E>): Effect.Effect<A, E | Unavailable> =>
-  Effect.catchAll(effect, (error): Effect.Effect<never, E | Unavailable> => {
-    if (!(error instanceof Unavailable) || forCallers.includes(error.reason)) return Effect.fail(error)
-    const message = "A service that the server depends on has failed. The server's log says which."
-    return Effect.zipRight(Effect.logWarning(error.message), new Unavailable({ reason: error.reason, message }))
-  })
 
 const text = (words: string): CallToolResult["content"][number] => ({ type: "text", text: words })
 

@@ -1,0 +1,3 @@
+import { defineConfig } from "countersign"
+
+export default defineConfig({ serve: { allowedHosts: ["server"] } })

@@ -1,0 +1,45 @@
+# The only pod with the owner's credentials. Servers and workers exit and are restarted until it has finished.
+apiVersion: batch/v1
+kind: Job
+metadata:
+  name: countersign-migrate
+spec:
+  backoffLimit: 4
+  # A job cannot be changed, so it goes, and the next release makes it again.
+  ttlSecondsAfterFinished: 300
+  template:
+    spec:
+      restartPolicy: Never
+      automountServiceAccountToken: false
+      enableServiceLinks: false
+      securityContext:
+        runAsNonRoot: true
+        runAsUser: 1000
+        runAsGroup: 1000
+        seccompProfile: { type: RuntimeDefault }
+      initContainers:
+        - name: migrate
+          image: countersign
+          command: [sh, -c, countersign migrate && cp infra/grants.sql /sql/]
+          envFrom:
+            - secretRef: { name: countersign-owner }
+          securityContext:
+            allowPrivilegeEscalation: false
+            readOnlyRootFilesystem: true
+            capabilities: { drop: [ALL] }
+          volumeMounts:
+            - { name: sql, mountPath: /sql }
+      containers:
+        - name: grants
+          image: postgres:17-bookworm
+          command: [sh, -c, 'psql --set=ON_ERROR_STOP=1 --file=/sql/grants.sql "$DATABASE_URL"']
+          envFrom:
+            - secretRef: { name: countersign-owner }
+          securityContext:
+            allowPrivilegeEscalation: false
+            readOnlyRootFilesystem: true
+            capabilities: { drop: [ALL] }
+          volumeMounts:
+            - { name: sql, mountPath: /sql, readOnly: true }
+      volumes:
+        - { name: sql, emptyDir: {} }

@@ -1,0 +1,125 @@
+import { existsSync } from "node:fs"
+import { type FileHandle, open, readFile, rename, writeFile } from "node:fs/promises"
+import { dirname, extname } from "node:path"
+import { positionOf } from "@countersign/ledger"
+import type { Entry, Position } from "@countersign/model"
+import { Option, Schema } from "effect"
+import { type Format, pack, placeOfLine } from "../Formats.js"
+
+/** Beside the file. `last` ends the newest rotated file, which may have been shipped away since. */
+const State = Schema.parseJson(
+  Schema.Struct({
+    owner: Schema.String,
+    last: Schema.optional(Schema.Struct({ time: Schema.String, id: Schema.String }))
+  })
+)
+
+export interface RotatingFile {
+  /** Durably appends those of the entries that it does not have yet. */
+  readonly append: (entries: ReadonlyArray<Entry>) => Promise<void>
+  readonly close: () => Promise<void>
+}
+
+const syncFolder = async (path: string): Promise<void> => {
+  const folder = await open(dirname(path))
+  await folder.sync().finally(() => folder.close())
+}
+
+/** Cuts off half a line, whose entry will come again, and returns the last whole one. */
+const mend = async (file: FileHandle): Promise<string> => {
+  const { size } = await file.stat()
+  for (let length = 64 * 1024; ; length *= 4) {
+    const end = Buffer.alloc(Math.min(size, length))
+    await file.read(end, 0, end.length, size - end.length)
+    const whole = end.subarray(0, end.lastIndexOf("\n") + 1)
+    const lineStart = whole.subarray(0, -1).lastIndexOf("\n") + 1
+    if (lineStart === 0 && end.length < size) continue
+    await file.truncate(size - end.length + whole.length)
+    return whole.subarray(lineStart).toString()
+  }
+}
+
+const setAside = async (path: string): Promise<void> => {
+  const extension = extname(path)
+  const nameAt = (millis: number): string =>
+    `${path.slice(0, path.length - extension.length)}.${new Date(millis).toISOString().replace(/[-:.]/g, "")}${extension}`
+  let millis = Date.now()
+  while (existsSync(nameAt(millis))) millis++
+  await rename(path, nameAt(millis))
+  await syncFolder(path)
+}
+
+const isAfter = ({ occurredAt, id }: Entry, last: Position | undefined): boolean =>
+  last === undefined || occurredAt > last.time || (occurredAt === last.time && id > last.id)
+
+/**
+ * A whole line is never taken back, since a reader may have seen it. Instead the last one says which entries of a
+ * repeated batch to drop. That holds only within one run, so a file with another `owner` is set aside first.
+ */
+export const openRotatingFile = async (
+  path: string,
+  { format, owner, rotateBytes }: Readonly<{ format: Format; owner: string; rotateBytes: number }>
+): Promise<RotatingFile> => {
+  const statePath = `${path}.state`
+  const save = async (last: Position | undefined): Promise<void> => {
+    await writeFile(`${statePath}.new`, Schema.encodeSync(State)({ owner, last }), { flush: true })
+    await rename(`${statePath}.new`, statePath)
+    await syncFolder(path)
+  }
+  const state = Option.getOrUndefined(
+    Schema.decodeUnknownOption(State)(existsSync(statePath) ? await readFile(statePath, "utf8") : "")
+  )
+  const headerBytes = Buffer.byteLength(format.header)
+  let file = await open(path, "a+", 0o640)
+  let size = 0
+  let last: Position | undefined
+
+  const reopen = async (): Promise<void> => {
+    await setAside(path)
+    await file.close()
+    file = await open(path, "a+", 0o640)
+  }
+  const begin = async (): Promise<void> => {
+    if ((await file.stat()).size === 0) await file.appendFile(format.header)
+    // What a killed process wrote may not be on disk yet, and the checkpoint is about to pass it.
+    await file.datasync()
+    await syncFolder(path)
+    size = (await file.stat()).size
+  }
+
+  try {
+    // A file with no state is not ours to cut.
+    const line = state === undefined ? "" : await mend(file)
+    if (state?.owner === owner) {
+      last = placeOfLine(format, line) ?? state.last
+    } else {
+      if ((await file.stat()).size > 0) await reopen()
+      await save(undefined)
+    }
+    await begin()
+  } catch (error) {
+    await file.close()
+    throw error
+  }
+
+  return {
+    append: async (entries) => {
+      const lines = entries
+        .filter((entry) => isAfter(entry, last))
+        .map((entry) => ({ entry, text: format.line(entry) }))
+      for (const group of pack(lines, ({ text }) => text, rotateBytes - headerBytes)) {
+        const bytes = Buffer.from(group.map(({ text }) => text).join(""))
+        if (size > headerBytes && size + bytes.length > rotateBytes) {
+          await save(last)
+          await reopen()
+          await begin()
+        }
+        await file.appendFile(bytes)
+        await file.datasync()
+        size += bytes.length
+        last = positionOf(group.at(-1)?.entry as Entry)
+      }
+    },
+    close: () => file.close()
+  }
+}

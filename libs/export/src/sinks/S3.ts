@@ -1,0 +1,31 @@
+import type { Entry } from "@countersign/model"
+import { bucket, type BucketOptions } from "@countersign/outbound"
+import { Effect, Schema } from "effect"
+import { FormatName, formats, toLines } from "../Formats.js"
+import { openSink, type Sink } from "../Sink.js"
+import { checkOptions } from "./Options.js"
+
+export interface S3SinkOptions extends BucketOptions {
+  readonly format?: FormatName | undefined
+}
+
+/** Only the first entry names an object, so a batch that is repeated, perhaps longer, replaces its earlier self. */
+const keyOf = ({ occurredAt, id }: Entry): string =>
+  `${occurredAt.slice(0, 10).replaceAll("-", "/")}/${occurredAt.replace(/[-:.]/g, "")}-${id}`
+
+/** An object for each batch, under keys that sort in the order of the entries. */
+export const s3Sink = ({ format: name = "jsonl", ...options }: S3SinkOptions): Sink => ({
+  [openSink]: () =>
+    Effect.gen(function* () {
+      const format = formats[(yield* checkOptions(Schema.Struct({ format: FormatName }), { format: name })).format]
+      const { put } = yield* bucket(options)
+      return {
+        deliver: (entries) =>
+          put(
+            `${keyOf(entries[0] as Entry)}.${format.extension}`,
+            format.header + toLines(format, entries),
+            format.contentType
+          )
+      }
+    })
+})

@@ -1,0 +1,49 @@
+import * as HttpApiGroup from "@effect/platform/HttpApiGroup"
+import { Schema } from "effect"
+import { Authorization, input, needs, route } from "./Route.js"
+import { maybe, NullOrText, Text, Time } from "./Shared.js"
+
+export const ExporterStatus = Schema.Struct({
+  name: Text,
+  state: Schema.Literal("running", "stopped", "failing", "paused"),
+  occurredAt: Schema.NullOr(Time),
+  behind: Schema.Int,
+  exact: Schema.Boolean,
+  lagSeconds: Schema.Number,
+  failures: Schema.Int,
+  lastError: NullOrText,
+  failedAt: Schema.NullOr(Time),
+  nextAttemptAt: Schema.NullOr(Time)
+}).annotations({ identifier: "ExporterStatus" })
+export type ExporterStatus = typeof ExporterStatus.Type
+
+const access = needs("action-ledger:operate")
+const ByName = Schema.Struct({ name: Text })
+const Comment = input({ comment: maybe(Text) })
+
+export const exporters = HttpApiGroup.make("exporters")
+  .add(
+    route("list", "GET", "/exporters", {
+      access,
+      summary: "List exporters with their lag and last error, from the default organization"
+    }).addSuccess(Schema.Struct({ data: Schema.Array(ExporterStatus) }))
+  )
+  .add(
+    route("pause", "POST", "/exporters/:name/pause", {
+      access,
+      summary: "Pause an exporter, from the default organization"
+    })
+      .setPath(ByName)
+      .setPayload(Comment)
+      .addSuccess(ExporterStatus)
+  )
+  .add(
+    route("resume", "POST", "/exporters/:name/resume", {
+      access,
+      summary: "Resume an exporter, from the default organization"
+    })
+      .setPath(ByName)
+      .setPayload(Comment)
+      .addSuccess(ExporterStatus)
+  )
+  .middleware(Authorization)
