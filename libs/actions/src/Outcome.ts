@@ -1,13 +1,11 @@
 import {
   type DraftFields,
-  type Entry,
   errorText,
   formatBytes,
   limits,
   NotFound,
   type Refusal,
-  ToolFailed,
-  type Unavailable
+  ToolFailed
 } from "@countersign/model"
 import { type Keep, type PayloadsService, whyNotWhole } from "@countersign/payloads"
 import type { Write } from "@countersign/sql"

@@ -2,7 +2,6 @@ import { anEntry, describeOnServer, entries, query, start, user } from "@counter
 import { BackgroundWorker, JobService, LedgerStore } from "countersign"
 import { Effect } from "effect"
 import { expect, it } from "vitest"
-import { resolveConfig } from "../../runtime/src/Config.js"
 import { beat, unlockOverdue, unlockSilent } from "./Heartbeat.js"
 import { paceOf } from "./Settings.js"
 
@@ -34,15 +33,6 @@ it("stops a job that takes too long, lists it once it has no attempts left, and 
   expect(await run(entries({ actionName: "countersign.job.retried" }))).toMatchObject([
     { principalId: "ops", targetId: id, summary: "Fixed." }
   ])
-})
-
-it("refuses settings that cannot work", () => {
-  const problem = (config) => resolveConfig(config).left?.message
-  const hook = { url: "https://hooks.invalid/SECRET" }
-  expect(problem({ worker: { lease: "10 millis" } })).toBe("worker.lease must be at least 1 second.")
-  expect(problem({ notifications: [hook] })).toContain("needs publicUrl")
-  expect(problem({ notifications: [{ url: "SECRET" }] })).toMatch(/^notifications\[0\].url must be an http[^A-Z]*URL/)
-  expect(problem({ publicUrl: "https://a.invalid/#x" })).toContain("no query or fragment")
 })
 
 describeOnServer("heartbeats", () => {

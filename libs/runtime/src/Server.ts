@@ -6,7 +6,7 @@ import { makeApp } from "@countersign/http"
 import { BackgroundWorker } from "@countersign/jobs"
 import { errorText, InvalidConfig, toExternalSpan, type Unavailable } from "@countersign/model"
 import * as HttpApp from "@effect/platform/HttpApp"
-import { currentTracerDisabledWhen, withTracerDisabledWhen } from "@effect/platform/HttpMiddleware"
+import { currentTracerDisabledWhen, withTracerDisabledWhenEffect } from "@effect/platform/HttpMiddleware"
 import { makeHandler } from "@effect/platform-node/NodeHttpServer"
 import { trace } from "@opentelemetry/api"
 import { Context, Effect, Layer, ManagedRuntime, Runtime, type Scope, Tracer } from "effect"
@@ -31,7 +31,7 @@ export interface CountersignHttpService {
 }
 
 /** The library's span of a request holds its query string and headers. The app makes one that does not. */
-const withoutLibrarySpan = withTracerDisabledWhen(() => true)
+const withoutLibrarySpan = withTracerDisabledWhenEffect(() => true)
 
 const inUrl = (host: string): string => (isIPv6(host) ? `[${host}]` : host)
 

@@ -1,15 +1,15 @@
 import { spawn } from "node:child_process"
 import { once } from "node:events"
-import { symlinkSync } from "node:fs"
+import { readFileSync, symlinkSync } from "node:fs"
 import { join } from "node:path"
 import { text } from "node:stream/consumers"
 import { fileURLToPath } from "node:url"
 import { buildSync } from "esbuild"
-import manifest from "../../../package.json" with { type: "json" }
 import { repositoryRoot } from "./Cli.js"
 import { scratchFolder } from "./Databases.js"
 
 const bundles = new Map<string, string>()
+const manifest = JSON.parse(readFileSync(join(repositoryRoot, "package.json"), "utf8")) as { dependencies: object }
 const external = Object.keys(manifest.dependencies).filter((name) => !name.startsWith("@effect/"))
 
 /** The path of a `*.fixture.ts` script as one file that Node can run. It starts several times faster than its sources. */
