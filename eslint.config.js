@@ -8,6 +8,7 @@ const order = [
   "files",
   "outbound",
   "envelope",
+  "proof",
   "sql",
   "ledger",
   "access",
@@ -17,6 +18,7 @@ const order = [
   "actions",
   "commands",
   "export",
+  "sealing",
   "tools",
   "jobs",
   "http",
@@ -31,8 +33,11 @@ const boundaries = (options) => ({
         ...order.map((sourceTag, at) => ({ sourceTag, onlyDependOnLibsWithTags: order.slice(0, at) })),
         { sourceTag: "lib:testing", onlyDependOnLibsWithTags: [...order, "lib:testing"] },
         { sourceTag: "app:product", onlyDependOnLibsWithTags: order },
-        { sourceTag: "app:bench", onlyDependOnLibsWithTags: ["lib:runtime", "lib:envelope", "lib:testing"] },
-        { sourceTag: "app:public", onlyDependOnLibsWithTags: ["lib:runtime", "lib:envelope"] }
+        {
+          sourceTag: "app:bench",
+          onlyDependOnLibsWithTags: ["lib:runtime", "lib:envelope", "lib:proof", "lib:testing"]
+        },
+        { sourceTag: "app:public", onlyDependOnLibsWithTags: ["lib:runtime", "lib:envelope", "lib:proof"] }
       ],
       ...options
     }

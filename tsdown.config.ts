@@ -11,6 +11,7 @@ export default defineConfig([
       mcp: "libs/runtime/src/mcp.ts",
       http: "libs/runtime/src/http.ts",
       envelope: "libs/envelope/src/public.ts",
+      proof: "libs/proof/src/public.ts",
       cli: "apps/cli/src/launch.ts",
       "cli-shared": "apps/cli/src/main.ts",
       worker: "apps/worker/src/main.ts"

@@ -39,6 +39,14 @@ begin
   grant select, insert, update, delete on countersign.workers, countersign.search_words to countersign_app;
   grant select on countersign.search_words to countersign_reader;
 
+  grant select, insert, delete on countersign.sign_ins to countersign_app;
+
+  -- Both roles verify the log. The application seals it.
+  grant select on countersign.log, countersign.log_tiles, countersign.log_edge to countersign_app, countersign_reader;
+  grant update (size, checkpoint, problem) on countersign.log to countersign_app;
+  grant insert on countersign.log_tiles to countersign_app;
+  grant insert, delete on countersign.log_edge to countersign_app;
+
   -- It also runs the worker. graphile-worker turns row security on and brings no policy, which hides every row.
   grant usage on schema countersign_jobs to countersign_app;
   grant select on countersign_jobs.migrations, countersign_jobs.jobs to countersign_app;

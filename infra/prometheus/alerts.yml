@@ -82,3 +82,16 @@ groups:
         labels: { severity: warning }
         annotations:
           summary: An open transaction holds back every exporter and tail. `countersign status` names it.
+
+      - alert: CountersignUnsealed
+        expr: max(countersign_log_lag_seconds) > 300
+        for: 5m
+        labels: { severity: warning }
+        annotations:
+          summary: An entry has waited five minutes to be sealed. Check that a worker runs.
+
+      - alert: CountersignNotSigning
+        expr: max(countersign_log_refusing) > 0
+        labels: { severity: critical }
+        annotations:
+          summary: The log no longer extends its last checkpoint. Run `countersign status` and `countersign verify`.

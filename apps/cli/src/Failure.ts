@@ -1,5 +1,6 @@
 import type { EnvelopeErrorReason } from "@countersign/envelope"
 import { errorJson, type InvalidConfig, type Refusal } from "@countersign/model"
+import type { NotProved } from "@countersign/proof"
 import { errorLine, withEnvironment } from "@countersign/runtime"
 import { Data, Effect } from "effect"
 import { type OutputClosed, tell, writeJson } from "./Output.js"
@@ -17,7 +18,7 @@ export class EnvelopeRefused extends Data.TaggedError("EnvelopeRefused")<{
   readonly code = "ENVELOPE_REFUSED"
 }
 
-export type Failure = Refusal | InvalidConfig | EnvelopeRefused | WrongUsage | OutputClosed
+export type Failure = Refusal | InvalidConfig | EnvelopeRefused | NotProved | WrongUsage | OutputClosed
 
 const remedy = (failure: Failure, command: string): string => {
   if (failure._tag === "WrongUsage") return `Run \`${command} --help\` for usage.\n`

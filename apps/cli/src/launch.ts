@@ -14,14 +14,17 @@ const needNoConfiguration = new Set([
   "exporters",
   "init",
   "jobs",
+  "keygen",
   "migrate",
   "payloads",
+  "proof",
   "rebuild",
   "record",
   "reversals",
   "status",
   "timeline",
-  "tokens"
+  "tokens",
+  "verify"
 ])
 
 const command = process.argv.slice(2).find((argument) => argument !== "--json") ?? "--help"

@@ -15,15 +15,18 @@ import { exporters } from "./commands/exporters.js"
 import { gateway } from "./commands/gateway.js"
 import { init } from "./commands/init.js"
 import { jobs } from "./commands/jobs.js"
+import { keygen } from "./commands/keygen.js"
 import { mcp } from "./commands/mcp.js"
 import { migrate } from "./commands/migrate.js"
 import { payloads } from "./commands/payloads.js"
+import { proof } from "./commands/proof.js"
 import { rebuild } from "./commands/rebuild.js"
 import { record } from "./commands/record.js"
 import { reversals } from "./commands/reversals.js"
 import { dev, serve } from "./commands/serve.js"
 import { status } from "./commands/status.js"
 import { tokens } from "./commands/tokens.js"
+import { verify } from "./commands/verify.js"
 import { worker } from "./commands/worker.js"
 import { report } from "./Failure.js"
 import { help } from "./Help.js"
@@ -47,6 +50,9 @@ const countersign: Group = {
     erase,
     tokens,
     envelope,
+    verify,
+    proof,
+    keygen,
     rebuild,
     exportEntries,
     exporters,

@@ -20,6 +20,11 @@ it("plays beside a run that is still up on the embedded database, which then act
   const tools = await fetch(`${url}/v1/tools`, { headers: { authorization } })
   expect((await tools.json()).data).toContainEqual(expect.objectContaining({ name: "create_person" }))
 
+  const [, code] = await first.printed(/#\/sign-in\/(\S+)\n/)
+  expect((await fetch(`${url}/v1/sign-in`, { method: "POST", headers: { authorization: `Bearer ${code}` } })).ok).toBe(
+    true
+  )
+
   expect(await script(place, "main.ts", "--once").finished()).toContain("The trail is in exports/ledger.jsonl")
 
   await countersign(place, "approvals", "approve", approvalId!, "--yes")
@@ -45,6 +50,7 @@ describeOnServer("the example", () => {
     const rows = await sqlOn(databaseUrl, "select status from countersign.approvals where id = $1", [approvalId])
     expect(rows).toEqual([{ status: "cancelled" }])
     expect(await sqlOn(databaseUrl, "select revoked_at is not null as revoked from countersign.tokens")).toEqual([
+      { revoked: true },
       { revoked: true }
     ])
 

@@ -19,8 +19,7 @@ const play = Effect.gen(function* () {
   const worker = yield* Effect.forkScoped((yield* BackgroundWorker).run)
   yield* story
   if (once) return
-  yield* serving
-  yield* yourTurn
+  yield* yourTurn(yield* serving)
   yield* Fiber.join(worker)
 }).pipe(Effect.scoped)
 

@@ -139,11 +139,12 @@ it("shows the approver and gives the handler the same parsed input", async () =>
     handler: ({ n }) => Effect.sync(() => received.push(n))
   })
   const { run } = await shop(tool)
-  const approvalId = await run(Effect.tap(hold(agent(), tool, { id: "1", n: "3.0" }), approve))
+  const approvalId = await run(hold(agent(), tool, { id: "1", n: "3.0" }))
   expect((await run(approvals((service) => service.review(user(), { approvalId })))).command.contents).toEqual({
     id: "1",
     n: "3"
   })
+  await run(approve(approvalId))
   await run(Effect.repeatN(call(agent(), tool, { id: "1", n: "3" }, { idempotencyKey: "k" }), 1))
   expect(received).toEqual([3])
 })

@@ -101,8 +101,8 @@ it("applies no mutant whose signed content has changed", () => {
     }),
     runs
   )
-  expect(seen.applied).toBeGreaterThan(20)
-  expect(seen.refused).toBeGreaterThan(700)
+  expect(seen.applied).toBeGreaterThan(runs.numRuns * 0.02)
+  expect(seen.refused).toBeGreaterThan(runs.numRuns * 0.7)
 })
 
 it("reads the same on the fast path as in the full reader", () => {

@@ -1,4 +1,4 @@
-import { Authentication, RateLimit } from "@countersign/access"
+import { Authentication, RateLimit, SignIns } from "@countersign/access"
 import { limits } from "@countersign/model"
 import * as HttpApiBuilder from "@effect/platform/HttpApiBuilder"
 import type * as HttpApp from "@effect/platform/HttpApp"
@@ -7,18 +7,23 @@ import * as HttpServerRequest from "@effect/platform/HttpServerRequest"
 import * as HttpServerResponse from "@effect/platform/HttpServerResponse"
 import { Context, type Duration, Effect, Layer, Predicate, type Scope } from "effect"
 import { authorizationLayer, CurrentVisit } from "./Authorization.js"
+import { consolePage } from "./ConsolePage.js"
 import { Drain } from "./Drain.js"
 import { guard, type Visit } from "./Guard.js"
 import { about } from "./handlers/About.js"
+import { activity } from "./handlers/Activity.js"
 import { approvals } from "./handlers/Approvals.js"
 import { delegations } from "./handlers/Delegations.js"
 import { entries } from "./handlers/Entries.js"
 import { envelopes } from "./handlers/Envelopes.js"
 import { exporters } from "./handlers/Exporters.js"
 import { draining, health } from "./handlers/Health.js"
+import { inbox } from "./handlers/Inbox.js"
 import { jobs } from "./handlers/Jobs.js"
 import { outcomes } from "./handlers/Outcomes.js"
+import { proofs } from "./handlers/Proofs.js"
 import { reversals } from "./handlers/Reversals.js"
+import { signIn } from "./handlers/SignIn.js"
 import { tail } from "./handlers/Tail.js"
 import { tools } from "./handlers/Tools.js"
 import { mcpRoute } from "./Mcp.js"
@@ -40,14 +45,18 @@ export interface App {
 const groups = ({ approvalWait }: AppOptions) =>
   Layer.mergeAll(
     about,
+    activity,
     approvals,
     delegations,
     entries,
     envelopes,
     health,
+    inbox,
     jobs,
     outcomes,
+    proofs,
     reversals,
+    signIn,
     tail,
     exporters,
     tools(approvalWait)
@@ -73,13 +82,13 @@ const noRoute = ({ request }: Visit): HttpServerResponse.HttpServerResponse => {
       )
 }
 
-/** `/v1` and `/mcp` behind one guard. Closing its scope drains it. */
+/** The console, `/v1` and `/mcp` behind one guard. Closing its scope drains it. */
 export const makeApp = (options: AppOptions): Effect.Effect<App, never, Services | Scope.Scope> =>
   Effect.gen(function* () {
     const built = yield* Layer.build(groups(options))
     const drain = Context.get(built, Drain)
     const mcp = yield* Effect.provideService(mcpRoute(options.approvalWait), Drain, drain)
-    const access = yield* Effect.context<Authentication | RateLimit>()
+    const access = yield* Effect.context<Authentication | RateLimit | SignIns>()
     const router = yield* Effect.flatMap(Context.get(built, HttpApiBuilder.Router).router, HttpRouter.toHttpApp).pipe(
       HttpRouter.withRouterConfig({ caseSensitive: true, maxParamLength: limits.identifierBytes * 3 })
     )
@@ -93,9 +102,9 @@ export const makeApp = (options: AppOptions): Effect.Effect<App, never, Services
         Effect.provideService(CurrentVisit, visit)
       )
 
-    const guarded = guard(options, (visit) =>
+    const guarded = guard(options, yield* consolePage, (visit) =>
       new URL(visit.request.url).pathname === "/mcp" ? mcp(visit) : v1(visit)
-    ).pipe(Effect.provide(Context.pick(Authentication, RateLimit)(access)))
+    ).pipe(Effect.provide(Context.pick(Authentication, RateLimit, SignIns)(access)))
 
     const app = Effect.gen(function* () {
       const { method, url } = yield* HttpServerRequest.HttpServerRequest

@@ -52,7 +52,7 @@ it("answers every mistake with a problem that quotes no value", async () => {
   const maria = await staff()
   const mistakes = [
     [404, "no such route", "GET /v1/nothing"],
-    [404, "no such route", "GET /"],
+    [404, "no such route", "GET /nothing"],
     [405, "takes POST or GET", "DELETE /v1/entries"],
     [415, "application/json", "POST /v1/entries", "SECRET", { "content-type": "text/plain" }],
     [400, "not JSON", "POST /v1/entries", '{"a": SECRET'],

@@ -1,4 +1,4 @@
-import { Authentication, RateLimit } from "@countersign/access"
+import { Authentication, RateLimit, type SignIns } from "@countersign/access"
 import {
   type Actor,
   admitCaller,
@@ -13,8 +13,10 @@ import { HttpServerRequest } from "@effect/platform/HttpServerRequest"
 import * as HttpServerResponse from "@effect/platform/HttpServerResponse"
 import { Effect, Either, Option, type Scope, Stream } from "effect"
 import type { Problem } from "./api/Problem.js"
+import { type ConsolePage, isPageRequest } from "./ConsolePage.js"
 import { allowsHost, allowsOrigin, type Origins } from "./Origins.js"
 import { answerProblems, asProblem, problem } from "./Problems.js"
+import { authorizationOf } from "./SessionCookie.js"
 
 /** A request that has passed the guard. */
 export interface Visit {
@@ -68,16 +70,18 @@ const preflight = ({ headers }: HttpServerRequest): HttpServerResponse.HttpServe
 /**
  * What stands before every route that is not a health check: Host, Origin, who is calling, their rate, and the size
  * of the body, in that order, so that a stranger's body is never kept. Every failure behind it becomes a problem.
+ * The console's files need only the first two.
  */
 export const guard = <E, R>(
   origins: Origins,
+  page: ConsolePage,
   handle: (visit: Visit) => Effect.Effect<HttpServerResponse.HttpServerResponse, E, R>
-): HttpApp.Default<never, R | Authentication | RateLimit | Scope.Scope> =>
+): HttpApp.Default<never, R | Authentication | RateLimit | SignIns | Scope.Scope> =>
   Effect.gen(function* () {
     const incoming = yield* HttpServerRequest
-    const { headers, method } = incoming
-    const host = headers.host ?? (incoming.source instanceof Request ? new URL(incoming.source.url).host : "")
-    const { origin } = headers
+    const { headers: sent, method } = incoming
+    const host = sent.host ?? (incoming.source instanceof Request ? new URL(incoming.source.url).host : "")
+    const { origin } = sent
     const listed = origin !== undefined && origins.allowedOrigins?.includes(origin) === true
 
     const response = yield* Effect.gen(function* () {
@@ -89,7 +93,10 @@ export const guard = <E, R>(
         return yield* forbidden("OriginNotAllowed", "The Origin header names no origin in serve.allowedOrigins.")
       }
       if (listed && method === "OPTIONS") return preflight(incoming)
+      if (isPageRequest(incoming)) return yield* page(incoming)
 
+      const authorization = yield* asProblem(authorizationOf(method, new URL(url), sent))
+      const headers = authorization === undefined ? sent : { ...sent, authorization }
       const context = yield* asProblem((yield* Authentication).authenticate(headers)).pipe(
         Effect.mapError((refusal) =>
           refusal.status === 401 && !headers.authorization ? { ...refusal, reason: "NoToken" } : refusal
@@ -110,7 +117,7 @@ export const guard = <E, R>(
     }).pipe(Effect.interruptible, answerProblems)
 
     return HttpServerResponse.setHeaders(response, {
-      "cache-control": "no-store",
+      "cache-control": response.headers["cache-control"] ?? "no-store",
       "x-content-type-options": "nosniff",
       ...(listed && {
         "access-control-allow-origin": origin,

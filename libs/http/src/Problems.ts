@@ -1,12 +1,13 @@
 import { STATUS_CODES } from "node:http"
 import type { EnvelopeError } from "@countersign/envelope"
 import { errorJson, type Refusal, type ToolFailed, type Unavailable } from "@countersign/model"
+import type { NotProved } from "@countersign/proof"
 import { publicOutage, traceOf } from "@countersign/tools"
 import * as HttpServerResponse from "@effect/platform/HttpServerResponse"
 import { Cause, Effect, Option, Schema } from "effect"
 import { Problem, type ProblemCode, type ProblemStatus, problemType } from "./api/Problem.js"
 
-export type Failure = Refusal | ToolFailed | EnvelopeError | Problem
+export type Failure = Refusal | ToolFailed | EnvelopeError | NotProved | Problem
 
 export const problem = (
   status: ProblemStatus,
@@ -47,6 +48,8 @@ const outage = (failure: Unavailable): Effect.Effect<Problem> =>
 export const problemOf = (failure: Failure): Effect.Effect<Problem> => {
   if (!("_tag" in failure)) return Effect.succeed(failure)
   if (failure._tag === "Unavailable") return outage(failure)
+  if (failure._tag === "NotProved")
+    return Effect.succeed(problem(409, failure.code, failure.message, { reason: failure.reason }))
   if (failure._tag === "EnvelopeError") {
     return Effect.succeed(problem(409, "ENVELOPE_REFUSED", failure.message, { reason: failure.reason }))
   }

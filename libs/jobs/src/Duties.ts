@@ -12,6 +12,7 @@ import {
   purge,
   type RetentionPolicies
 } from "@countersign/payloads"
+import type { Publishing, SigningKeys } from "@countersign/sealing"
 import type { Database } from "@countersign/sql"
 import { type Duration, Effect, Schema } from "effect"
 import { followUp, type NotificationSettings, notify, notifyTask } from "./Notifications.js"
@@ -25,9 +26,10 @@ export interface WorkerSettings extends NotificationSettings {
   readonly exporters: ReadonlyArray<Exporter>
   readonly hydrators: Readonly<Record<string, Hydrator>>
   readonly retention: typeof RetentionPolicies.Type
+  readonly publishCheckpoints: Publishing
 }
 
-export type WorkerNeeds = Database | Journal | Payloads | ApprovalService | ExporterNeeds
+export type WorkerNeeds = Database | Journal | Payloads | ApprovalService | SigningKeys | ExporterNeeds
 
 /** Work that finds what is due by looking. Any number of workers may do it at once. */
 export interface Sweep {

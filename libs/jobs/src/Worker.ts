@@ -4,6 +4,7 @@ import { Clock, Context, Effect, Layer, Record, Schedule, Scope, Tracer } from "
 import { type Sweep, sweepsOf, tasksOf, type WorkerNeeds, type WorkerSettings } from "./Duties.js"
 import { checkSecrets } from "./Notifications.js"
 import { runDueJobs, runJobs, within } from "./Queue.js"
+import { sealingSweeps } from "./Sealing.js"
 import { paceOf } from "./Settings.js"
 
 export interface WorkerReport {
@@ -20,29 +21,43 @@ export interface WorkerService {
   readonly isReady: Effect.Effect<boolean>
 }
 
-/** Background work: expiries, notifications, unknown outcomes, payloads, search and the configured exporters. */
+/** Background work: expiries, notifications, unknown outcomes, payloads, sealing, search and the configured exporters. */
 export class BackgroundWorker extends Context.Tag("countersign/BackgroundWorker")<BackgroundWorker, WorkerService>() {}
 
+/** A failure is logged when it is new, since some sweeps run every second. */
 const keepSweeping = ({ name, every, run }: Sweep): Effect.Effect<unknown, never, WorkerNeeds> =>
-  run.pipe(
-    Effect.catchAll((error) => Effect.logWarning(`${name} will be tried again. ${errorText(error)}`)),
-    Effect.repeat(Schedule.spaced(every))
-  )
+  Effect.suspend(() => {
+    let failing: string | undefined
+    return Effect.matchEffect(run, {
+      onSuccess: () => Effect.sync(() => (failing = undefined)),
+      onFailure: (error) =>
+        failing === errorText(error)
+          ? Effect.void
+          : Effect.logWarning(`${name} will be tried again. ${(failing = errorText(error))}`)
+    }).pipe(Effect.repeat(Schedule.spaced(every)))
+  })
 
 export const workerLayer = (settings: WorkerSettings): Layer.Layer<BackgroundWorker, never, WorkerNeeds> =>
   Layer.effect(
     BackgroundWorker,
     Effect.gen(function* () {
       const exporters = [...settings.exporters, ...(settings.search ? [searchExporter] : [])]
-      const [pace, sweeps] = [paceOf(settings.worker), sweepsOf(settings)]
+      const pace = paceOf(settings.worker)
       const inTime = within(pace.jobMillis, "The job")
       const tasks = Record.map(tasksOf(settings), (task) => (ids: unknown) => inTime(task(ids)))
       const services = Context.omit(Scope.Scope, Tracer.ParentSpan)(yield* Effect.context<WorkerNeeds>())
 
-      const loops = [...sweeps.map(keepSweeping), ...exporters.map(superviseExporter)]
+      // Only a process that works needs the secrets. Sealing comes last, so that one run seals what the others append.
+      const prepare = yield* Effect.cached(
+        Effect.zipRight(checkSecrets(settings), sealingSweeps(settings.publishCheckpoints)).pipe(
+          Effect.map((sealing) => [...sweepsOf(settings), ...sealing]),
+          Effect.uninterruptible
+        )
+      )
+
       let readyUntil = 0
       const run = Effect.gen(function* () {
-        yield* checkSecrets(settings)
+        const loops = [...(yield* prepare).map(keepSweeping), ...exporters.map(superviseExporter)]
         let stopping = false
         const onBeat = Effect.map(Clock.currentTimeMillis, (now) => {
           if (!stopping) readyUntil = now + pace.leaseMillis / 2
@@ -56,7 +71,7 @@ export const workerLayer = (settings: WorkerSettings): Layer.Layer<BackgroundWor
       const isReady = Effect.map(Clock.currentTimeMillis, (now) => now < readyUntil)
 
       const runOnce = Effect.gen(function* () {
-        yield* checkSecrets(settings)
+        const sweeps = yield* prepare
         const failures: Array<string> = []
         const note = (subject: string) => (error: unknown) =>
           Effect.sync(() => failures.push(`${subject}: ${errorText(error)}`))

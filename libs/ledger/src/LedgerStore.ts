@@ -182,7 +182,7 @@ const make = Effect.gen(function* () {
     timeline: (query) => Effect.flatMap(decodeTimeline(query), page).pipe(traced("LedgerStore.timeline")),
     tail: (options = {}) =>
       Stream.flatMap(decodeTail(options), ({ after, filter, follow }) =>
-        tail(database, { after: after ?? undefined, filter: filter ?? {}, follow: follow ?? false })
+        tail(database, { after: after ?? undefined, filter: filter ?? {}, until: follow ? "stopped" : "present" })
       )
   })
 })

@@ -7,7 +7,7 @@ import { type EntryFilter, matching } from "./Filter.js"
 export const positionOf = (entry: Entry): Position => ({ time: entry.occurredAt, id: entry.id })
 
 const beforeEveryId = "00000000-0000-0000-0000-000000000000"
-const start: Position = { time: "0001-01-01T00:00:00.000000Z", id: beforeEveryId }
+export const start: Position = { time: "0001-01-01T00:00:00.000000Z", id: beforeEveryId }
 
 const batchRows = 1000
 const pollInterval = Duration.millis(200)
@@ -36,16 +36,22 @@ const newestEntry = (database: DatabaseService): Effect.Effect<Position | undefi
 export interface TailRequest {
   readonly after: Position | undefined
   readonly filter: typeof EntryFilter.Type
-  readonly follow: boolean
+  /**
+   * `stopped` follows for good. `present` ends with what was committed at the start, and waits a little for open
+   * writers. `horizon` waits for no one. `before` is for a time that some horizon is known to have passed.
+   */
+  readonly until: "stopped" | "present" | "horizon" | { readonly before: Timestamp }
 }
 
 /** Entries in `(occurred_at, id)` order, a batch to a chunk, with none skipped. `countersign.horizon` says why. */
 export const tail = (database: DatabaseService, request: TailRequest): Stream.Stream<Entry, Unavailable> =>
   Stream.unwrapScopedWith((scope) =>
     Effect.sync(() => {
+      const { until } = request
+      const follow = until === "stopped"
       let position = request.after ?? start
       /** Entries before this time are all visible, and some may be unread. */
-      let horizon: Timestamp | undefined
+      let horizon = typeof until === "object" ? until.before : undefined
       /** Where a tail that does not follow stops, and when it gives up getting there. */
       let end: { readonly time: Timestamp; readonly giveUpAt: number } | undefined
 
@@ -91,18 +97,20 @@ export const tail = (database: DatabaseService, request: TailRequest): Stream.St
             if (entries.length > 0) return Option.some(entries)
           }
 
+          if (typeof until === "object" || (until === "horizon" && end !== undefined)) return Option.none()
           if (yield* anythingUnread) {
             const found = yield* database.one<{ horizon: Timestamp; present: Timestamp }>(
               `select countersign.rfc3339(horizon) as horizon, countersign.rfc3339(present) as present
              from countersign.horizon()`
             )
             const now = yield* Clock.currentTimeMillis
-            if (!request.follow) end ??= { time: found.present, giveUpAt: now + Duration.toMillis(patience) }
+            if (!follow) end ??= { time: found.present, giveUpAt: now + Duration.toMillis(patience) }
             const bound = end !== undefined && end.time < found.horizon ? end.time : found.horizon
             if (bound > position.time) {
               horizon = bound
               continue
             }
+            if (until === "horizon") return Option.none()
             if (end !== undefined && now >= end.giveUpAt) {
               yield* Effect.logWarning(
                 `Stopped early: a transaction that began at ${found.horizon} has appended and is still open. ` +
@@ -110,10 +118,10 @@ export const tail = (database: DatabaseService, request: TailRequest): Stream.St
               )
               return Option.none()
             }
-          } else if (!request.follow) {
+          } else if (!follow) {
             return Option.none()
           }
-          yield* request.follow ? untilNews : Effect.sleep(pollInterval)
+          yield* follow ? untilNews : Effect.sleep(pollInterval)
         }
       })
 

@@ -186,6 +186,8 @@ export class Unavailable extends Schema.TaggedError<Unavailable>()("Unavailable"
     "Sink",
     "File",
     "Key",
+    "Log",
+    "Unsealed",
     "RateLimited",
     "TooManyPending",
     "Upstream"

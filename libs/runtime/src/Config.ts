@@ -10,6 +10,7 @@ import {
 } from "@countersign/jobs"
 import { decoder, defaultDeployment, Identifier, InvalidConfig, ownWords } from "@countersign/model"
 import { type Hydrator, RetentionPolicies } from "@countersign/payloads"
+import { type Publishing, PublishingShape } from "@countersign/sealing"
 import { checkUpstreams, type Upstream, type UpstreamConfig } from "@countersign/tools"
 import { Either, Layer, Predicate, Schema } from "effect"
 import { type ServeConfig, ServeShape } from "./ServeConfig.js"
@@ -34,6 +35,8 @@ export interface CountersignConfig<R = never> {
   readonly publicUrl?: string
   /** Whether the worker keeps the search index, as the exporter `search`. The default is true. */
   readonly search?: boolean
+  /** Where the worker puts the log's checkpoints, so that a copy lies beyond the database owner's reach. */
+  readonly publishCheckpoints?: Publishing
   readonly worker?: WorkerConfig
   readonly serve?: ServeConfig
   /** Other MCP servers, by the names that the ledger gives them. Their tools are served through the gate. */
@@ -65,6 +68,7 @@ const decodeShape = decoder(
     notifications: Schema.optional(Schema.Array(NotificationShape)),
     publicUrl: Schema.optional(PublicUrl),
     search: Schema.optional(Schema.Boolean),
+    publishCheckpoints: Schema.optional(PublishingShape),
     worker: Schema.optional(WorkerShape),
     serve: Schema.optional(ServeShape),
     exporters: Schema.optional(Schema.Array(Schema.Unknown))
@@ -79,7 +83,7 @@ export const resolveConfig = <R>(config: CountersignConfig<R>): Either.Either<De
       ({ message }) => new InvalidConfig({ message })
     )
     const { deployment: name = defaultDeployment, tools, layer = Layer.empty, exporters = [], hydrators = {} } = config
-    const { notifications = [], publicUrl, search = true, worker = {} } = config
+    const { notifications = [], publicUrl, search = true, publishCheckpoints = {}, worker = {} } = config
     yield* checkExporters([...exporters, searchExporter])
     if (notifications.length > 0 && publicUrl === undefined) {
       const message = "notifications needs publicUrl, the address at which people open a request."
@@ -96,6 +100,7 @@ export const resolveConfig = <R>(config: CountersignConfig<R>): Either.Either<De
       notifications,
       publicUrl,
       search,
+      publishCheckpoints,
       worker,
       retention
     }

@@ -1,5 +1,14 @@
 import { batchRows, locate } from "@countersign/ledger"
-import { admitEntry, type Draft, EntryInput, formatBytes, InvalidInput, limits } from "@countersign/model"
+import {
+  admitEntry,
+  type Draft,
+  EntryInput,
+  entryLineBytes,
+  formatBytes,
+  InvalidInput,
+  limits,
+  lineSplitter
+} from "@countersign/model"
 import { Effect, Either, Predicate, Stream } from "effect"
 import { respeller } from "./Spelling.js"
 
@@ -9,8 +18,6 @@ export interface Batch {
   readonly lines: Array<number>
 }
 
-/** Room for an entry of the largest size with every character written as a six-byte escape. */
-const lineBytes = 8 * limits.entryBytes
 const batchBytes = 512 * 1024
 const newline = Buffer.from("\n")
 
@@ -38,7 +45,7 @@ const inOrganization = (value: unknown, organizationId: string | undefined): Eit
 /** Undefined for a blank line. The parser's own message is dropped, because it quotes the line. */
 const admitLine = (line: Buffer, organizationId: string | undefined): Either.Either<Draft | undefined, InvalidInput> =>
   Either.gen(function* () {
-    if (line.length > lineBytes) return yield* Either.left(tooLong(line))
+    if (line.length > entryLineBytes) return yield* Either.left(tooLong(line))
     const text = yield* Either.try({
       try: () => utf8.decode(line).trim(),
       catch: () => invalid("this is not valid UTF-8. Save the file as UTF-8.")
@@ -61,28 +68,27 @@ export const readEntries = <E>(
   organizationId: string | undefined
 ): Stream.Stream<Batch, E | InvalidInput> =>
   Stream.suspend(() => {
-    let unread = Buffer.alloc(0)
-    let index = 0
+    const split = lineSplitter(entryLineBytes)
+    let index = -1
     let batch: Batch = { entries: [], lines: [] }
     let size = 0
 
     const take = (chunk: Uint8Array): Either.Either<ReadonlyArray<Batch>, InvalidInput> => {
       const full: Array<Batch> = []
-      unread = Buffer.concat([unread, chunk])
-      for (let end = unread.indexOf(newline); end >= 0; end = unread.indexOf(newline), index++) {
-        const entry = admitLine(unread.subarray(0, end), organizationId)
+      for (const line of split(chunk)) {
+        index++
+        const entry = admitLine(line, organizationId)
         if (Either.isLeft(entry)) return Either.left(entry.left)
-        unread = unread.subarray(end + 1)
         if (entry.right === undefined) continue
         batch.entries.push(entry.right)
         batch.lines.push(index)
-        size += end
+        size += line.length
         if (batch.entries.length < batchRows && size < batchBytes) continue
         full.push(batch)
         batch = { entries: [], lines: [] }
         size = 0
       }
-      return unread.length > lineBytes ? Either.left(tooLong(unread)) : Either.right(full)
+      return Either.right(full)
     }
 
     return Stream.concat(bytes, Stream.make(newline)).pipe(

@@ -3,13 +3,14 @@ import { Gate, makeGate, ToolActionPolicyGate } from "@countersign/actions"
 import { BackgroundWorker, workerLayer } from "@countersign/jobs"
 import { errorText, InvalidConfig, type Unavailable } from "@countersign/model"
 import type { PayloadOptions } from "@countersign/payloads"
+import type { SigningOptions } from "@countersign/sealing"
 import { type DatabaseOptions, migrate as migrateDatabase, type Migrated } from "@countersign/sql"
 import { Context, Effect, Layer } from "effect"
 import { type CountersignConfig, type Deployment, resolveConfig } from "./Config.js"
 import { coreLayer, type CoreServices, databaseLayer, type ToolServices, toolServices } from "./Services.js"
 import { gaugesLayer } from "./telemetry/Gauges.js"
 
-export interface CountersignOptions<R = never> extends DatabaseOptions, PayloadOptions {
+export interface CountersignOptions<R = never> extends DatabaseOptions, PayloadOptions, SigningOptions {
   /** Without one, everything works but calling tools and running exporters. */
   readonly config?: CountersignConfig<R> | undefined
 }

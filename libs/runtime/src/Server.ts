@@ -1,6 +1,6 @@
 import { createServer, type Server } from "node:http"
 import { type AddressInfo, isIPv6 } from "node:net"
-import { bearerAuthentication, rateLimitLayer } from "@countersign/access"
+import { bearerAuthentication, rateLimitLayer, SignIns } from "@countersign/access"
 import { ToolActionPolicyGate } from "@countersign/actions"
 import { makeApp } from "@countersign/http"
 import { BackgroundWorker } from "@countersign/jobs"
@@ -22,10 +22,12 @@ export interface Address {
 }
 
 export interface CountersignHttpService {
-  /** Answers `/v1` and `/mcp`, for a host's own Effect server. */
+  /** Answers `/v1`, `/mcp` and the console, for a host's own Effect server. */
   readonly app: HttpApp.Default<never, Scope.Scope>
   /** Listens until the scope closes, and then drains. It gives the URL. The default address is the configuration's. */
   readonly listen: (address?: Address) => Effect.Effect<string, InvalidConfig, Scope.Scope>
+  /** A link that signs one browser in to the console at `url` with this token. It works once, within an hour. */
+  readonly signInLink: (url: string, token: string) => Effect.Effect<string, Unavailable>
   /** Fails readiness, refuses new requests, ends long polls, and waits up to 25 seconds for calls in flight. It is final. */
   readonly drain: Effect.Effect<void>
 }
@@ -64,6 +66,7 @@ const make = <R>({ config = {} }: CountersignOptions<R>) =>
       Layer.mergeAll(
         servedToolsLayer({ extra: yield* upstreamSources(config), pendingApprovals: serve.pendingApprovals }),
         authentication,
+        SignIns.Default,
         rateLimitLayer(serve.requestsPerMinute ?? serveDefaults.requestsPerMinute)
       )
     )
@@ -83,7 +86,13 @@ const make = <R>({ config = {} }: CountersignOptions<R>) =>
         return `http://${name}:${(server.address() as AddressInfo).port}`
       })
 
-    return { app, listen, drain }
+    const signInLink: CountersignHttpService["signInLink"] = (url, token) =>
+      Effect.map(
+        Context.get(services, SignIns).link(`Bearer ${token}`),
+        (code) => `${url.replace(/\/$/, "")}/#/sign-in/${code}`
+      )
+
+    return { app, listen, signInLink, drain }
   })
 
 /** The HTTP API and MCP over Streamable HTTP, behind authentication and the limits in the configuration's `serve`. */
@@ -102,7 +111,7 @@ export class CountersignHttp extends Context.Tag("countersign/CountersignHttp")<
 }
 
 export interface HttpHandler {
-  /** Give it the requests for `/v1` and `/mcp`, with their paths as they are. */
+  /** Give it the requests for `/v1` and `/mcp`, and for the console `/` and `/assets`, with their paths as they are. */
   readonly fetch: (request: Request) => Promise<Response>
   /** Drains, and then closes the database. */
   readonly close: () => Promise<void>

@@ -58,6 +58,13 @@ import {
   payloadsLayer,
   payloadStates
 } from "@countersign/payloads"
+import {
+  ProofService,
+  proofsLayer,
+  type SigningKeys,
+  signingKeysLayer,
+  type SigningOptions
+} from "@countersign/sealing"
 import { EnvelopeLedger, envelopeLedgerLayer, envelopeSessions } from "@countersign/sessions"
 import { applicationClientLayer, Database, type DatabaseOptions, ensureSchema } from "@countersign/sql"
 import { PgClient } from "@effect/sql-pg/PgClient"
@@ -82,6 +89,7 @@ export const toolServices = [
   ExporterService,
   SearchService,
   JobService,
+  ProofService,
   Projections
 ] as const
 
@@ -100,6 +108,7 @@ export type CoreServices =
   | Restraints
   | Runner
   | ReversalStore
+  | SigningKeys
 
 /** A projection joins `rebuild` by being listed here. */
 const projections = [
@@ -127,7 +136,7 @@ export const databaseLayer = (options: DatabaseOptions): Layer.Layer<Database, U
 
 /** Every service that needs no configuration, on a database whose schema is current. Operator commands run on it. */
 export const coreLayer = (
-  options: DatabaseOptions & PayloadOptions
+  options: DatabaseOptions & PayloadOptions & SigningOptions
 ): Layer.Layer<CoreServices, InvalidConfig | Unavailable> =>
   Layer.mergeAll(
     createdCommandExecutorLayer,
@@ -141,6 +150,8 @@ export const coreLayer = (
     exporterServiceLayer,
     searchLayer,
     jobsLayer,
+    proofsLayer,
+    signingKeysLayer(options),
     projectionsLayer(projections)
   ).pipe(
     Layer.provideMerge(Runner.Default),

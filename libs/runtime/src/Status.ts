@@ -1,6 +1,7 @@
 import { ageOf, type CheckpointLag, readLags } from "@countersign/export"
 import type { Timestamp, Unavailable } from "@countersign/model"
 import { Payloads } from "@countersign/payloads"
+import { type LogStatus, readLogStatus } from "@countersign/sealing"
 import { Database, ensureSchema, outboxSchema } from "@countersign/sql"
 import { Effect } from "effect"
 
@@ -26,6 +27,7 @@ export interface Status {
   readonly outbox: Readonly<{ depth: number; due: number; failed: number }>
   /** Open transactions that have appended. No reader passes the start of the oldest. */
   readonly horizon: Readonly<{ openWriters: number; lagSeconds: number; oldest: OpenWriter | null }>
+  readonly log: LogStatus
   readonly checkpoints: ReadonlyArray<CheckpointLag>
 }
 
@@ -71,6 +73,7 @@ export const readStatus = (
       pendingApprovals,
       outbox,
       horizon,
+      log: yield* readLogStatus,
       checkpoints
     }
   })

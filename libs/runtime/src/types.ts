@@ -122,6 +122,8 @@ export type {
   RetentionPolicies,
   Rotation
 } from "@countersign/payloads"
+export type { Bundle, ConsistencyProof, NotProved } from "@countersign/proof"
+export type { BundleQuery, ConsistencyQuery, Verification, VerifyOptions } from "@countersign/sealing"
 export type { FetchQuery, IssuedEnvelope, SessionQuery, SessionRecord } from "@countersign/sessions"
 export type { DatabaseOptions, Migrated, Queryable } from "@countersign/sql"
 export { type CountersignConfig, defineConfig } from "./Config.js"

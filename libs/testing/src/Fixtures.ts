@@ -1,7 +1,7 @@
 import { spawn } from "node:child_process"
 import { once } from "node:events"
 import { readFileSync, symlinkSync } from "node:fs"
-import { join } from "node:path"
+import { basename, join } from "node:path"
 import { text } from "node:stream/consumers"
 import { fileURLToPath } from "node:url"
 import { buildSync } from "esbuild"
@@ -18,7 +18,7 @@ export const bundled = (script: URL): string => {
   if (known !== undefined) return known
   const folder = scratchFolder()
   for (const name of ["node_modules", "migrations"]) symlinkSync(join(repositoryRoot, name), join(folder, name))
-  const outfile = join(folder, "fixture.mjs")
+  const outfile = join(folder, `${basename(script.pathname, ".ts")}.mjs`)
   const tsconfig = join(repositoryRoot, "tsconfig.base.json")
   buildSync({
     entryPoints: [fileURLToPath(script)],
@@ -26,6 +26,8 @@ export const bundled = (script: URL): string => {
     tsconfig,
     external,
     bundle: true,
+    // A CommonJS package in the bundle still requires the external ones.
+    banner: { js: 'const require = process.getBuiltinModule("node:module").createRequire(import.meta.url)' },
     format: "esm",
     platform: "node"
   })

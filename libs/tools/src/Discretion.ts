@@ -1,7 +1,13 @@
 import { Unavailable } from "@countersign/model"
 import { Effect } from "effect"
 
-const forCallers: ReadonlyArray<Unavailable["reason"]> = ["RateLimited", "TooManyPending", "Upstream", "Contention"]
+const forCallers: ReadonlyArray<Unavailable["reason"]> = [
+  "RateLimited",
+  "TooManyPending",
+  "Upstream",
+  "Contention",
+  "Unsealed"
+]
 
 /** An outage as a caller may hear of it. Most messages name hosts, roles and files, so they go to the log. */
 export const publicOutage = (outage: Unavailable): Effect.Effect<Unavailable> => {

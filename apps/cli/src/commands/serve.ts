@@ -1,11 +1,13 @@
+import { scopes as own, staff, TokenService } from "@countersign/access"
 import { ToolActionPolicyGate } from "@countersign/actions"
 import { BackgroundWorker } from "@countersign/jobs"
-import { Identifier, inert } from "@countersign/model"
+import { admitCaller, Identifier, inert, principalOf } from "@countersign/model"
 import { type Address, asService, loadConfig, loadServer, Port } from "@countersign/runtime"
-import { Effect } from "effect"
+import { Effect, type Scope } from "effect"
 import { command, type Common, type Leaf } from "../Commands.js"
 import type { Failure } from "../Failure.js"
 import { flag } from "../Flags.js"
+import { operatorContext } from "../Operator.js"
 import { evenIfUnread, write } from "../Output.js"
 
 const parameters = {
@@ -15,7 +17,33 @@ const parameters = {
   )
 }
 
-const howToConnect = (url: string, scopes: ReadonlyArray<string>): string => `
+/** For the operator, who holds the database's credentials and so could make it anyway. It ends with the process. */
+const consoleToken = (
+  common: Common
+): Effect.Effect<string, Failure, TokenService | ToolActionPolicyGate | Scope.Scope> =>
+  Effect.gen(function* () {
+    const [tokens, { actions }, operator] = yield* Effect.all([
+      TokenService,
+      ToolActionPolicyGate,
+      operatorContext(common)
+    ])
+    const ofApprovers = actions.flatMap(({ policy }) => policy?.approverScope ?? [])
+    const { secret } = yield* Effect.acquireRelease(
+      tokens.create(operator, {
+        principal: principalOf((yield* admitCaller(operator)).actor),
+        name: "dev console",
+        actorType: staff,
+        scopes: [...new Set([own.read, own.approve, own.payloads, own.operate, ...ofApprovers])],
+        lifetime: "7 days"
+      }),
+      ({ id }) => Effect.ignore(tokens.revoke(operator, id))
+    )
+    return secret
+  })
+
+const howToConnect = (url: string, signInUrl: string | undefined, scopes: ReadonlyArray<string>): string => `${
+  signInUrl ? `\nOpen the console. This link signs you in once, within an hour:\n\n  ${signInUrl}\n` : ""
+}
 Make a token in another terminal, in this folder:
 
   TOKEN=$(npx countersign tokens create --for agent:dev${scopes.length > 0 ? ` --scopes '${inert(scopes.join(","))}'` : ""})
@@ -29,18 +57,24 @@ The worker is running too. Press Ctrl-C to stop.
 
 const run =
   (withWorker: boolean) =>
-  (address: Address, { config: path, json }: Common): Effect.Effect<never, Failure> =>
+  (address: Address, common: Common): Effect.Effect<never, Failure> =>
     Effect.gen(function* () {
-      const config = yield* loadConfig(path)
+      const config = yield* loadConfig(common.config)
       const { CountersignHttp } = yield* Effect.promise(loadServer)
       return yield* Effect.gen(function* () {
         // The worker starts first so that it stops last, after the calls in flight.
         const work = withWorker ? yield* Effect.forkScoped((yield* BackgroundWorker).run) : Effect.never
-        const url = yield* (yield* CountersignHttp).listen(address)
+        const http = yield* CountersignHttp
+        const url = yield* http.listen(address)
+        // A host's own authentication need not know our tokens.
+        const signInUrl =
+          withWorker && !config.serve?.authentication
+            ? yield* http.signInLink(url, yield* consoleToken(common))
+            : undefined
         yield* Effect.addFinalizer(() => Effect.log("Stopping once the calls in flight have finished."))
         const scopes = [...new Set((yield* ToolActionPolicyGate).actions.flatMap((action) => action.scopes))]
-        const text = `Serving ${url}/v1 and ${url}/mcp\n${withWorker ? howToConnect(url, scopes) : ""}`
-        yield* evenIfUnread(write(json ? `${JSON.stringify({ url })}\n` : text))
+        const text = `Serving ${url}/v1, ${url}/mcp and the console at ${url}/\n${withWorker ? howToConnect(url, signInUrl, scopes) : ""}`
+        yield* evenIfUnread(write(common.json ? `${JSON.stringify({ url, signInUrl })}\n` : text))
         return yield* work
       }).pipe(Effect.scoped, Effect.provide(CountersignHttp.layer({ config })))
     }).pipe(asService(withWorker ? "dev" : "serve"))
@@ -49,7 +83,7 @@ const details = "On SIGINT or SIGTERM it fails its readiness check, lets the cal
 
 export const serve: Leaf = command({
   name: "serve",
-  summary: "Serve the HTTP API and MCP. Run a worker beside it.",
+  summary: "Serve the HTTP API, MCP and the console. Run a worker beside it.",
   parameters,
   details,
   run: run(false)

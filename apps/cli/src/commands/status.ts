@@ -1,4 +1,5 @@
 import { type CheckpointLag, readStatus, type Status } from "@countersign/runtime"
+import { type LogStatus, SigningKeys } from "@countersign/sealing"
 import { Effect } from "effect"
 import { type Leaf, ledgerCommand } from "../Commands.js"
 import { count, fields, type Table, table } from "../Layout.js"
@@ -31,7 +32,18 @@ const writerText = ({
     .filter(Boolean)
     .join(", ")
 
-const display = ({ newestEntry, outbox, horizon, checkpoints, ...status }: Status): string => {
+const sealedText = ({ sealed, unsealed, exact, lagSeconds }: LogStatus): string =>
+  `${sealed} sealed, ${unsealed}${exact ? "" : "+"} unsealed${unsealed > 0 ? ` for ${seconds(lagSeconds)}` : ""}`
+
+const signedText = ({ size, signatures }: NonNullable<LogStatus["checkpoint"]>): string =>
+  signatures.length > 0
+    ? `${count(size, "entry", "entries")}, signed by ${signatures.join(", ")}`
+    : `${count(size, "entry", "entries")}. WARNING: unsigned. Set COUNTERSIGN_SIGNING_KEY for the workers.`
+
+/** `publicKeys` are those of the signing keys that this process has. */
+type Shown = Status & { readonly publicKeys: ReadonlyArray<string> }
+
+const display = ({ newestEntry, outbox, horizon, log, checkpoints, ...status }: Shown): string => {
   const facts = fields({
     Database: `${status.engine}, Postgres ${status.postgresVersion}`,
     "Schema version": status.schemaVersion,
@@ -40,7 +52,11 @@ const display = ({ newestEntry, outbox, horizon, checkpoints, ...status }: Statu
     "Pending approvals": status.pendingApprovals,
     Outbox: `${count(outbox.depth, "job")}, ${outbox.due} due, ${outbox.failed} failed`,
     "Horizon lag": `${seconds(horizon.lagSeconds)}, ${count(horizon.openWriters, "open writer")}`,
-    "Held back by": horizon.oldest && writerText(horizon.oldest)
+    "Held back by": horizon.oldest && writerText(horizon.oldest),
+    Log: sealedText(log),
+    "Log checkpoint": log.checkpoint === null ? "none until a worker has run" : signedText(log.checkpoint),
+    "Not signing": log.problem,
+    "Public key": status.publicKeys.join(",") || null
   })
   return `${facts}\n\n${checkpoints.length === 0 ? "No checkpoints." : table(checkpointTable, checkpoints)}`
 }
@@ -50,5 +66,10 @@ export const status: Leaf = ledgerCommand({
   summary: "Show the database's health, and how far behind each exporter is.",
   parameters: {},
   details: "It exits with status 1 when the database cannot be reached or is not migrated.",
-  run: (_, { organizationId }) => Effect.map(readStatus(organizationId), (json) => ({ json, text: display(json) }))
+  run: (_, { organizationId }) =>
+    Effect.gen(function* () {
+      const keys = yield* (yield* SigningKeys).load
+      const json = { ...(yield* readStatus(organizationId)), publicKeys: keys.map((key) => key.public.text) }
+      return { json, text: display(json) }
+    })
 })

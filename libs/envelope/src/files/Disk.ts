@@ -1,7 +1,7 @@
 import { mkdir, open, rename, rm, stat } from "node:fs/promises"
 import { dirname, resolve } from "node:path"
-import { tryLock } from "@countersign/files"
-import { errorText, Unavailable } from "@countersign/model"
+import { onDisk, replaceFile, syncDirectory, tryLock, unlessMissing } from "@countersign/files"
+import { Unavailable } from "@countersign/model"
 import { Duration, Effect, Option, Predicate, Schedule } from "effect"
 import { EnvelopeError } from "../Errors.js"
 import type { StoreError } from "../Stores.js"
@@ -14,25 +14,12 @@ export const corrupt = (path: string, why: string): EnvelopeError =>
 
 const tooLarge = `over the limit of ${maxFileBytes / 1024 / 1024} MiB.`
 
-// Work that went on after an interruption would go on after its lock was released.
-const io = <A>(verb: string, path: string, work: () => Promise<A>): Effect.Effect<A, Unavailable> =>
-  Effect.uninterruptible(
-    Effect.tryPromise({
-      try: work,
-      catch: (cause) => new Unavailable({ reason: "File", message: `Cannot ${verb} ${path}: ${errorText(cause)}` })
-    })
-  )
-
-const unlessMissing = (error: unknown): undefined => {
-  if (!Predicate.hasProperty(error, "code") || error.code !== "ENOENT") throw error
-}
-
 export const isMissing = (path: string): Effect.Effect<boolean, Unavailable> =>
-  io("read", path, async () => (await stat(path).catch(unlessMissing)) === undefined)
+  onDisk("read", path, async () => (await stat(path).catch(unlessMissing)) === undefined)
 
 /** Undefined if there is no such file. */
 export const read = (path: string): Effect.Effect<Buffer | undefined, StoreError> =>
-  io("read", path, async () => {
+  onDisk("read", path, async () => {
     const file = await open(path).catch(unlessMissing)
     try {
       return file && ((await file.stat()).size > maxFileBytes ? null : await file.readFile())
@@ -41,39 +28,18 @@ export const read = (path: string): Effect.Effect<Buffer | undefined, StoreError
     }
   }).pipe(Effect.filterOrFail(Predicate.isNotNull, () => corrupt(path, `It is ${tooLarge}`)))
 
-const syncDirectory = async (path: string): Promise<void> => {
-  const directory = await open(path)
-  await directory.sync().finally(() => directory.close())
-}
-
-/** After a crash the file is the old or the new one. Once this succeeds it is the new one. */
 export const replace = (path: string, text: string): Effect.Effect<void, StoreError> =>
   Buffer.byteLength(text) > maxFileBytes
     ? Effect.fail(corrupt(path, `This change would take it ${tooLarge}`))
-    : io("write", path, async () => {
-        const nanoseconds = BigInt(Date.now()) * 1_000_000n + (process.hrtime.bigint() % 1_000_000n)
-        const temporary = `${path}.${nanoseconds}.tmp`
-        const file = await open(temporary, "wx", 0o600)
-        try {
-          await file
-            .writeFile(text)
-            .then(() => file.sync())
-            .finally(() => file.close())
-          await rename(temporary, path)
-        } catch (error) {
-          await rm(temporary, { force: true })
-          throw error
-        }
-        await syncDirectory(dirname(path))
-      })
+    : replaceFile(path, text, 0o600)
 
 export const move = (from: string, to: string): Effect.Effect<void, Unavailable> =>
-  io("write", to, () => rename(from, to))
+  onDisk("write", to, () => rename(from, to))
 
-export const remove = (path: string): Effect.Effect<void, Unavailable> => io("remove", path, () => rm(path))
+export const remove = (path: string): Effect.Effect<void, Unavailable> => onDisk("remove", path, () => rm(path))
 
 const makeDirectory = (path: string): Effect.Effect<void, Unavailable> =>
-  io("create", path, async () => {
+  onDisk("create", path, async () => {
     const first = await mkdir(path, { recursive: true, mode: 0o755 })
     if (first === undefined) return
     for (let made = path; made.length >= first.length; made = dirname(made)) await syncDirectory(dirname(made))

@@ -3,16 +3,20 @@ import * as HttpApiSchema from "@effect/platform/HttpApiSchema"
 import * as OpenApi from "@effect/platform/OpenApi"
 import { Record, Schema, Struct } from "effect"
 import { about } from "./About.js"
+import { activity } from "./Activity.js"
 import { approvals } from "./Approvals.js"
 import { delegations } from "./Delegations.js"
 import { entries } from "./Entries.js"
 import { envelopes } from "./Envelopes.js"
 import { exporters } from "./Exporters.js"
 import { health } from "./Health.js"
+import { inbox } from "./Inbox.js"
 import { jobs } from "./Jobs.js"
 import { outcomes } from "./Outcomes.js"
 import { Problem, problemStatuses, problemType } from "./Problem.js"
+import { proofs } from "./Proofs.js"
 import { reversals } from "./Reversals.js"
+import { signIn } from "./SignIn.js"
 import { tail } from "./Tail.js"
 import { tools } from "./Tools.js"
 
@@ -45,15 +49,19 @@ const withProblems = (document: Record<string, unknown>): Record<string, unknown
 
 export const api = HttpApi.make("countersign")
   .add(entries)
+  .add(activity)
   .add(tools)
   .add(approvals)
+  .add(inbox)
   .add(delegations)
   .add(reversals)
   .add(outcomes)
   .add(envelopes)
+  .add(proofs)
   .add(tail)
   .add(jobs)
   .add(exporters)
+  .add(signIn)
   .add(about)
   .add(health)
   .addError(AnyProblem)

@@ -17,6 +17,7 @@ export const ProblemCode = Schema.Literal(
   "TOOL_FAILED",
   "ENVELOPE_REFUSED",
   "CHECKPOINT_CONFLICT",
+  "NOT_PROVED",
   "UNAVAILABLE",
   "INTERNAL_ERROR"
 )

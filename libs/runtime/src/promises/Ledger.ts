@@ -34,6 +34,7 @@ import {
 } from "@countersign/ledger"
 import type { Actor, Entry, EntryInput, RequestContext } from "@countersign/model"
 import { PayloadService, type PayloadServiceShape } from "@countersign/payloads"
+import { ProofService, type ProofServiceShape } from "@countersign/sealing"
 import { Database, type DatabaseOptions, type Migrated } from "@countersign/sql"
 import { Effect, Layer } from "effect"
 import { Countersign, type CountersignOptions, servingLayer } from "../Layers.js"
@@ -82,6 +83,7 @@ export interface Ledger
   readonly envelopes: Envelopes
   readonly tokens: Promised<TokenServiceShape>
   readonly payloads: Promised<PayloadServiceShape>
+  readonly proofs: Promised<ProofServiceShape>
   readonly outcomes: Promised<OutcomeServiceShape>
   readonly reversals: Promised<Pick<ReversalServiceShape, "get">> & {
     /** Records a reversal that the caller has run. With `client`, it commits or rolls back with that transaction. */
@@ -189,6 +191,12 @@ export const openLedger = async <R = never>(options: CountersignOptions<R> = {})
       release: "context",
       rotateKey: "context",
       holds: "plain"
+    }),
+    proofs: promised(run, ProofService, {
+      checkpoint: "plain",
+      bundle: "plain",
+      consistency: "plain",
+      verify: "plain"
     }),
     outcomes: promised(run, OutcomeService, { unresolved: "plain", resolve: "context" }),
     reversals: {

@@ -17,6 +17,8 @@ const gauges = {
   "outbox.depth": ["{job}", "Jobs, by state: due, scheduled or failed."],
   "outbox.age": ["s", "How long the oldest due job has been due."],
   "exporter.lag": ["s", "The age of the oldest entry that an exporter has yet to deliver."],
+  "log.lag": ["s", "The age of the oldest entry that is not yet sealed."],
+  "log.refusing": ["", "1 while a worker will not make the next checkpoint."],
   "horizon.lag": ["s", "The age of the oldest open transaction that has appended."]
 } as const
 
@@ -28,7 +30,7 @@ const read = (
   exporters: ReadonlySet<string>
 ): Effect.Effect<ReadonlyArray<Reading>, Unavailable, Database | Payloads> =>
   Effect.gen(function* () {
-    const { pendingApprovals, outbox, horizon, checkpoints } = yield* readStatus(undefined)
+    const { pendingApprovals, outbox, horizon, log, checkpoints } = yield* readStatus(undefined)
     const ages = yield* (yield* Database).one<Record<"approval" | "job", number>>(
       `select
          (select ${ageOf("requested_at")} from countersign.approvals
@@ -45,6 +47,8 @@ const read = (
       ["outbox.depth", outbox.failed, { state: "failed" }],
       ["outbox.age", ages.job],
       ["horizon.lag", horizon.lagSeconds],
+      ["log.lag", log.lagSeconds],
+      ["log.refusing", log.problem === null ? 0 : 1],
       // Clients of the API name checkpoints too, as many as they like.
       ...checkpoints
         .filter(({ name }) => exporters.has(name))

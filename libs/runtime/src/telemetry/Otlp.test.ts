@@ -52,15 +52,17 @@ it("exports on shutdown, says what the endpoint refused, and logs JSON lines", a
   const server = start(["--json", "serve", "--port", "0"])
   const address = JSON.parse(await vi.waitUntil(() => server.output.stdout, 60_000)).url
   const traceId = "1".repeat(32)
-  await fetch(`${address}/v1/tools/note/calls?key=SECRET`, {
-    method: "POST",
-    headers: {
-      authorization: `Bearer ${secret}`,
-      "content-type": "application/json",
-      traceparent: `00-${traceId}-${"2".repeat(16)}-01`
-    },
-    body: JSON.stringify({ input: { id: "1", text: "SECRET" } })
-  })
+  const call = (query: string) =>
+    fetch(`${address}/v1/tools/note/calls${query}`, {
+      method: "POST",
+      headers: {
+        authorization: `Bearer ${secret}`,
+        "content-type": "application/json",
+        traceparent: `00-${traceId}-${"2".repeat(16)}-01`
+      },
+      body: JSON.stringify({ input: { id: "1", text: "SECRET" } })
+    })
+  expect([(await call("")).status, (await call("?key=SECRET")).status]).toEqual([200, 400])
   expect(received).toEqual([])
   server.child.kill("SIGTERM")
   const { status, stderr } = await server.finished

@@ -49,7 +49,7 @@ const tools = [
   tool("hang", { deadline: "20 millis" }, () => Effect.never),
   tool("fail", {}, ({ note }) => Effect.withSpan(Effect.fail(new Error(note)), "own", { attributes: { note } }))
 ]
-const entry = { actionName: "a", targetType: "t", targetId: "1" }
+const entry = { actionName: "a", principalType: "user", principalId: "u1", targetType: "t", targetId: "1" } as const
 const [traceId, spanId] = ["4bf92f3577b34da6a3ce929d0e0e4736", "00f067aa0ba902b7"]
 
 /** Serves on loopback. Every request has the same `traceparent`, and "SECRET" wherever a caller can put text. */
@@ -99,12 +99,13 @@ it("continues a request's trace into its entries and its job, and exports nothin
   expect(await call("fail")).toContain("SECRET")
   expect(await call("purge")).toContain("APPROVAL_REQUIRED")
   await post("/mcp", { jsonrpc: "2.0", id: 1, method: "tools/call", params: { name: "send", arguments: { id: "2" } } })
+  await run(Effect.flatMap(BackgroundWorker, (worker) => worker.runOnce))
   await run(Effect.flatMap(Database, (db) => db.query("update countersign_jobs._private_jobs set run_at = now()")))
   await run(Effect.flatMap(BackgroundWorker, (worker) => worker.runOnce))
 
   const gate = `${spanId} > POST /v1/tools/:name/calls > ToolActionPolicyGate.call`
   expect(sdk.paths()).toContain(`${spanId} > POST /mcp > ToolActionPolicyGate.call`)
-  expect(sdk.paths()).toContain(`${gate} > process expire_approval > ApprovalService.expire`)
+  expect(sdk.paths()).toContain(`${gate} > process approval_opened > process expire_approval > ApprovalService.expire`)
   expect(new Set(await traceIds())).toEqual(new Set([traceId]))
   const errors = sdk.spans().filter(({ status }) => status.code === SpanStatusCode.ERROR)
   expect(errors.map(({ attributes }) => attributes)).toMatchObject([{ tool: "fail", "error.type": "TOOL_FAILED" }])

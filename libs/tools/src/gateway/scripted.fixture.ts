@@ -42,7 +42,7 @@ export const answer = async (folder: string, { method, params }: Message, notify
 }
 
 const [, script, folder] = process.argv
-if (script?.endsWith("scripted.fixture.ts") && folder !== undefined) {
+if (script?.endsWith("scripted.fixture.mjs") && folder !== undefined) {
   if (existsSync(join(folder, "broken"))) process.exit(1)
   const send = (message: object) => void process.stdout.write(`${JSON.stringify({ jsonrpc: "2.0", ...message })}\n`)
   createInterface({ input: process.stdin })

@@ -1,0 +1,114 @@
+import { createReadStream } from "node:fs"
+import { inert } from "@countersign/model"
+import { checkBundle, checkConsistency, checkExport, type LogCheckpoint, type Trust } from "@countersign/proof"
+import { coreLayer } from "@countersign/runtime"
+import { ProofService, type Verification } from "@countersign/sealing"
+import { Effect, Schema } from "effect"
+import { command, type Leaf } from "../Commands.js"
+import { readJsonFile, readNoteFile, unreadable } from "../Evidence.js"
+import { type Failure, WrongUsage } from "../Failure.js"
+import { flag } from "../Flags.js"
+import { count } from "../Layout.js"
+import { makeProgress, type Result } from "../Output.js"
+
+type Check = (path: string, trust: Trust) => Effect.Effect<Result, Failure>
+
+const entries = (amount: number): string => count(amount, "entry", "entries")
+
+const about = (name: string, { size, signedBy }: LogCheckpoint, { keys }: Trust): string => {
+  const unsigned = keys === undefined ? "No signature was checked" : "None of the given keys signed it"
+  return `The ${name} covers ${entries(size)}. ${signedBy.length > 0 ? `Signed by ${signedBy.join(", ")}` : unsigned}.`
+}
+
+const said = (json: object, ...lines: ReadonlyArray<string | false | null>): Result => ({
+  json: { ok: true, ...json },
+  text: lines.flatMap((line) => (line ? [inert(line)] : [])).join("\n")
+})
+
+const offline: Readonly<Record<"bundle" | "consistency" | "export", Check>> = {
+  bundle: (path, trust) =>
+    Effect.map(
+      Effect.flatMap(readJsonFile(path), (bundle) => checkBundle(bundle, trust)),
+      (proved) =>
+        said(
+          { checkpoint: proved.checkpoint, entries: proved.entries.length },
+          `The log holds the bundle's ${entries(proved.entries.length)}. A bundle cannot show that none was left out.`,
+          about("checkpoint", proved.checkpoint, trust)
+        )
+    ),
+  consistency: (path, trust) =>
+    Effect.map(
+      Effect.flatMap(readJsonFile(path), (proof) => checkConsistency(proof, trust)),
+      (proved) =>
+        said(
+          proved,
+          "Between the two checkpoints, entries were only added.",
+          about("older checkpoint", proved.older, trust),
+          about("newer checkpoint", proved.newer, trust)
+        )
+    ),
+  export: (path, { keys, checkpoint }) =>
+    checkpoint === undefined
+      ? new WrongUsage({ message: "--export needs --checkpoint FILE." })
+      : Effect.tryPromise({
+          try: () => checkExport(path === "-" ? process.stdin : createReadStream(path), { keys, checkpoint }),
+          catch: unreadable(path)
+        }).pipe(
+          Effect.flatten,
+          Effect.map((proved) =>
+            said(
+              proved,
+              "The export begins with exactly the entries that the checkpoint covers.",
+              about("checkpoint", proved.checkpoint, { keys }),
+              proved.unsealed > 0 && `Nothing is proved of the ${entries(proved.unsealed)} after them.`
+            )
+          )
+        )
+}
+
+const display = (found: Verification, trust: Trust): Result => {
+  const unnamed = found.differences - found.findings.filter(({ problem }) => problem !== "log").length
+  const lines = found.ok
+    ? [
+        `Verified ${entries(found.sealed)} against the log.`,
+        found.checkpoint && about("stored checkpoint", found.checkpoint, trust),
+        found.kept && about("kept checkpoint", found.kept, trust),
+        found.unsealed > 0 && `Nothing is proved of the ${entries(found.unsealed)} that a worker has yet to seal.`,
+        !found.kept && "To catch a log that was cut short or rewritten, give --checkpoint with a copy kept elsewhere."
+      ]
+    : [
+        "The history does not verify.",
+        ...found.findings.map(({ message }) => message),
+        unnamed > 0 && `In all, ${entries(found.differences)} differ.`
+      ]
+  return { ...said(found, ...lines), failed: !found.ok }
+}
+
+const inDatabase = (trust: Trust): Effect.Effect<Result, Failure> =>
+  Effect.gen(function* () {
+    const progress = yield* makeProgress
+    const onProgress = (checked: number): void => Effect.runSync(progress("Checked", checked))
+    return display(yield* (yield* ProofService).verify({ ...trust, onProgress }), trust)
+  }).pipe(Effect.provide(coreLayer({})))
+
+const file = (name: string, help: string) => flag(name, "FILE", help, Schema.NonEmptyString)
+
+export const verify: Leaf = command({
+  name: "verify",
+  summary: "Recompute the log from the entries, or check evidence with no database.",
+  parameters: {
+    keys: flag("key", "KEY,...", "Public keys to trust. The default is COUNTERSIGN_PUBLIC_KEY.", Schema.String),
+    kept: file("checkpoint", "A checkpoint that was kept out of the database owner's reach."),
+    bundle: file("bundle", "Check a bundle from `countersign proof`."),
+    consistency: file("consistency", "Check a consistency proof."),
+    export: file("export", "Check an unfiltered JSON Lines export against --checkpoint. - is standard input.")
+  },
+  details: "It covers every organization. The exit status is 1 if anything was changed, removed or inserted.",
+  run: ({ keys = process.env.COUNTERSIGN_PUBLIC_KEY || undefined, kept, ...files }) =>
+    Effect.gen(function* () {
+      const [first, second] = Object.entries(files).filter(([, path]) => path !== undefined)
+      if (second) return yield* new WrongUsage({ message: "Give only one of --bundle, --consistency and --export." })
+      const trust = { keys, checkpoint: kept === undefined ? undefined : yield* readNoteFile(kept) }
+      return yield* first ? offline[first[0] as keyof typeof offline](first[1] as string, trust) : inDatabase(trust)
+    })
+})

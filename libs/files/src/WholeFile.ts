@@ -1,0 +1,44 @@
+import { open, readFile, rename, rm } from "node:fs/promises"
+import { dirname } from "node:path"
+import { errorText, Unavailable } from "@countersign/model"
+import { Effect, Predicate } from "effect"
+
+/** Uninterruptible, since work that went on after an interruption would go on after its lock was released. */
+export const onDisk = <A>(verb: string, path: string, work: () => Promise<A>): Effect.Effect<A, Unavailable> =>
+  Effect.uninterruptible(
+    Effect.tryPromise({
+      try: work,
+      catch: (cause) => new Unavailable({ reason: "File", message: `Cannot ${verb} ${path}: ${errorText(cause)}` })
+    })
+  )
+
+export const unlessMissing = (error: unknown): undefined => {
+  if (!Predicate.hasProperty(error, "code") || error.code !== "ENOENT") throw error
+}
+
+export const readIfThere = (path: string): Effect.Effect<string | undefined, Unavailable> =>
+  onDisk("read", path, () => readFile(path, "utf8").catch(unlessMissing))
+
+export const syncDirectory = async (path: string): Promise<void> => {
+  const directory = await open(path)
+  await directory.sync().finally(() => directory.close())
+}
+
+/** After a crash the file is the old or the new one. Once this succeeds it is the new one. */
+export const replaceFile = (path: string, text: string, mode: number): Effect.Effect<void, Unavailable> =>
+  onDisk("write", path, async () => {
+    const nanoseconds = BigInt(Date.now()) * 1_000_000n + (process.hrtime.bigint() % 1_000_000n)
+    const temporary = `${path}.${nanoseconds}.tmp`
+    const file = await open(temporary, "wx", mode)
+    try {
+      await file
+        .writeFile(text)
+        .then(() => file.sync())
+        .finally(() => file.close())
+      await rename(temporary, path)
+    } catch (error) {
+      await rm(temporary, { force: true })
+      throw error
+    }
+    await syncDirectory(dirname(path))
+  })

@@ -1,0 +1,34 @@
+import { isLinkCode, type RequestHeaders, type SessionSecret, SignIns } from "@countersign/access"
+import type { Unauthenticated, Unavailable } from "@countersign/model"
+import { parseHeader } from "@effect/platform/Cookies"
+import { Effect } from "effect"
+import { sessionHeader } from "./api/SignIn.js"
+
+/** Browsers share cookies between a host's ports, and two servers on one machine must not sign each other out. */
+export const cookieName = ({ port }: URL): string => `countersign${port && `_${port}`}`
+
+/**
+ * The cookie counts only with its key, which the page keeps where no other origin can read it. So another site cannot
+ * forge a request, and a server on another port of this host, which is sent the cookie, cannot use it.
+ */
+export const sessionOf = (url: URL, headers: RequestHeaders): SessionSecret | undefined => {
+  const key = headers[sessionHeader]
+  return key === undefined ? undefined : { cookie: parseHeader(headers.cookie ?? "")[cookieName(url)] ?? "", key }
+}
+
+/** The Authorization header of a request, or the one that its session or its sign-in link stands for. */
+export const authorizationOf = (
+  method: string,
+  url: URL,
+  headers: RequestHeaders
+): Effect.Effect<string | undefined, Unauthenticated | Unavailable, SignIns> =>
+  Effect.gen(function* () {
+    const signIns = yield* SignIns
+    // A session cannot open another, and so outlive itself.
+    if (method === "POST" && url.pathname === "/v1/sign-in") {
+      const code = headers.authorization?.replace(/^bearer +/i, "") ?? ""
+      return isLinkCode(code) ? yield* signIns.redeem(code) : headers.authorization
+    }
+    const session = url.pathname.startsWith("/v1/") ? sessionOf(url, headers) : undefined
+    return session ? yield* signIns.resume(session) : headers.authorization
+  })

@@ -1,0 +1,28 @@
+import * as HttpApiGroup from "@effect/platform/HttpApiGroup"
+import { Schema } from "effect"
+import { Approval } from "./Approvals.js"
+import { Authorization, input, needs, route } from "./Route.js"
+import { ById, Page, pageParams, Text } from "./Shared.js"
+
+export const InboxItem = Schema.Struct({
+  approval: Approval,
+  ineligible: Schema.NullOr(Schema.Struct({ reason: Text, detail: Text })).annotations({
+    description: "Why the caller may not decide it, whatever its status"
+  })
+}).annotations({ identifier: "InboxItem" })
+export type InboxItem = typeof InboxItem.Type
+
+const access = needs("action-ledger:read")
+
+export const inbox = HttpApiGroup.make("inbox")
+  .add(
+    route("list", "GET", "/inbox", { access, summary: "List pending requests, and whether the caller may decide each" })
+      .setUrlParams(input(pageParams))
+      .addSuccess(Page(InboxItem))
+  )
+  .add(
+    route("get", "GET", "/inbox/:id", { access, summary: "Get any request, and whether the caller may decide it" })
+      .setPath(ById)
+      .addSuccess(InboxItem)
+  )
+  .middleware(Authorization)

@@ -1,0 +1,51 @@
+import * as HttpApiGroup from "@effect/platform/HttpApiGroup"
+import { Schema } from "effect"
+import { Entry } from "./Entry.js"
+import { Authorization, input, needs, route } from "./Route.js"
+import { filter, maybeText, Text } from "./Shared.js"
+
+const Path = Schema.Array(Text)
+
+export const Bundle = Schema.Struct({
+  format: Schema.Literal("countersign.bundle/1"),
+  leafVersion: Schema.Literal(1),
+  checkpoint: Text,
+  entries: Schema.Array(Schema.Struct({ index: Schema.Int, entry: Entry, proof: Path })),
+  unsealed: Schema.Int
+}).annotations({ identifier: "Bundle" })
+export type Bundle = typeof Bundle.Type
+
+const ConsistencyProof = Schema.Struct({
+  format: Schema.Literal("countersign.consistency/1"),
+  older: Text,
+  newer: Text,
+  proof: Path
+}).annotations({ identifier: "ConsistencyProof" })
+
+const access = needs("action-ledger:read")
+
+export const proofs = HttpApiGroup.make("proofs")
+  .add(
+    route("checkpoint", "GET", "/proofs/checkpoint", { access, summary: "Get the log's latest checkpoint" }).addSuccess(
+      Schema.Struct({ checkpoint: Text })
+    )
+  )
+  .add(
+    route("bundle", "GET", "/proofs/bundle", {
+      access,
+      summary: "Get one entry, or those of a target or an approval, with proofs of inclusion and a checkpoint"
+    })
+      .setUrlParams(
+        input({ entryId: filter, approvalId: filter, targetType: filter, targetId: filter, from: filter, to: filter })
+      )
+      .addSuccess(Bundle)
+  )
+  .add(
+    route("consistency", "POST", "/proofs/consistency", {
+      access,
+      summary: "Prove that the log only grew between two checkpoints"
+    })
+      .setPayload(input({ older: Text, newer: maybeText }))
+      .addSuccess(ConsistencyProof)
+  )
+  .middleware(Authorization)

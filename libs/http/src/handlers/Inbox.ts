@@ -1,0 +1,36 @@
+import { scopes } from "@countersign/access"
+import { type Approval, ApprovalService, ineligibility } from "@countersign/approvals"
+import { Callers } from "@countersign/ledger"
+import type { Caller } from "@countersign/model"
+import * as HttpApiBuilder from "@effect/platform/HttpApiBuilder"
+import { Effect } from "effect"
+import { api } from "../api/Api.js"
+import type { InboxItem } from "../api/Inbox.js"
+import { lacks } from "../Authorization.js"
+import { asCaller, type Handlers } from "./Handler.js"
+
+/** The two checks of the caller that a vote has to pass, in the same order. */
+const itemFor = (caller: Caller, approval: Approval): InboxItem => {
+  const refusal = lacks(caller, [scopes.approve]) ?? ineligibility(approval, caller)
+  return { approval, ineligible: refusal ? { reason: refusal.reason, detail: refusal.message } : null }
+}
+
+export const inbox: Handlers<"inbox", ApprovalService | Callers> = HttpApiBuilder.group(api, "inbox", (handlers) =>
+  Effect.map(Effect.all([ApprovalService, Callers]), ([approvals, callers]) =>
+    handlers
+      .handle("list", ({ urlParams }) =>
+        asCaller(({ context, organizationId }) =>
+          Effect.zipWith(
+            callers.admit(context),
+            approvals.list({ ...urlParams, status: "pending", organizationId }),
+            (caller, page) => ({ ...page, data: page.data.map((approval) => itemFor(caller, approval)) })
+          )
+        )
+      )
+      .handle("get", ({ path }) =>
+        asCaller(({ context, organizationId }) =>
+          Effect.zipWith(callers.admit(context), approvals.get(path.id, { organizationId }), itemFor)
+        )
+      )
+  )
+)

@@ -1,0 +1,116 @@
+// RFC 6962 trees. Sizes pass 2^32, so there is no bit arithmetic on them.
+import { hash } from "node:crypto"
+
+export type Hash = Buffer
+export const hashBytes = 32
+
+/** The leaves from `start` up to, and without, `end`. */
+export type Range = readonly [start: number, end: number]
+
+const [leafPrefix, nodePrefix] = [Buffer.of(0), Buffer.of(1)]
+
+export const emptyRoot: Hash = hash("sha256", "", "buffer")
+
+export const leafHash = (data: string | Uint8Array): Hash =>
+  hash("sha256", typeof data === "string" ? `\0${data}` : Buffer.concat([leafPrefix, data]), "buffer")
+
+export const nodeHash = (left: Hash, right: Hash): Hash =>
+  hash("sha256", Buffer.concat([nodePrefix, left, right]), "buffer")
+
+const powerOfTwoUpTo = (count: number): number => 2 ** (count.toString(2).length - 1)
+
+/** The perfect subtrees that make up a node of the tree, from the left. */
+export const subtreesOf = ([start, end]: Range): ReadonlyArray<Range> => {
+  if (start === end) return []
+  const next = start + powerOfTwoUpTo(end - start)
+  return [[start, next], ...subtreesOf([next, end])]
+}
+
+/** A node's hash, from those of its perfect subtrees. */
+export const rootOf = (subtrees: ReadonlyArray<Hash>): Hash =>
+  subtrees.length === 0 ? emptyRoot : subtrees.reduceRight((right, left) => nodeHash(left, right))
+
+/** The right edge of a growing tree, which is all that its root and its later nodes depend on. */
+export class Frontier {
+  private readonly subtrees: Array<Hash>
+
+  /** `subtrees` are the hashes of `subtreesOf([0, size])`. */
+  constructor(
+    public size = 0,
+    subtrees: ReadonlyArray<Hash> = []
+  ) {
+    this.subtrees = [...subtrees]
+  }
+
+  /** Returns the nodes that this leaf completes, by height, starting with the leaf. */
+  append(leaf: Hash): ReadonlyArray<Hash> {
+    const completed = [leaf]
+    let node = leaf
+    for (let count = ++this.size; count % 2 === 0; count /= 2) {
+      node = nodeHash(this.subtrees.pop() as Hash, node)
+      completed.push(node)
+    }
+    this.subtrees.push(node)
+    return completed
+  }
+
+  root(): Hash {
+    return rootOf(this.subtrees)
+  }
+}
+
+/** Walks from the root towards a leaf until `isThere`. Gives the node that it reached, and the siblings from below. */
+const descend = (index: number, size: number, isThere: (node: Range) => boolean): [Range, Array<Range>] => {
+  const siblings: Array<Range> = []
+  let [start, end] = [0, size]
+  while (!isThere([start, end])) {
+    const middle = start + powerOfTwoUpTo(end - start - 1)
+    siblings.unshift(index < middle ? [middle, end] : [start, middle])
+    if (index < middle) end = middle
+    else start = middle
+  }
+  return [[start, end], siblings]
+}
+
+/** The nodes of an inclusion proof, for `index < size`. */
+export const inclusionPath = (index: number, size: number): ReadonlyArray<Range> =>
+  descend(index, size, ([start, end]) => end - start === 1)[1]
+
+/** The nodes of a consistency proof, for `0 < older <= newer`. The older root is left out, since the verifier has it. */
+export const consistencyPath = (older: number, newer: number): ReadonlyArray<Range> => {
+  const [shared, siblings] = descend(older - 1, newer, ([, end]) => end === older)
+  return shared[0] === 0 ? siblings : [shared, ...siblings]
+}
+
+export interface Tree {
+  readonly size: number
+  readonly root: Hash
+}
+
+const isCount = (value: number): boolean => Number.isSafeInteger(value) && value >= 0
+
+const fits = (proof: ReadonlyArray<Hash>, path: ReadonlyArray<Range>): boolean =>
+  proof.length === path.length && proof.every((node) => node.length === hashBytes)
+
+export const isIncluded = (leaf: Hash, index: number, proof: ReadonlyArray<Hash>, { size, root }: Tree): boolean => {
+  if (!isCount(index) || !isCount(size) || index >= size || leaf.length !== hashBytes) return false
+  const path = inclusionPath(index, size)
+  const climb = (node: Hash, sibling: Hash, at: number): Hash =>
+    (path[at] as Range)[0] > index ? nodeHash(node, sibling) : nodeHash(sibling, node)
+  return fits(proof, path) && proof.reduce(climb, leaf).equals(root)
+}
+
+/** Whether `newer` only adds leaves to `older`. RFC 6962 defines no proof from the empty tree. */
+export const isConsistent = (older: Tree, newer: Tree, proof: ReadonlyArray<Hash>): boolean => {
+  if (!isCount(older.size) || !isCount(newer.size) || older.size === 0 || older.size > newer.size) return false
+  const path = consistencyPath(older.size, newer.size)
+  if (!fits(proof, path)) return false
+  let [oldRoot, newRoot] = [older.root, older.root]
+  proof.forEach((node, at) => {
+    const [start, end] = path[at] as Range
+    if (end === older.size) [oldRoot, newRoot] = [node, node]
+    else if (start >= older.size) newRoot = nodeHash(newRoot, node)
+    else [oldRoot, newRoot] = [nodeHash(node, oldRoot), nodeHash(node, newRoot)]
+  })
+  return oldRoot.equals(older.root) && newRoot.equals(newer.root)
+}

@@ -1,0 +1,64 @@
+// Where checkpoints are published, so that a copy lies beyond the database owner's reach.
+import { readIfThere, replaceFile } from "@countersign/files"
+import { derivedId, type InvalidConfig, Span, type Unavailable } from "@countersign/model"
+import { bucket, type BucketOptions, webhook, type WebhookOptions } from "@countersign/outbound"
+import { type Duration, Effect, Either, Schema } from "effect"
+
+export interface Publishing {
+  /** A path that is replaced with the latest checkpoint. */
+  readonly file?: string | undefined
+  /** Gets the latest as `checkpoint`, and keeps each under `checkpoints/`. */
+  readonly bucket?: BucketOptions | undefined
+  /** Is posted `{ "checkpoint": "..." }`, signed to Standard Webhooks. */
+  readonly webhook?: WebhookOptions | undefined
+  /** How often, while the log grows. The default is 10 seconds. */
+  readonly every?: Duration.DurationInput | undefined
+}
+
+const Located = Schema.Struct({ url: Schema.String }, { key: Schema.String, value: Schema.Unknown })
+
+export const PublishingShape: Schema.Schema.AnyNoContext = Schema.Struct({
+  file: Schema.optional(Schema.NonEmptyString),
+  bucket: Schema.optional(Located),
+  webhook: Schema.optional(Located),
+  every: Schema.optional(Span("1 day"))
+})
+
+export interface Outlet {
+  readonly name: "file" | "bucket" | "webhook"
+  readonly publish: (note: string, size: number) => Effect.Effect<void, Unavailable>
+  /** What was last published there, if it can be read back. */
+  readonly latest: Effect.Effect<string | undefined, Unavailable>
+}
+
+const toFile = (path: string): Outlet => ({
+  name: "file",
+  publish: (note) => replaceFile(path, note, 0o644),
+  latest: readIfThere(path)
+})
+
+const toBucket = (options: BucketOptions): Either.Either<Outlet, InvalidConfig> =>
+  Either.map(bucket(options), ({ put, get }) => ({
+    name: "bucket",
+    publish: (note, size) =>
+      Effect.forEach(
+        [`checkpoints/${String(size).padStart(16, "0")}`, "checkpoint"],
+        (key) => put(key, note, "text/plain; charset=utf-8"),
+        { discard: true }
+      ),
+    latest: Effect.map(get("checkpoint"), (bytes) => bytes?.toString())
+  }))
+
+const toWebhook = (options: WebhookOptions): Either.Either<Outlet, InvalidConfig> =>
+  Either.map(webhook(options), (post) => ({
+    name: "webhook",
+    publish: (checkpoint) => post(`msg_${derivedId(checkpoint)}`, JSON.stringify({ checkpoint })),
+    latest: Effect.succeed(undefined)
+  }))
+
+export const outletsOf = ({ file, bucket, webhook }: Publishing): Either.Either<ReadonlyArray<Outlet>, InvalidConfig> =>
+  Either.all([
+    ...(file === undefined ? [] : [Either.right(toFile(file))]),
+    ...(bucket === undefined ? [] : [toBucket(bucket)]),
+    ...(webhook === undefined ? [] : [toWebhook(webhook)])
+  ])
