@@ -83,7 +83,10 @@ services:
   worker:
     <<: *running
     command: [worker, --health-port, "7421"]
-    environment: *environment
+    environment:
+      <<: *environment
+      # From `countersign keygen`. Only workers sign, so the server does not get it.
+      COUNTERSIGN_SIGNING_KEY: ${COUNTERSIGN_SIGNING_KEY:?see docs/operations.md}
     deploy: { replicas: 2 }
     healthcheck:
       test: [CMD, node, -e, "fetch('http://127.0.0.1:7421/v1/health/ready').then((r) => process.exit(r.ok ? 0 : 1))"]

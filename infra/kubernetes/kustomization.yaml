@@ -1,4 +1,4 @@
-# It needs the secrets countersign and countersign-owner. See docs/operations.md.
+# It needs the secrets countersign, countersign-owner and countersign-worker. See docs/operations.md.
 apiVersion: kustomize.config.k8s.io/v1beta1
 kind: Kustomization
 resources: [migrate.yaml, server.yaml, worker.yaml]

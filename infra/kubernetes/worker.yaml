@@ -32,6 +32,11 @@ spec:
             - { name: http, containerPort: 7421 }
           envFrom:
             - secretRef: { name: countersign }
+          env:
+            # From `countersign keygen`. It has a secret of its own, so that the servers do not get it.
+            - name: COUNTERSIGN_SIGNING_KEY
+              valueFrom:
+                secretKeyRef: { name: countersign-worker, key: COUNTERSIGN_SIGNING_KEY }
           startupProbe:
             httpGet: { path: /v1/health/live, port: http }
             periodSeconds: 2

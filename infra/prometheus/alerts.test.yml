@@ -35,7 +35,9 @@ tests:
       - { series: 'countersign_outbox_depth{state="failed"}', values: 1x30 }
       - { series: 'countersign_exporter_lag_seconds{exporter="archive"}', values: 0+60x30 }
       - { series: countersign_horizon_lag_seconds, values: 0+60x30 }
+      - { series: countersign_log_lag_seconds, values: 0+60x30 }
+      - { series: countersign_log_refusing, values: 1x30 }
     promql_expr_test:
       - expr: count(count by (alertname) (ALERTS{alertstate="firing"}) == 1)
         eval_time: 25m
-        exp_samples: [{ labels: "{}", value: 10 }]
+        exp_samples: [{ labels: "{}", value: 12 }]
