@@ -1,6 +1,6 @@
 import { agent, approve, deny, entries, hold, query, refundTool, start, user } from "@countersign/testing"
 import { SqlClient } from "@effect/sql/SqlClient"
-import { BackgroundWorker } from "countersign"
+import { BackgroundWorker, PayloadService } from "countersign"
 import { Effect, Either } from "effect"
 import { expect, it } from "vitest"
 import { ApprovalService } from "./ApprovalService.js"
@@ -155,10 +155,22 @@ it("says why an approval does not authorize a command", async () => {
 })
 
 it("never shows an approver a command that was altered", async () => {
-  const { run, approvals, id } = await open()
+  const { run, fail, approvals, id } = await open()
   await run(query(`update countersign.payloads set contents = '{"amount":1,"invoice":"i1"}'`))
   const { command } = await run(approvals.review(user(), { approvalId: id }))
   expect(command).toEqual({ reference: expect.anything(), status: "altered" })
+  expect(await fail(approve(id))).toMatchObject({ reason: "NotReviewable" })
+})
+
+it.each([1, 2])("takes no vote for a command that was erased, with a quorum of %i, but a denial", async (quorum) => {
+  const { run, fail, approvals, id } = await open({ policy: { quorum } })
+  await run(Effect.flatMap(PayloadService, (payloads) => payloads.erase(user(), { subject: "invoice:i1" })))
+  expect(await fail(approve(id))).toMatchObject({
+    reason: "NotReviewable",
+    message: expect.stringContaining("was erased")
+  })
+  expect(await run(approvals.get(id))).toMatchObject({ status: "pending", votes: [] })
+  expect(await run(deny(id, "Erased."))).toMatchObject({ status: "denied" })
 })
 
 it("pages through requests", async () => {

@@ -37,7 +37,7 @@ import * as Input from "./ApprovalInput.js"
 import { ApprovalQuery, ApprovalStore } from "./ApprovalStore.js"
 import { approvalNotFound, type Ask, Authorizer } from "./Authorizer.js"
 import { type Command, type Decide, decide } from "./Decision.js"
-import { type Review, review } from "./Review.js"
+import { checkReviewable, type Review, review } from "./Review.js"
 import { invalidity, termsOf } from "./Validation.js"
 
 export type ApprovalValidation =
@@ -117,6 +117,9 @@ const make = Effect.gen(function* () {
       yield* Effect.annotateCurrentSpan({ approvalId: id })
       const loaded = yield* load(id, { organizationId: author.organizationId })
       const events = yield* decide(loaded.state, yield* commandFor(loaded.state), loaded.now)
+      if (events.some(({ _tag }) => _tag === "Voted" || _tag === "Approved")) {
+        yield* Effect.provide(checkReviewable(loaded.state), forReview)
+      }
       const recorded = record(loaded, author, events)
       if (events.length > 0) yield* journal.commit(recorded)
       return asOf(recorded.next.state as Approval, loaded.now)

@@ -1,13 +1,13 @@
 import { scopes } from "@countersign/access"
 import type { Journal } from "@countersign/ledger"
-import { AuthorizationDenied, type Caller, type Unavailable } from "@countersign/model"
-import { contentsOf, disclose, type PayloadContents, type Payloads, type Retained } from "@countersign/payloads"
+import { AuthorizationDenied, type Caller, type PayloadReference, type Unavailable } from "@countersign/model"
+import { contentsOf, disclose, type PayloadContents, Payloads, type Retained, whyNotWhole } from "@countersign/payloads"
 import type { Database } from "@countersign/sql"
 import { Effect, Struct } from "effect"
 import type { Approval } from "./Approval.js"
 import { ineligibility } from "./Decision.js"
 
-/** What an approver has to see. Do not approve unless each status is `found`. */
+/** What an approver has to see. The request can be approved only while each status is `found`. */
 export interface Review {
   readonly approval: Approval
   /** The exact input, but for members that are marked as secret. */
@@ -15,6 +15,22 @@ export interface Review {
   /** For a guarded command, the state of the target that the request is bound to. */
   readonly targetState: PayloadContents | null
 }
+
+const referencesOf = ({ command, targetState }: Approval): ReadonlyArray<PayloadReference> =>
+  targetState === null ? [command] : [command, targetState]
+
+/** No one can vouch for a command that no one can read. It discloses nothing, and so records no read. */
+export const checkReviewable = (approval: Approval): Effect.Effect<void, AuthorizationDenied | Unavailable, Payloads> =>
+  Effect.gen(function* () {
+    const payloads = yield* Payloads
+    for (const reference of referencesOf(approval)) {
+      const { _tag } = yield* payloads.read(approval.organizationId, reference)
+      if (_tag === "Found") continue
+      const what = reference === approval.command ? "command" : "state of the target"
+      const message = `The ${what} of this request ${whyNotWhole[_tag]}, so it cannot be approved. Cancel or deny it.`
+      return yield* new AuthorizationDenied({ reason: "NotReviewable", message })
+    }
+  })
 
 const notPending = (): AuthorizationDenied =>
   new AuthorizationDenied({
@@ -34,7 +50,7 @@ export const review = (
       ...Struct.pick(approval, "targetType", "targetId"),
       approvalId: approval.id,
       causationActionId: approval.requestedActionId,
-      references: [approval.command, approval.targetState ?? []].flat(),
+      references: referencesOf(approval),
       reasonCode,
       decisionPolicy: refusal === undefined ? "eligible_approver" : scopes.payloads
     })

@@ -52,6 +52,7 @@ export class AuthorizationDenied extends Schema.TaggedError<AuthorizationDenied>
     "NotRequester",
     "NotDenied",
     "NoLongerSelected",
+    "NotReviewable",
     "DelegationNotFound",
     "DelegationRevoked",
     "DelegationExpired",

@@ -1,6 +1,6 @@
 import { scopes as ours } from "@countersign/access"
 import { type Approval, ApprovalQuery, ApprovalService, type Review } from "@countersign/approvals"
-import { NotFound, type Refusal, type RequestContext } from "@countersign/model"
+import type { Refusal, RequestContext } from "@countersign/model"
 import { Effect, Struct } from "effect"
 import { argument, type Group, type Leaf, ledgerCommand } from "../Commands.js"
 import { commentFlag as comment, durationFlag, filterFlags, pageFlags, scopesFlag } from "../Flags.js"
@@ -70,11 +70,6 @@ const decision = (name: "approve" | "deny" | "reopen", done: string, summary: st
       Effect.gen(function* () {
         const context = { ...(yield* operatorContext(common)), scopes }
         const request = yield* load(approvalId, context)
-        const lost = [request.command, request.targetState].find((kept) => kept && kept.status !== "found")
-        if (name === "approve" && lost) {
-          const message = `The ${lost.reference.payloadKind} of ${approvalId} is ${lost.status}, so it cannot be approved here. Deny it.`
-          return yield* new NotFound({ message })
-        }
         if (!yes) yield* confirm(display(request), `Do you ${name} this request?`)
         const approval = yield* (yield* ApprovalService)[name](context, { approvalId, comment, confirmed: true })
         const text =
