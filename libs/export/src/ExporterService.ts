@@ -62,7 +62,7 @@ export interface ExporterServiceShape {
 }
 
 /** Exporters span organizations, so they are the default organization's to see and to operate. */
-export const inDefaultOrganization = (organizationId: string): Effect.Effect<void, AuthorizationDenied> =>
+const inDefaultOrganization = (organizationId: string): Effect.Effect<void, AuthorizationDenied> =>
   organizationId === defaultOrganization
     ? Effect.void
     : new AuthorizationDenied({

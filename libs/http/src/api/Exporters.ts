@@ -17,7 +17,7 @@ export const ExporterStatus = Schema.Struct({
 }).annotations({ identifier: "ExporterStatus" })
 export type ExporterStatus = typeof ExporterStatus.Type
 
-const access = needs("action-ledger:operate")
+const access = { ...needs("action-ledger:operate"), everyOrganization: true } as const
 const ByName = Schema.Struct({ name: Text })
 const Comment = input({ comment: maybe(Text) })
 
@@ -25,13 +25,13 @@ export const exporters = HttpApiGroup.make("exporters")
   .add(
     route("list", "GET", "/exporters", {
       access,
-      summary: "List exporters with their lag and last error, from the default organization"
+      summary: "List exporters with their lag and last error"
     }).addSuccess(Schema.Struct({ data: Schema.Array(ExporterStatus) }))
   )
   .add(
     route("pause", "POST", "/exporters/:name/pause", {
       access,
-      summary: "Pause an exporter, from the default organization"
+      summary: "Pause an exporter"
     })
       .setPath(ByName)
       .setPayload(Comment)
@@ -40,7 +40,7 @@ export const exporters = HttpApiGroup.make("exporters")
   .add(
     route("resume", "POST", "/exporters/:name/resume", {
       access,
-      summary: "Resume an exporter, from the default organization"
+      summary: "Resume an exporter"
     })
       .setPath(ByName)
       .setPayload(Comment)

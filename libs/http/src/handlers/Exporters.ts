@@ -1,4 +1,4 @@
-import { ExporterService, inDefaultOrganization } from "@countersign/export"
+import { ExporterService } from "@countersign/export"
 import * as HttpApiBuilder from "@effect/platform/HttpApiBuilder"
 import { Effect } from "effect"
 import { api } from "../api/Api.js"
@@ -7,11 +7,7 @@ import { asCaller, type Handlers } from "./Handler.js"
 export const exporters: Handlers<"exporters", ExporterService> = HttpApiBuilder.group(api, "exporters", (handlers) =>
   Effect.map(ExporterService, (service) =>
     handlers
-      .handle("list", () =>
-        asCaller(({ organizationId }) =>
-          Effect.zipRight(inDefaultOrganization(organizationId), Effect.all({ data: service.list() }))
-        )
-      )
+      .handle("list", () => asCaller(() => Effect.all({ data: service.list() })))
       .handle("pause", ({ path, payload }) =>
         asCaller(({ context }) => service.pause(context, { ...payload, ...path }))
       )
