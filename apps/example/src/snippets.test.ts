@@ -1,6 +1,8 @@
+import { readFileSync } from "node:fs"
+import { join } from "node:path"
 import { describeOnServer, scratchFolder, serverDatabase, sqlOn, testDatabase } from "@countersign/testing"
 import { expect, it } from "vitest"
-import { countersign, script } from "./process.fixture.js"
+import { countersign, fromRoot, script } from "./process.fixture.js"
 
 it("holds the first tool's call, runs it once approved, and then replays it", async () => {
   const place = { cwd: scratchFolder(), env: (await testDatabase()).env }
@@ -24,5 +26,18 @@ describeOnServer("the transaction snippets", () => {
     const output = await script(place, "snippets/transactions.ts").finished()
     expect(output).toBe("order.ship ord_1\norder.ship ord_2\norder.ship ord_3\n")
     expect(await sqlOn(databaseUrl, "select distinct status from orders")).toEqual([{ status: "shipped" }])
+  })
+
+  it("are exported to a file, and once to a table even after a reset", async () => {
+    const databaseUrl = await serverDatabase({ migrated: false })
+    const place = { cwd: scratchFolder(), env: { DATABASE_URL: databaseUrl } }
+    await script(place, "snippets/transactions.ts").finished()
+    await sqlOn(databaseUrl, "create table shipments (entry_id uuid, occurred_at timestamptz, order_id text)")
+    const config = fromRoot("apps/example/src/snippets/exporters/effect.config.ts")
+    await countersign(place, "worker", "--once", "--config", config)
+    await countersign(place, "exporters", "reset", "shipments", "--to", "start", "--yes")
+    await countersign(place, "worker", "--once", "--config", config)
+    expect(await sqlOn(databaseUrl, "select order_id from shipments")).toHaveLength(3)
+    expect(readFileSync(join(place.cwd, "audit/entries.jsonl"), "utf8").match(/"order\.ship"/g)).toHaveLength(3)
   })
 })
