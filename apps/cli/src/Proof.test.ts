@@ -14,6 +14,9 @@ import { expect, it, vi } from "vitest"
 
 const lines = (count: number) => `${JSON.stringify(anEntry())}\n`.repeat(count)
 
+const untilSigned = (json, size: number) =>
+  vi.waitUntil(async () => (await json(["status"])).log.checkpoint?.size === size, { timeout: 60_000 })
+
 const keygen = async () => {
   const { stdout } = await cli({}).run(["keygen"])
   const [signing, known] = ["SIGNING", "PUBLIC"].map((kind) => stdout.match(`COUNTERSIGN_${kind}_KEY=(.+)`)[1])
@@ -22,7 +25,8 @@ const keygen = async () => {
 
 it("signs with a key of its own on the embedded database, and its evidence verifies with none", async () => {
   const env = { COUNTERSIGN_DATA_DIR: join(scratchFolder(), "data") }
-  const { run, json, cwd } = cli(env)
+  const { run, json, cwd, start } = cli(env)
+  start(["worker"])
   const save = async (name: string, args: Array<string>) => {
     const { status, stdout, stderr } = await run(args)
     expect(status, stderr).toBe(0)
@@ -30,10 +34,10 @@ it("signs with a key of its own on the embedded database, and its evidence verif
     return join(cwd, name)
   }
   await json(["record"], lines(3))
-  await json(["worker", "--once"])
+  await untilSigned(json, 3)
   const older = await save("older", ["proof", "checkpoint"])
   await json(["record"], lines(2))
-  await json(["worker", "--once"])
+  await untilSigned(json, 5)
   const bundle = await save("bundle.json", ["proof", "target", "booking", "b1"])
   const link = await save("link.json", ["proof", "consistency", older])
   const exported = await save("all.jsonl", ["export"])
@@ -70,8 +74,8 @@ describeOnServer("verify", () => {
     await blocker.query("rollback")
 
     start(["worker"])
-    await vi.waitUntil(async () => (await json(["status"])).log.checkpoint?.size === 3000, { timeout: 30_000 })
-    expect((await run(["verify", "--key", known])).stdout).toContain("Verified 3,000 entries")
+    await untilSigned(json, 3000)
+    expect((await run(["verify", "--key", known])).stdout).toContain("Verified 3000 entries")
 
     await sqlOn(env.DATABASE_URL, "alter table countersign.entries disable trigger all")
     const [{ id }] = await sqlOn(

@@ -1,5 +1,5 @@
 import { generateKey } from "@countersign/proof"
-import { BackgroundWorker } from "@countersign/runtime"
+import { BackgroundWorker } from "countersign"
 import { verifyBundle, verifyConsistency } from "countersign/proof"
 import { Effect } from "effect"
 import { afterEach, expect, it, vi } from "vitest"

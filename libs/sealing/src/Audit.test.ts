@@ -59,15 +59,11 @@ describe("an honest log", () => {
 
   it("verifies after an erasure", async () => {
     const { run, grow, verify } = await openLog()
-    const attachments = [{ payloadKind: "note", contents: { name: "A customer" } }]
-    await run(Effect.flatMap(LedgerStore, (ledger) => ledger.append(anEntry({ attachments }))))
+    const attachments = [{ payloadKind: "note", contents: { name: "A customer" }, subjects: ["person:1"] }]
+    await run(Effect.flatMap(LedgerStore, (ledger) => ledger.append(anEntry(), { attachments })))
     const checkpoint = await grow(0)
-    const erased = await run(
-      Effect.flatMap(PayloadService, ({ erase }) =>
-        erase(user(), { targetType: "booking", targetId: "b1", reason: "Asked." })
-      )
-    )
-    expect(erased).toMatchObject({ payloads: 1 })
+    const erased = await run(Effect.flatMap(PayloadService, ({ erase }) => erase(user(), { subject: "person:1" })))
+    expect(erased).toMatchObject({ erased: 1 })
     await grow(0)
     expect(await verify({ keys, checkpoint })).toMatchObject({ ok: true, unsealed: 0 })
   })

@@ -39,8 +39,10 @@ export const openLog = async (given?: Parameters<typeof start>[1]) => {
   }
 
   const tamper = async (...statements: Array<string>) => {
-    const triggers = ["entries", "log_tiles"].map((table) => `alter table countersign.${table} disable trigger all`)
-    for (const statement of [...triggers, ...statements]) await run(database.query(statement))
+    const triggers = (how: string) =>
+      ["entries", "log_tiles"].map((table) => `alter table countersign.${table} ${how} trigger all`)
+    for (const statement of [...triggers("disable"), ...statements, ...triggers("enable")])
+      await run(database.query(statement))
   }
 
   /** Changes the entries, and builds a tree that agrees with them. */

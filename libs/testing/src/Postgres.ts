@@ -1,8 +1,8 @@
 import { execFileSync } from "node:child_process"
-import { chownSync, existsSync, mkdtempSync, readdirSync, rmSync } from "node:fs"
+import { chownSync, existsSync, mkdtempSync, readdirSync, realpathSync, rmSync } from "node:fs"
 import { type AddressInfo, createServer } from "node:net"
 import { tmpdir } from "node:os"
-import { delimiter, join } from "node:path"
+import { delimiter, dirname, join } from "node:path"
 
 export interface Server {
   /** Of the superuser, on the database `postgres`. */
@@ -20,7 +20,9 @@ export const findPostgres = (): string | undefined => {
   const folders = process.env.POSTGRES_BIN
     ? [process.env.POSTGRES_BIN]
     : [...(process.env.PATH ?? "").split(delimiter), ...versions]
-  return folders.find((folder) => ["initdb", "postgres"].every((program) => existsSync(join(folder, program))))
+  const found = folders.find((folder) => ["initdb", "postgres"].every((program) => existsSync(join(folder, program))))
+  // A folder of links may lack the other programs.
+  return found && dirname(realpathSync(join(found, "initdb")))
 }
 
 export const freePort = (): Promise<number> =>
