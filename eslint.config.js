@@ -1,5 +1,6 @@
 import nx from "@nx/eslint-plugin"
 import { defineConfig } from "eslint/config"
+import reactHooks from "eslint-plugin-react-hooks"
 import tseslint from "typescript-eslint"
 
 // A library may import only the libraries before it.
@@ -37,6 +38,7 @@ const boundaries = (options) => ({
           sourceTag: "app:bench",
           onlyDependOnLibsWithTags: ["lib:runtime", "lib:envelope", "lib:proof", "lib:testing"]
         },
+        { sourceTag: "app:console", onlyDependOnLibsWithTags: ["lib:http"] },
         { sourceTag: "app:public", onlyDependOnLibsWithTags: ["lib:runtime", "lib:envelope", "lib:proof"] }
       ],
       ...options
@@ -44,7 +46,7 @@ const boundaries = (options) => ({
   ]
 })
 
-const tests = ["**/*.test.ts", "**/*.conformance.ts", "**/*.services.ts", "**/*.fixture.ts"]
+const tests = ["**/*.test.ts", "**/*.conformance.ts", "**/*.services.ts", "**/*.browser.ts", "**/*.fixture.ts"]
 
 export default defineConfig(
   { ignores: ["dist", ".nx", ".countersign"] },
@@ -59,7 +61,7 @@ export default defineConfig(
     }
   },
   {
-    files: ["{apps,libs}/**/*.ts"],
+    files: ["{apps,libs}/**/*.{ts,tsx}"],
     ignores: tests,
     rules: {
       ...boundaries({ ignoredCircularDependencies: [["testing", "*"]] }),
@@ -73,6 +75,23 @@ export default defineConfig(
         allow: ["@countersign/testing", "@countersign/testing/conformance", "countersign", "countersign/*"]
       }),
       "@typescript-eslint/no-non-null-assertion": "off"
+    }
+  },
+  {
+    files: ["apps/console/src/**/*.{ts,tsx}"],
+    ignores: tests,
+    plugins: { "react-hooks": reactHooks },
+    rules: {
+      "react-hooks/rules-of-hooks": "error",
+      "react-hooks/exhaustive-deps": "error",
+      "no-restricted-imports": [
+        "error",
+        {
+          patterns: [
+            { regex: "^(@countersign/|@?effect|node:)", allowTypeImports: true, message: "The page takes only types." }
+          ]
+        }
+      ]
     }
   },
   {

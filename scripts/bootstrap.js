@@ -5,11 +5,16 @@ import { join } from "node:path"
 
 const modified = (path) => statSync(path, { throwIfNoEntry: false })?.mtimeMs ?? 0
 // Standard output belongs to the command that the user asked for.
-const run = (command) => execSync(command, { stdio: ["ignore", 2, 2] })
+const run = (command, cwd) => execSync(command, { cwd, stdio: ["ignore", 2, 2] })
 
-if (modified("node_modules/.package-lock.json") < modified("package-lock.json")) run("npm ci --include=dev")
+// Arguments name further folders that have packages of their own.
+for (const folder of [".", ...process.argv.slice(2)]) {
+  const [installed, wanted] = ["node_modules/.package-lock.json", "package-lock.json"].map((file) => join(folder, file))
+  if (modified(installed) < modified(wanted)) run("npm ci --include=dev", folder)
+}
 
 const sources = ["apps", "libs", "migrations"]
   .flatMap((folder) => readdirSync(folder, { recursive: true }).map((file) => join(folder, file)))
-  .filter((file) => /(?<!\.test)\.(ts|sql)$/.test(file))
-if (sources.some((file) => modified(file) > modified("dist/index.d.ts"))) run("npm run --silent build")
+  .filter((file) => /(?<!\.test|\.browser)\.(tsx?|sql|css|html|svg)$/.test(file) && !file.startsWith("apps/bench/"))
+const built = Math.min(modified("dist/index.d.ts"), modified("dist/console/index.html"))
+if (sources.some((file) => modified(file) > built)) run("npm run --silent build")

@@ -17,7 +17,10 @@ export const ExporterStatus = Schema.Struct({
 }).annotations({ identifier: "ExporterStatus" })
 export type ExporterStatus = typeof ExporterStatus.Type
 
-const access = { ...needs("action-ledger:operate"), everyOrganization: true } as const
+const access = {
+  ...({ ...needs("action-ledger:operate"), everyOrganization: true } as const),
+  everyOrganization: true
+} as const
 const ByName = Schema.Struct({ name: Text })
 const Comment = input({ comment: maybe(Text) })
 

@@ -1,0 +1,55 @@
+import { useMemo } from "preact/hooks"
+import { useWatched } from "./Stored.js"
+
+// The place is in the fragment, so it stays put through a sign-in, and a sign-in link's code reaches no server's log.
+
+export interface Place {
+  readonly view: string
+  readonly id: string | undefined
+  readonly params: URLSearchParams
+}
+
+const fragment = {
+  get: () => location.hash,
+  watch: (listener: () => void) => {
+    addEventListener("hashchange", listener)
+    return () => removeEventListener("hashchange", listener)
+  }
+}
+
+const decode = (text: string): string => {
+  try {
+    return decodeURIComponent(text)
+  } catch {
+    return text
+  }
+}
+
+const placeOf = (hash: string): Place => {
+  const [, view, id, query] = /^#\/([^/?]*)\/?([^?]*)\??(.*)$/s.exec(hash) ?? []
+  return { view: view || "approvals", id: id ? decode(id) : undefined, params: new URLSearchParams(query) }
+}
+
+export const usePlace = (): Place => {
+  const hash = useWatched(fragment)
+  return useMemo(() => placeOf(hash), [hash])
+}
+
+type Params = URLSearchParams | Record<string, string>
+
+const withParams = (path: string, params: Params): string => `${path}?${new URLSearchParams(params)}`.replace(/\?$/, "")
+
+interface Target {
+  readonly targetType: string
+  readonly targetId: string
+}
+
+export const links = {
+  inbox: "#/approvals",
+  operations: "#/operations",
+  request: (id: string): string => `#/approvals/${encodeURIComponent(id)}`,
+  entry: (id: string): string => `#/entries/${encodeURIComponent(id)}`,
+  ledger: (params: Params = {}): string => withParams("#/ledger", params),
+  entriesWith: (filter: Record<string, string>): string => withParams("#/ledger", { ...filter, period: "all" }),
+  timeline: ({ targetType, targetId }: Target): string => withParams("#/timeline", { targetType, targetId })
+}

@@ -1,0 +1,74 @@
+import type { Problem } from "@countersign/http/outline"
+import { stored, type Stored } from "../Stored.js"
+import { outline, routeOf } from "./Outline.js"
+import type { Answer, Input, RouteName } from "./Types.js"
+
+/** The half of a session that the page holds. It is worth nothing without the HttpOnly cookie. */
+export const sessionKey: Stored = stored("session")
+
+/** Its message is for the user. Its status is 0 if no answer came. */
+export class RequestFailed extends Error {
+  constructor(
+    message: string,
+    readonly status: number,
+    readonly reason?: string
+  ) {
+    super(message)
+  }
+}
+
+interface Parts {
+  readonly path?: Readonly<Record<string, string>>
+  readonly query?: Readonly<Record<string, unknown>>
+  readonly body?: unknown
+}
+
+interface Options {
+  readonly signal?: AbortSignal
+  /** Sent in place of the session. */
+  readonly token?: string
+}
+
+const timeoutMillis = 30_000
+
+/** Relative to the page, so that it works under any prefix. */
+const urlOf = (template: string, { path = {}, query = {} }: Parts): string => {
+  const pairs = Object.entries(query).flatMap(([name, value]) => [value ?? []].flat().map((one) => [name, String(one)]))
+  const filled = template.replace(/:(\w+)/g, (_, name: string) => encodeURIComponent(path[name] ?? ""))
+  return `.${filled}${pairs.length > 0 ? `?${new URLSearchParams(pairs)}` : ""}`
+}
+
+const headersOf = ({ body }: Parts, { token }: Options): Record<string, string> => {
+  const key = sessionKey.get()
+  return {
+    ...(body !== undefined && { "content-type": "application/json" }),
+    ...(token === undefined ? key && { [outline.sessionHeader]: key } : { authorization: `Bearer ${token}` })
+  }
+}
+
+const failureOf = async (response: Response): Promise<RequestFailed> => {
+  // A proxy's own error page is no problem document.
+  const problem = (await response.json().catch(() => null)) as Partial<Problem> | null
+  const message = problem?.detail ?? `The server answered with status ${response.status}.`
+  return new RequestFailed(message, response.status, problem?.reason)
+}
+
+export const call = async <Name extends RouteName>(
+  name: Name,
+  input: Input<Name>,
+  options: Options = {}
+): Promise<Answer<Name>> => {
+  const { method, path } = routeOf(name)
+  const parts = input as Parts
+  const response = await fetch(urlOf(path, parts), {
+    method,
+    headers: headersOf(parts, options),
+    body: parts.body === undefined ? null : JSON.stringify(parts.body),
+    signal: AbortSignal.any([AbortSignal.timeout(timeoutMillis), ...(options.signal ? [options.signal] : [])])
+  }).catch(() => {
+    const doubt = method === "GET" ? "" : " It may still have acted."
+    throw new RequestFailed(`The server did not answer.${doubt}`, 0)
+  })
+  if (!response.ok) throw await failureOf(response)
+  return (response.status === 204 ? undefined : await response.json()) as Answer<Name>
+}

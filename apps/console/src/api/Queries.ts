@@ -1,0 +1,94 @@
+import {
+  MutationCache,
+  QueryCache,
+  QueryClient,
+  useInfiniteQuery,
+  type UseInfiniteQueryResult,
+  useMutation,
+  type UseMutationResult,
+  useQuery,
+  useQueryClient,
+  type UseQueryResult
+} from "@tanstack/preact-query"
+import { call, RequestFailed } from "./Client.js"
+import type { Answer, Input, Query, RouteName, Row } from "./Types.js"
+
+/** Milliseconds between refreshes. */
+export const pace = { live: 2000, calm: 10_000 } as const
+
+const isPassing = (error: Error): boolean =>
+  error instanceof RequestFailed && error.reason !== "Unsealed" && (error.status === 0 || error.status >= 500)
+
+export const makeQueryClient = (onUnauthenticated: (error: RequestFailed) => void): QueryClient => {
+  const onError = (error: Error): void => {
+    if (error instanceof RequestFailed && error.status === 401) onUnauthenticated(error)
+  }
+  return new QueryClient({
+    queryCache: new QueryCache({ onError }),
+    mutationCache: new MutationCache({ onError }),
+    // The server may be on this machine, and a decision must never wait in a queue for the network to return.
+    defaultOptions: {
+      queries: { networkMode: "always", retry: (failures, error) => failures < 1 && isPassing(error) },
+      mutations: { networkMode: "always", gcTime: 0 }
+    }
+  })
+}
+
+interface Reading<Data> {
+  readonly enabled?: boolean
+  readonly every?: number | false | ((data: Data | undefined) => number | false)
+}
+
+export const useAnswer = <Name extends RouteName>(
+  name: Name,
+  input: Input<Name>,
+  { enabled = true, every = false }: Reading<Answer<Name>> = {}
+): UseQueryResult<Answer<Name>> =>
+  useQuery<Answer<Name>>({
+    queryKey: ["read", name, input],
+    queryFn: ({ signal }) => call(name, input, { signal }),
+    enabled,
+    refetchInterval: ({ state }) => (typeof every === "function" ? every(state.data) : every)
+  })
+
+type Listing = { [Name in RouteName]: Answer<Name> extends { nextCursor: string | null } ? Name : never }[RouteName]
+
+export interface Listed<Item, Page = unknown> {
+  readonly rows: ReadonlyArray<Item>
+  readonly first: Page | undefined
+}
+
+export type Pages<Item, Page = unknown> = UseInfiniteQueryResult<Listed<Item, Page>>
+
+interface AnyPage {
+  readonly data: ReadonlyArray<unknown>
+  readonly nextCursor: string | null
+}
+
+/** A refresh fetches every page that is shown, so a longer list is refreshed less often. */
+export const usePages = <Name extends Listing>(
+  name: Name,
+  query: Query<Name>,
+  { every, whenHidden = false }: { readonly every?: number | undefined; readonly whenHidden?: boolean } = {}
+): Pages<Row<Name>, Answer<Name>> =>
+  useInfiniteQuery({
+    queryKey: ["read", name, "pages", query],
+    queryFn: ({ signal, pageParam: cursor }) =>
+      call(name, { query: { ...query, cursor } } as Input<Name>, { signal }) as Promise<AnyPage>,
+    initialPageParam: undefined as string | undefined,
+    getNextPageParam: ({ nextCursor }) => nextCursor,
+    select: ({ pages }) => ({
+      rows: pages.flatMap(({ data }) => data) as Array<Row<Name>>,
+      first: pages[0] as Answer<Name> | undefined
+    }),
+    refetchInterval: ({ state }) => every !== undefined && every * (state.data?.pages.length ?? 1),
+    refetchIntervalInBackground: whenHidden
+  })
+
+/** A change. Whether or not it succeeds, what the page shows is read again before it counts as finished. */
+export const useChange = <Given, Result>(
+  change: (given: Given) => Promise<Result>
+): UseMutationResult<Result, Error, Given> => {
+  const client = useQueryClient()
+  return useMutation({ mutationFn: change, onSettled: () => client.invalidateQueries({ queryKey: ["read"] }) })
+}

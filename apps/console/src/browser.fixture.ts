@@ -1,0 +1,69 @@
+import { existsSync } from "node:fs"
+import { delimiter, join } from "node:path"
+import axe from "axe-core"
+import { type Browser, chromium, type Locator, type Page } from "playwright-core"
+import { afterAll, beforeAll, expect, onTestFinished } from "vitest"
+
+export const desktop = { width: 1280, height: 860 }
+export const phone = { width: 375, height: 740 }
+
+const findChromium = (): string => {
+  const onPath = (process.env.PATH ?? "").split(delimiter).map((folder) => join(folder, "chromium"))
+  const found = process.env.CHROMIUM_BIN ?? onPath.find((path) => existsSync(path))
+  if (found === undefined) throw new Error("The browser tests need Chromium. Install it, or set CHROMIUM_BIN.")
+  return found
+}
+
+/** One Chromium for a file's tests. A test fails if its page throws, breaks its policy or asks another host. */
+export const useBrowser = () => {
+  let browser: Browser
+  beforeAll(async () => void (browser = await chromium.launch({ executablePath: findChromium() })))
+  afterAll(() => browser.close())
+
+  return async (url: string, viewport = desktop): Promise<Page> => {
+    const context = await browser.newContext({ viewport, locale: "en-GB", timezoneId: "UTC", reducedMotion: "reduce" })
+    context.setDefaultTimeout(20_000)
+    const faults: Array<string> = []
+    context.on("weberror", (error) => faults.push(error.error().message))
+    context.on("console", (line) => /Content Security|Trusted/.test(line.text()) && faults.push(line.text()))
+    context.on("request", (sent) => new URL(sent.url()).origin !== new URL(url).origin && faults.push(sent.url()))
+    onTestFinished(async () => {
+      await context.close()
+      expect(faults).toEqual([])
+    })
+    const page = await context.newPage()
+    await page.goto(url)
+    return page
+  }
+}
+
+export const button = (within: Page | Locator, name: string) => within.getByRole("button", { name, exact: true })
+export const region = (page: Page, name: string) => page.getByRole("region", { name, exact: true })
+export const sees = (within: Page | Locator, text: string | RegExp) => within.getByText(text).first().waitFor()
+
+export const goTo = (page: Page, place: string) => page.evaluate((hash) => location.assign(hash), `#/${place}`)
+
+/**
+ * Checks the page as it stands with axe, in light at desktop width and in dark at phone width, and that neither
+ * scrolls sideways. With SCREENSHOTS set to a folder, it leaves a picture of each there.
+ */
+export const audit = async (page: Page, name: string) => {
+  const before = page.viewportSize()!
+  await page.getByRole("status", { name: "Loading" }).first().waitFor({ state: "detached" })
+  if (await page.evaluate("typeof axe === 'undefined'")) await page.evaluate(axe.source)
+  for (const [colorScheme, viewport] of [
+    ["dark", phone],
+    ["light", desktop]
+  ] as const) {
+    await page.emulateMedia({ colorScheme })
+    await page.setViewportSize(viewport)
+    if (process.env.SCREENSHOTS) {
+      await page.screenshot({ path: join(process.env.SCREENSHOTS, `${name}-${colorScheme}.png`), fullPage: true })
+    }
+    const { violations } = await page.evaluate<axe.AxeResults>("axe.run({ resultTypes: ['violations'] })")
+    const found = violations.flatMap(({ id, nodes }) => nodes.map(({ html }) => `${id}: ${html}`))
+    expect.soft(found, `${name}, ${colorScheme}`).toEqual([])
+    expect.soft(await page.evaluate("document.documentElement.scrollWidth"), name).toBe(viewport.width)
+  }
+  await page.setViewportSize(before)
+}

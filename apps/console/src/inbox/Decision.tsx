@@ -1,0 +1,85 @@
+import type { VNode } from "preact"
+import { useState } from "preact/hooks"
+import { call } from "../api/Client.js"
+import type { Approval, InboxItem } from "../api/Types.js"
+import { useViewer } from "../api/Viewer.js"
+import { RiskBadge } from "../ui/Badges.js"
+import { CommentField, Confirm } from "../ui/Confirm.js"
+import { Icon } from "../ui/Icon.js"
+import { Facts } from "../ui/Layout.js"
+import { Name } from "../ui/Names.js"
+import { Notice } from "../ui/States.js"
+import { Text } from "../ui/Text.js"
+import { counted } from "../ui/Words.js"
+import { Ending } from "./Outcome.js"
+import { hasVoted, mayDecide, type Vote } from "./Standing.js"
+
+const consequence = ({ policy, votes }: Approval, vote: Vote): string => {
+  if (vote === "deny") return "The command will not run. The requester is told, with your comment."
+  const more = policy.quorum - votes.length - 1
+  return more > 0
+    ? `After yours, it needs ${counted(more, "more approval")}.`
+    : "The requester may then run this exact command, once."
+}
+
+const Ballot = ({ approval, vote, onClose }: { approval: Approval; vote: Vote; onClose: () => void }): VNode => (
+  <Confirm
+    title={vote === "approve" ? "Approve this request?" : "Deny this request?"}
+    verb={vote === "approve" ? "Confirm approval" : "Confirm denial"}
+    danger={vote === "deny"}
+    onClose={onClose}
+    act={(answers) =>
+      call(`approvals.${vote}`, {
+        path: { id: approval.id },
+        body: { confirmed: true, comment: answers("comment") || null }
+      })
+    }
+  >
+    <Facts
+      of={{
+        Action: (
+          <span class="headline">
+            <Text of={approval.actionName} /> <RiskBadge of={approval.risk} />
+          </span>
+        ),
+        Target: <Name type={approval.targetType} id={approval.targetId} />,
+        "Asked by": <Name type={approval.requestedByPrincipalType} id={approval.requestedByPrincipalId} />
+      }}
+    />
+    <p>{consequence(approval, vote)}</p>
+    <CommentField />
+  </Confirm>
+)
+
+/** `seen` says that the whole command could be read. Without that, a request can only be denied. */
+export const Decision = ({ item, seen }: { item: InboxItem; seen: boolean }): VNode | null => {
+  const me = useViewer()
+  const [vote, setVote] = useState<Vote | null>(null)
+  const { approval } = item
+
+  if (approval.status !== "pending" && vote !== null && !hasVoted(approval, me, vote)) {
+    return (
+      <div class="decision">
+        <Notice tone="waiting" icon="alert" role="alert">
+          Your vote came too late and was not recorded. <Ending approval={approval} />
+        </Notice>
+      </div>
+    )
+  }
+  if (!mayDecide(item)) return null
+  const voted = hasVoted(approval, me)
+  return (
+    <div class="decision">
+      <small>{!voted && !seen && "You can approve once the command is shown."}</small>
+      <button onClick={() => setVote("deny")}>
+        <Icon name="cross" /> Deny
+      </button>
+      {!voted && (
+        <button class="primary" disabled={!seen} onClick={() => setVote("approve")}>
+          <Icon name="check" /> Approve
+        </button>
+      )}
+      {vote && <Ballot approval={approval} vote={vote} onClose={() => setVote(null)} />}
+    </div>
+  )
+}

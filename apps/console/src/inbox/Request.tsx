@@ -1,0 +1,147 @@
+import { useQuery } from "@tanstack/preact-query"
+import type { VNode } from "preact"
+import { call } from "../api/Client.js"
+import { pace, useAnswer } from "../api/Queries.js"
+import type { Answer, Approval, InboxItem } from "../api/Types.js"
+import { useMay } from "../api/Viewer.js"
+import { Steps } from "../ledger/Steps.js"
+import { links } from "../Place.js"
+import { RiskBadge, StatusBadge } from "../ui/Badges.js"
+import { Icon } from "../ui/Icon.js"
+import { Card, Facts, PageHeader } from "../ui/Layout.js"
+import { PrincipalLink, TargetLink } from "../ui/Names.js"
+import { Reveal } from "../ui/Reveal.js"
+import { Loaded, Notice } from "../ui/States.js"
+import { Text } from "../ui/Text.js"
+import { Time, TimeLeft } from "../ui/Time.js"
+import { Contents } from "../ui/Value.js"
+import { Decision } from "./Decision.js"
+import { Outcome } from "./Outcome.js"
+import { mayDecide } from "./Standing.js"
+import { Votes } from "./Votes.js"
+
+type Review = Answer<"approvals.review">
+
+const readCommand = ({ id }: Approval, reasonCode?: string): Promise<Review> =>
+  call("approvals.review", { path: { id }, body: { reasonCode } })
+
+const Command = ({ command, targetState }: Review): VNode => (
+  <>
+    <Contents of={command} />
+    {targetState && (
+      <>
+        <h3>The state of the target that this request is bound to</h3>
+        <Contents of={targetState} />
+      </>
+    )}
+  </>
+)
+
+const Asker = ({ approval }: { approval: Approval }): VNode => (
+  <Facts
+    of={{
+      "Asked by": <PrincipalLink type={approval.requestedByPrincipalType} id={approval.requestedByPrincipalId} />,
+      "Delegated by":
+        approval.delegators.length === 0
+          ? "No one: it acts in its own right"
+          : approval.delegators.map((delegator, at) => (
+              <>
+                {at > 0 && " → "}
+                <PrincipalLink {...delegator} />
+              </>
+            )),
+      Target: <TargetLink of={approval} />,
+      Reason: approval.reasonCode ? <Text of={approval.reasonCode} /> : "None given",
+      "Asked at": (
+        <a href={links.entry(approval.requestedActionId)}>
+          <Time at={approval.requestedAt} />
+        </a>
+      )
+    }}
+  />
+)
+
+const History = ({ approval }: { approval: Approval }): VNode => {
+  const { targetType, targetId } = approval
+  const query = { targetType, targetId, order: "desc", limit: 25 } as const
+  return (
+    <Card title="Recent history of the target" aside={<a href={links.timeline(approval)}>Timeline</a>}>
+      <Loaded query={useAnswer("entries.timeline", { query }, { every: pace.calm })}>
+        {({ data, nextCursor }) => {
+          const others = data.filter(({ approvalId }) => approvalId !== approval.id).slice(0, 5)
+          if (others.length > 0) return <Steps entries={others} />
+          return <p class="muted">Nothing {nextCursor ? "recent" : "else"} is recorded but this request.</p>
+        }}
+      </Loaded>
+    </Card>
+  )
+}
+
+const Details = ({ item }: { item: InboxItem }): VNode => {
+  const { approval } = item
+  const mayReadPayloads = useMay("entries.readPayloads")
+  const deciding = mayDecide(item)
+  // Each read is an entry, so it is made once a visit and never refreshed.
+  const review = useQuery({
+    queryKey: ["review", approval.id],
+    queryFn: () => readCommand(approval),
+    enabled: deciding,
+    staleTime: Infinity,
+    gcTime: 0,
+    refetchOnWindowFocus: false
+  })
+  const seen = review.data && [review.data.command, review.data.targetState ?? []].flat()
+
+  return (
+    <>
+      <PageHeader title={<Text of={approval.actionName} />}>
+        <StatusBadge of={approval.status} />
+        <RiskBadge of={approval.risk} />
+        {approval.status === "pending" && <TimeLeft until={approval.expiresAt} />}
+      </PageHeader>
+      <Outcome item={item} />
+      <Card title="Request">
+        <Asker approval={approval} />
+      </Card>
+      <Card
+        title="Command"
+        aside={
+          <code>
+            <Text of={approval.toolName} />
+          </code>
+        }
+      >
+        {deciding || review.data ? (
+          <Loaded query={review}>{Command}</Loaded>
+        ) : mayReadPayloads ? (
+          <Reveal read={(reason) => readCommand(approval, reason)}>{Command}</Reveal>
+        ) : (
+          <Notice icon="lock">It is shown to those who may decide it, and to holders of action-ledger:payloads.</Notice>
+        )}
+      </Card>
+      <Votes approval={approval} />
+      <History approval={approval} />
+      <Decision item={item} seen={seen?.every(({ status }) => status === "found") ?? false} />
+    </>
+  )
+}
+
+/** An approved request still changes: it is used, or it lapses. */
+const isOpen = ({ status, usedAt }: Approval): boolean => status === "pending" || (status === "approved" && !usedAt)
+
+export const Request = ({ id }: { id: string }): VNode => {
+  const item = useAnswer(
+    "inbox.get",
+    { path: { id } },
+    { every: (data) => !!data && isOpen(data.approval) && pace.live }
+  )
+  return (
+    <article class="request">
+      <a class="back" href={links.inbox}>
+        <Icon name="back" /> Inbox
+      </a>
+      {!item.data && item.error && <PageHeader title="Request" />}
+      <Loaded query={item}>{(data) => <Details item={data} />}</Loaded>
+    </article>
+  )
+}

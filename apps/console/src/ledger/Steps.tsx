@@ -1,0 +1,87 @@
+import type { ComponentChildren, VNode } from "preact"
+import type { Entry } from "../api/Types.js"
+import { links } from "../Place.js"
+import { StatusBadge, type Tone, toneOf } from "../ui/Badges.js"
+import { Name } from "../ui/Names.js"
+import { Text } from "../ui/Text.js"
+import { Time } from "../ui/Time.js"
+
+/** The ledger's own events are named in words. Nothing else may use their prefix, so no one can pose as them. */
+const ownEvents: ReadonlyMap<string, string> = new Map([
+  ["countersign.approval.requested", "Approval requested"],
+  ["countersign.approval.voted", "Vote to approve"],
+  ["countersign.approval.approved", "Request approved"],
+  ["countersign.approval.denied", "Request denied"],
+  ["countersign.approval.used", "Approval used"],
+  ["countersign.payload.read", "Contents read"]
+])
+
+/** What a person said in making it, or else its summary. */
+const remarkOf = ({ actionName, event, sensitiveReadDetail, summary }: Entry): string | null => {
+  const said = event?.comment ?? (event?._tag === "Resolved" ? event.reason : sensitiveReadDetail?.reasonCode)
+  if (typeof said === "string") return said
+  return ownEvents.has(actionName) ? null : summary
+}
+
+export const Step = ({ tone, at, children }: { tone: Tone; at: string; children: ComponentChildren }): VNode => (
+  <li class={tone}>
+    <div>{children}</div>
+    <small>
+      <Time at={at} />
+    </small>
+  </li>
+)
+
+const EntryStep = ({ entry, current }: { entry: Entry; current: boolean }): VNode => {
+  const remark = remarkOf(entry)
+  const title = ownEvents.get(entry.actionName) ?? (
+    <code>
+      <Text of={entry.actionName} />
+    </code>
+  )
+  return (
+    <Step tone={toneOf[entry.status]} at={entry.occurredAt}>
+      <p class="headline">
+        {current ? (
+          <strong>{title}</strong>
+        ) : (
+          <a data-row href={links.entry(entry.id)}>
+            {title}
+          </a>
+        )}
+        {!ownEvents.has(entry.actionName) && <StatusBadge of={entry.status} />}
+        {current && <span class="here">This entry</span>}
+      </p>
+      <small>
+        <Name type={entry.principalType} id={entry.principalId} />
+        {entry.delegatedByPrincipalId && (
+          <>
+            {" for "}
+            <Text of={entry.delegatedByPrincipalId} />
+          </>
+        )}
+      </small>
+      {remark && (
+        <blockquote>
+          <Text of={remark} block />
+        </blockquote>
+      )}
+    </Step>
+  )
+}
+
+interface StepsProps {
+  readonly entries: ReadonlyArray<Entry>
+  readonly currentId?: string
+  /** Steps that come before the entries. */
+  readonly children?: ComponentChildren
+}
+
+export const Steps = ({ entries, currentId, children }: StepsProps): VNode => (
+  <ol class="steps">
+    {children}
+    {entries.map((entry) => (
+      <EntryStep key={entry.id} entry={entry} current={entry.id === currentId} />
+    ))}
+  </ol>
+)

@@ -1,0 +1,66 @@
+import { testDatabase, user } from "@countersign/testing"
+import { BackgroundWorker, type CountersignConfig, defineTool, type TokenInput, TokenService } from "countersign"
+import { CountersignHttp } from "countersign/http"
+import { Effect, Exit, ManagedRuntime, Schema, Scope } from "effect"
+import { onTestFinished } from "vitest"
+
+export const own = (...names: ReadonlyArray<string>) => names.map((name) => `action-ledger:${name}`)
+
+export const tool = (name: string, action = {}, handler = (input) => Effect.succeed({ done: input.id })) =>
+  defineTool({
+    name,
+    description: "",
+    scopes: ["billing"],
+    input: Schema.Struct({ id: Schema.String }, { key: Schema.String, value: Schema.Unknown }),
+    action: { name: `invoice.${name}`, targetType: "invoice", commandTargetField: "id", ...action },
+    handler
+  })
+
+const tools = [
+  tool("refund", { approval: "required", risk: "high", policy: { lifetime: "4 hours" } }),
+  tool("write_off", { approval: "required", risk: "critical", policy: { quorum: 2, independent: true } }),
+  tool("send", { deadline: "50 millis" }, () => Effect.never)
+]
+
+/** A server on a loopback port, until the test ends. */
+export const serve = async (config: CountersignConfig = {}) => {
+  const { options } = await testDatabase()
+  const runtime = ManagedRuntime.make(CountersignHttp.layer({ ...options, config: { tools, ...config } }))
+  const run = runtime.runPromise
+  const scope = Effect.runSync(Scope.make())
+  const stop = () => Effect.runPromise(Scope.close(scope, Exit.void))
+  onTestFinished(() => stop().then(runtime.dispose))
+  const http = await run(CountersignHttp)
+  const url = await run(Scope.extend(http.listen({ port: 0 }), scope))
+  const tokens = await run(TokenService)
+
+  /** A caller with a new token. `who` is such as "user:maria", and `line` such as "GET /me". */
+  const as = async (who: string, more: Partial<TokenInput> = {}) => {
+    const [type, ...id] = who.split(":")
+    const token = await run(tokens.create(user("operator"), { principal: { type, id: id.join(":") }, ...more }))
+    const send = async (line: string, body?: unknown) => {
+      const [method, path] = line.split(" ")
+      const headers = { "content-type": "application/json", authorization: `Bearer ${token.secret}` }
+      return (await fetch(`${url}/v1${path}`, { method, headers, body: JSON.stringify(body) })).json()
+    }
+    return Object.assign(send, {
+      secret: token.secret,
+      link: () => run(http.signInLink(url, token.secret)),
+      revoke: () => run(tokens.revoke(user("operator"), token.id)),
+      call: (name: string, input: object, control = {}) => send(`POST /tools/${name}/calls`, { input, ...control })
+    })
+  }
+
+  const everyScope = [...own("read", "approve", "payloads", "operate", "delegate", "record", "control"), "billing"]
+  const staff = (id: string, scopes = everyScope) => as(`user:${id}`, { actorType: "staff", scopes })
+
+  /** An agent that acts on the authority of `lender`. */
+  const agentOf = async (lender, id = "billing-bot") => {
+    const granted = await lender("POST /delegations", { to: { type: "agent", id }, scopes: ["billing"], budget: 50 })
+    return as(`agent:${id}`, { delegationId: granted.id })
+  }
+
+  const startWorker = () => run(Effect.flatMap(BackgroundWorker, (worker) => Effect.forkIn(worker.run, scope)))
+
+  return { url, options, run, stop, as, staff, agentOf, startWorker }
+}

@@ -1,0 +1,25 @@
+import { ActionKind, EntryStatus, PrincipalType, Risk } from "@countersign/model/shapes"
+import type { api } from "./api/Api.js"
+import { entryFilters } from "./api/Entry.js"
+import { sessionHeader } from "./api/SignIn.js"
+import { routes } from "./Routes.js"
+
+export type Api = typeof api
+export type { Problem } from "./api/Problem.js"
+
+/** The API's definition as plain data. The console's build embeds it, so that the page need not carry Effect. */
+export const outline = {
+  routes: Object.fromEntries(
+    routes.map(({ name, access, endpoint: { method, path } }) => [name, { method, path, access }] as const)
+  ),
+  sessionHeader,
+  entryFilters: Object.keys(entryFilters),
+  choices: {
+    status: EntryStatus.literals,
+    evaluatedRisk: Risk.literals,
+    actionKind: ActionKind.literals,
+    principalType: PrincipalType.literals,
+    delegatedByPrincipalType: PrincipalType.literals
+  }
+}
+export type Outline = typeof outline
