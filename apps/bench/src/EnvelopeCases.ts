@@ -33,7 +33,10 @@ const round = (count: number) =>
     return rate
   })
 
-/** Receiving is so much quicker than a call to Postgres that a round takes a hundred times as many. */
-export const envelopeCases = (size: number): ReadonlyArray<Case> => [
-  { name: "envelope", callers: 1, round: () => Effect.runPromise(Effect.provide(round(size * 100), memoryStores)) }
+export const envelopeCases = (count: number): ReadonlyArray<Case> => [
+  {
+    name: "envelope",
+    callers: 1,
+    ours: () => Effect.runPromise(Effect.provide(round(Math.round(count)), memoryStores))
+  }
 ]

@@ -1,8 +1,8 @@
 import { createRequire } from "node:module"
-import { dirname, join } from "node:path"
 import { Client } from "@modelcontextprotocol/client"
 import { StdioClientTransport } from "@modelcontextprotocol/client/stdio"
-import { type Case, expectCount } from "./Case.js"
+import { type Case, expectCount, percentile } from "./Case.js"
+import { program } from "./Program.js"
 
 const { resolve } = createRequire(import.meta.url)
 
@@ -20,15 +20,14 @@ const millisOfEcho = async (client: Client): Promise<number> => {
   return took
 }
 
-const median = (values: Array<number>): number => values.sort((a, b) => a - b)[values.length >> 1] as number
+const median = (values: Array<number>): number => percentile(values, 0.5) as number
 
 /** The two paths take turns, so that a busy moment falls on both. */
-const addedMicros = async (databaseUrl: string, size: number): Promise<number> => {
+const addedMillis = async (databaseUrl: string, size: number): Promise<number> => {
   const upstream = resolve("@modelcontextprotocol/server-everything/dist/index.js")
-  const cli = join(dirname(resolve("countersign/package.json")), "dist/cli.js")
   const [direct, gated] = await Promise.all([
     connect([upstream], {}),
-    connect([cli, "gateway", "--allow", "echo", "--", process.execPath, upstream], { DATABASE_URL: databaseUrl })
+    connect([program, "gateway", "--allow", "echo", "--", process.execPath, upstream], { DATABASE_URL: databaseUrl })
   ])
   try {
     const times = { direct: Array<number>(), gated: Array<number>() }
@@ -37,7 +36,7 @@ const addedMicros = async (databaseUrl: string, size: number): Promise<number> =
       times.direct.push(await millisOfEcho(direct))
       times.gated.push(await millisOfEcho(gated))
     }
-    return (median(times.gated.slice(size)) - median(times.direct.slice(size))) * 1000
+    return median(times.gated.slice(size)) - median(times.direct.slice(size))
   } finally {
     await Promise.all([direct.close(), gated.close()])
   }
@@ -45,5 +44,5 @@ const addedMicros = async (databaseUrl: string, size: number): Promise<number> =
 
 /** What an allowed, recorded call costs over calling the upstream directly. */
 export const gatewayCases = (databaseUrl: string, size: number): ReadonlyArray<Case> => [
-  { name: "gateway", callers: 1, unit: "µs added at the median", round: () => addedMicros(databaseUrl, size) }
+  { name: "gateway", callers: 1, unit: "ms added at the median", rounds: 3, ours: () => addedMillis(databaseUrl, size) }
 ]

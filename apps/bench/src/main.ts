@@ -1,44 +1,83 @@
 import { parseArgs } from "node:util"
 import { findPostgres, startPostgres } from "@countersign/testing/postgres"
-import { Countersign } from "countersign"
-import { Effect, ManagedRuntime } from "effect"
-import { measure, type Measurement } from "./Case.js"
+import pg from "pg"
+import { bulkCases } from "./BulkCases.js"
+import { type Case, measure, type Measurement } from "./Case.js"
+import { type Contenders, readCases, writeCases } from "./ComparedCases.js"
+import type { Contender } from "./Contender.js"
 import { envelopeCases } from "./EnvelopeCases.js"
+import { exportCases } from "./ExportCases.js"
+import { openFloor } from "./Floor.js"
 import { gatewayCases } from "./GatewayCases.js"
-import { config, ledgerCases } from "./LedgerCases.js"
+import { openOurs } from "./Ours.js"
+import { tableOf } from "./Report.js"
 
 const { values, positionals: names } = parseArgs({
-  options: { json: { type: "boolean" }, size: { type: "string", default: "500" } },
+  options: {
+    json: { type: "boolean" },
+    rounds: { type: "string", default: "5" },
+    millis: { type: "string", default: "1000" },
+    entries: { type: "string", default: "1000000" }
+  },
   allowPositionals: true
 })
-const size = Number(values.size)
-if (!Number.isInteger(size) || size < 1) throw new Error("--size must be a whole number of calls a round, from 1.")
 
-const bin = findPostgres()
-if (bin === undefined) throw new Error("The benchmark needs Postgres 15 or later. Install it, or set POSTGRES_BIN.")
+const refuse = (message: string): never => {
+  console.error(message)
+  process.exit(2)
+}
+const whole = (flag: "rounds" | "millis" | "entries", least: number): number =>
+  /^\d+$/.test(values[flag]) && Number(values[flag]) >= least
+    ? Number(values[flag])
+    : refuse(`--${flag} must be a whole number, from ${least}.`)
+const [rounds, seconds, entries] = [whole("rounds", 1), whole("millis", 1) / 1000, whole("entries", 50_000)]
+
+// It is installed apart from the project, so the project's type check cannot follow it.
+const { openPeer } = (await import(new URL("../peer/Peer.js", import.meta.url).href)) as {
+  openPeer: (databaseUrl: string) => Promise<Contender>
+}
+
+const bin = findPostgres() ?? refuse("The benchmark needs Postgres 15 or later. Install it, or set POSTGRES_BIN.")
 const server = await startPostgres(bin, { durable: true })
 // The server is a daemon, so it would outlive an interrupted run.
 process.once("exit", server.stop)
 for (const signal of ["SIGINT", "SIGTERM"]) process.on(signal, () => process.exit(1))
-const runtime = ManagedRuntime.make(Countersign.layer({ databaseUrl: server.url, maxConnections: 16, config }))
 
-try {
-  const known = [...ledgerCases(runtime.runPromise, size), ...envelopeCases(size), ...gatewayCases(server.url, size)]
-  const unknown = names.find((name) => !known.some((each) => each.name === name))
-  if (unknown !== undefined) {
-    throw new Error(
-      `There is no case ${unknown}. Choose from ${[...new Set(known.map(({ name }) => name))].join(", ")}.`
-    )
-  }
-  await Effect.runPromise(Countersign.migrate({ databaseUrl: server.url }))
-  const cases: Array<Measurement> = []
-  for (const each of known) {
-    if (names.length > 0 && !names.includes(each.name)) continue
-    console.error(`${each.name}, ${each.callers} at once`)
-    cases.push(await measure(each))
-  }
-  if (values.json) console.log(JSON.stringify({ cases }))
-  else console.table(cases)
-} finally {
-  await runtime.dispose()
+const admin = new pg.Pool({ connectionString: server.url })
+const opened: Array<Contender> = []
+const inNewDatabase = async <Opened extends Contender>(open: (url: string) => Promise<Opened>): Promise<Opened> => {
+  const name = `bench_${opened.length}`
+  await admin.query(`create database ${name}`)
+  const contender = await open(new URL(name, server.url).href)
+  opened.push(contender)
+  return contender
 }
+const ours = () => inNewDatabase(openOurs)
+const contenders = async () =>
+  ({
+    ours: await ours(),
+    peer: await inNewDatabase(openPeer),
+    floor: await inNewDatabase(openFloor)
+  }) satisfies Contenders
+
+const writers = await contenders()
+const known: ReadonlyArray<Case> = [
+  ...writeCases(writers, seconds),
+  ...gatewayCases(writers.ours.databaseUrl, Math.ceil(500 * seconds)),
+  ...envelopeCases(entries / 20),
+  ...bulkCases(writers.ours, await ours(), Math.round(entries / 10)),
+  ...exportCases((await ours()).databaseUrl, Math.round(entries / 10)),
+  ...readCases(await contenders(), seconds, entries)
+]
+const unknown = names.find((name) => !known.some((each) => each.name === name))
+if (unknown !== undefined) {
+  refuse(`There is no case ${unknown}. Choose from ${[...new Set(known.map(({ name }) => name))].join(", ")}.`)
+}
+
+const cases: Array<Measurement> = []
+for (const each of known.filter(({ name }) => names.length === 0 || names.includes(name))) {
+  console.error(`${each.name}, ${each.callers} at once`)
+  cases.push(await measure(each, rounds))
+}
+console.log(values.json ? JSON.stringify({ cases }) : tableOf(cases))
+await Promise.all([admin.end(), ...opened.map(({ close }) => close())])
