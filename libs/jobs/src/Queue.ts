@@ -20,11 +20,12 @@ const attempt = <A>(work: () => Promise<A>): Effect.Effect<A, Unavailable> =>
 export const within =
   (millis: number, subject: string) =>
   <A, E, R>(work: Effect.Effect<A, E, R>): Effect.Effect<A, E | Unavailable, R> =>
-    Effect.timeoutFail(Effect.disconnect(work), {
+    // Only the work is made interruptible. Around the timeout, that would skip it in an interrupted fiber's finalizer.
+    Effect.timeoutFail(Effect.interruptible(Effect.disconnect(work)), {
       duration: millis,
       onTimeout: () =>
         new Unavailable({ reason: "Sink", message: `${subject} took longer than ${Duration.format(millis)}.` })
-    }).pipe(Effect.interruptible)
+    })
 
 // Loaded on demand: it is slow to import, and most processes only enqueue.
 const graphile = Effect.promise(() => import("graphile-worker"))

@@ -1,7 +1,18 @@
-import { anEntry, describeOnServer, entries, query, start, user } from "@countersign/testing"
+import { Database } from "@countersign/sql"
+import {
+  anEntry,
+  connectTo,
+  describeOnServer,
+  entries,
+  query,
+  serverDatabase,
+  start,
+  untilWaiting,
+  user
+} from "@countersign/testing"
 import { BackgroundWorker, JobService, LedgerStore } from "countersign"
-import { Effect } from "effect"
-import { expect, it } from "vitest"
+import { Effect, Fiber } from "effect"
+import { expect, it, vi } from "vitest"
 import { beat, unlockOverdue, unlockSilent } from "./Heartbeat.js"
 import { paceOf } from "./Settings.js"
 
@@ -33,6 +44,22 @@ it("stops a job that takes too long, lists it once it has no attempts left, and 
   expect(await run(entries({ actionName: "countersign.job.retried" }))).toMatchObject([
     { principalId: "ops", targetId: id, summary: "Fixed." }
   ])
+})
+
+describeOnServer("a worker", () => {
+  it("gives back its connections when it is stopped while its queue starts", async () => {
+    const databaseUrl = await serverDatabase()
+    const { run } = await start({}, { databaseUrl })
+    const { pool } = await run(Database)
+    const other = await connectTo(databaseUrl)
+    await other.query("begin; lock countersign_jobs.migrations")
+    const working = await run(Effect.forkDaemon(Effect.flatMap(BackgroundWorker, (worker) => worker.run)))
+    await untilWaiting(databaseUrl, "Lock")
+    await run(Fiber.interruptFork(working))
+    await other.query("commit")
+    await run(Fiber.await(working))
+    await vi.waitFor(() => expect(pool.totalCount - pool.idleCount).toBe(0), { timeout: 10_000 })
+  })
 })
 
 describeOnServer("heartbeats", () => {
