@@ -196,6 +196,8 @@ it("measures calls and the database, under the names that the alert rules use", 
     "outbox.depth failed": 0,
     "outbox.age": expect.closeTo(500, -2),
     "exporter.lag archive": expect.toSatisfy((lag) => lag > 0),
+    "log.lag": expect.toSatisfy((lag) => lag > 0),
+    "log.refusing": 0,
     "horizon.lag": 0
   })
 
