@@ -229,7 +229,7 @@ begin
     when sqlstate 'CS001' then
       return refusal || jsonb_build_object('id', wanted.id);
     -- Above READ COMMITTED, the row that won the race is beyond the caller's snapshot.
-    when serialization_failure or deadlock_detected then
+    when serialization_failure or deadlock_detected or lock_not_available then
       return jsonb_build_object('refused', 'contention');
   end;
 end

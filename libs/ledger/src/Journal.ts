@@ -13,6 +13,7 @@ import {
 import { Database, parameters, type Write } from "@countersign/sql"
 import { Cause, Data, Effect, Exit, Schedule } from "effect"
 import { entryColumns, fromRow, toRow } from "./EntryRows.js"
+import { groupCommit } from "./GroupCommit.js"
 
 export interface Appended {
   readonly entry: Entry
@@ -65,10 +66,9 @@ type Outcome =
 const isGuarded = (entry: Draft): boolean =>
   entry.idempotencyKey !== null || entry.stream !== null || entry.amendsActionId !== null
 
-const statementFor = (
-  { entries, writes }: Change,
-  traceparent?: string
-): readonly [text: string, values: ReadonlyArray<unknown>] => {
+type Statement = readonly [text: string, values: ReadonlyArray<unknown>]
+
+const statementFor = ({ entries, writes }: Change, traceparent?: string): Statement => {
   const { bind, values } = parameters()
   const append = `countersign.append(${bind(JSON.stringify(entries.map(toRow)))}, ${bind(entries.some(isGuarded))})`
   if (writes.length === 0) return [`select ${append} as outcome`, values]
@@ -78,6 +78,12 @@ const statementFor = (
     ${writes.map((write, at) => `w${at} as materialized (${write(bind, appended, traceparent)})`).join(",\n")}
     select outcome, ${writes.map((_, at) => `(select count(*) from w${at})`).join(" + ")} as written from appended`
   return [text, values]
+}
+
+/** Strangers must not wait for the transaction that holds one member's key: it may itself be waiting for them. */
+const groupStatementFor = (entries: ReadonlyArray<Draft>): Statement => {
+  const [text, values] = statementFor({ entries, writes: [] })
+  return [entries.some(isGuarded) ? `${text} from set_config('lock_timeout', '20ms', true)` : text, values]
 }
 
 type Refused = IdempotencyConflict | InvalidInput | Unavailable | VersionConflict
@@ -98,6 +104,12 @@ const refusalOf = (outcome: Extract<Outcome, { refused: string }>, entries: Read
   }
 }
 
+/** Whether a group wrote nothing, for a reason that may not hold for all of it. */
+const mayBeOneMembers = (error: Refused): boolean =>
+  error._tag !== "Unavailable" || error.reason === "Statement" || error.reason === "Contention"
+
+const stamped = ({ id, ...fields }: Draft, occurredAt: Timestamp): Entry => ({ id, occurredAt, ...fields })
+
 const withTraceId = ({ entries, writes }: Change, traceId: string): Change => ({
   entries: entries.map((entry) => (entry.traceId === null ? { ...entry, traceId } : entry)),
   writes
@@ -113,31 +125,49 @@ const labelsOf = (exit: Exit.Exit<unknown, Refused>): { outcome: string } => ({
 
 /** The ledger as Countersign's own services see it. It trusts its callers, and so is never exported. */
 export class Journal extends Effect.Service<Journal>()("countersign/Journal", {
-  effect: Effect.gen(function* () {
+  scoped: Effect.gen(function* () {
     const database = yield* Database
 
-    const send = (change: Change, traceparent?: string): Effect.Effect<ReadonlyArray<Appended>, Refused> =>
-      Effect.suspend(() => database.prepared<{ outcome: Outcome }>(...statementFor(change, traceparent))).pipe(
-        Effect.flatMap((rows) => {
-          const { outcome } = rows[0] as { outcome: Outcome }
-          if ("refused" in outcome) return Effect.fail(refusalOf(outcome, change.entries))
-          let replays = 0
-          return Effect.succeed(
-            change.entries.map(({ id, ...fields }): Appended => {
-              const occurredAt = outcome.stamps[id]
-              return occurredAt === undefined
-                ? { entry: fromRow(outcome.replays?.[replays++] ?? {}), replayed: true }
-                : { entry: { id, occurredAt, ...fields }, replayed: false }
-            })
-          )
-        })
+    const send = (
+      entries: ReadonlyArray<Draft>,
+      statement: Statement
+    ): Effect.Effect<ReadonlyArray<Appended>, Refused> =>
+      Effect.flatMap(database.prepared<{ outcome: Outcome }>(...statement), (rows) => {
+        const { outcome } = rows[0] as { outcome: Outcome }
+        if ("refused" in outcome) return Effect.fail(refusalOf(outcome, entries))
+        let replays = 0
+        return Effect.succeed(
+          entries.map((draft): Appended => {
+            const occurredAt = outcome.stamps[draft.id]
+            return occurredAt === undefined
+              ? { entry: fromRow(outcome.replays?.[replays++] ?? {}), replayed: true }
+              : { entry: stamped(draft, occurredAt), replayed: false }
+          })
+        )
+      })
+
+    const sendJoined = yield* groupCommit({
+      alone: (entry: Draft) => send([entry], statementFor({ entries: [entry], writes: [] })),
+      together: (entries) =>
+        send(entries, groupStatementFor(entries)).pipe(
+          Effect.map((appended) => appended.map((each) => [each])),
+          Effect.catchAll((error) => (mayBeOneMembers(error) ? Effect.succeed(undefined) : Effect.fail(error))),
+          database.outside
+        )
+    })
+
+    const route = (change: Change, traceparent?: string): Effect.Effect<ReadonlyArray<Appended>, Refused> =>
+      Effect.flatMap(database.inTransaction, (inTransaction) =>
+        inTransaction || change.entries.length !== 1 || change.writes.length > 0
+          ? send(change.entries, statementFor(change, traceparent))
+          : sendJoined(change.entries[0] as Draft)
       )
 
     /** One statement, all or nothing. A refusal leaves the surrounding transaction usable. */
     const append = (change: Change): Effect.Effect<ReadonlyArray<Appended>, Refused> =>
       timeAppend(
         Effect.flatMap(currentTrace, (span) =>
-          span ? send(withTraceId(change, span.traceId), toTraceparent(span)) : send(change)
+          span ? route(withTraceId(change, span.traceId), toTraceparent(span)) : route(change)
         ),
         labelsOf
       )
