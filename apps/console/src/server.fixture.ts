@@ -62,5 +62,5 @@ export const serve = async (config: CountersignConfig = {}) => {
 
   const startWorker = () => run(Effect.flatMap(BackgroundWorker, (worker) => Effect.forkIn(worker.run, scope)))
 
-  return { url, options, run, stop, as, staff, agentOf, startWorker }
+  return { url, run, stop, as, staff, agentOf, startWorker }
 }

@@ -64,7 +64,8 @@ it("explains an entry, reveals its payload for a reason, and hands over evidence
   await sees(page, "Not sealed yet")
   await startWorker()
   const [download] = await Promise.all([page.waitForEvent("download"), button(page, "Download evidence").click()])
-  const proved = await verifyBundle(JSON.parse(await readFile(await download.path(), "utf8")))
+  const bundle = JSON.parse(await readFile(await download.path(), "utf8"))
+  const proved = verifyBundle(bundle, { checkpoint: bundle.checkpoint })
   expect(proved.entries).toMatchObject([{ id: entryId }])
 
   const reads = async () => (await noor("GET /entries?actionName=countersign.payload.read")).data

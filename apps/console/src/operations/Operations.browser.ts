@@ -1,4 +1,5 @@
-import { anEntry, query } from "@countersign/testing"
+import { anEntry } from "@countersign/testing"
+import { SqlClient } from "@effect/sql"
 import { functionSink, LedgerStore } from "countersign"
 import { Effect } from "effect"
 import { afterEach, expect, it, vi } from "vitest"
@@ -28,7 +29,7 @@ it("shows what needs an operator, and puts each right after a confirmation", asy
   const attachments = [{ payloadKind: "note", source: { hydrator: "notes", key: "n1" } }]
   await run(Effect.flatMap(LedgerStore, (ledger) => ledger.append(anEntry(), { attachments })))
   await run(
-    query(`update countersign_jobs._private_jobs set attempts = max_attempts, last_error = 'It timed out.'
+    Effect.flatMap(SqlClient.SqlClient, (sql) => sql`update countersign_jobs._private_jobs set attempts = max_attempts, last_error = 'It timed out.'
     where payload::text like '%payloadId%'`)
   )
   await startWorker()
