@@ -27,17 +27,21 @@ describe("RFC 8785", () => {
 
 interface Case {
   name: string
-  input: Record<"actionName" | "actionVersion" | "targetType" | "targetId", string> &
-    Record<"commandInput" | "policyInputs", Json>
+  input: Record<"actionName" | "actionVersion" | "targetType" | "targetId", string> & { commandInput: Json }
   fingerprint: string
 }
 
 describe("fingerprints", () => {
-  it.each(conformanceJsonLines<Case>("fingerprint/voyant.jsonl"))("$name", ({ input, fingerprint: expected }) => {
-    const action = { name: input.actionName, version: input.actionVersion, targetType: input.targetType }
+  const cases = conformanceJsonLines<Case>("fingerprint/voyant.jsonl")
+
+  it.each(cases)("$name", ({ input, fingerprint: expected }) => {
     expect(Either.getOrThrow(fingerprint(input))).toBe(expected)
-    expect(commandFingerprint(action as SelectedAction, input.targetId, input.commandInput, input.policyInputs)).toBe(
-      expected
-    )
+  })
+
+  // An approval is bound to its policy in fields of its own, so a command's fingerprint takes no policy inputs.
+  it.each(cases.filter(({ input }) => !("policyInputs" in input)))("$name, as a command", (given) => {
+    const { actionName: name, actionVersion: version, targetType, targetId, commandInput } = given.input
+    const action = { name, version, targetType } as SelectedAction
+    expect(commandFingerprint(action, targetId, commandInput)).toBe(given.fingerprint)
   })
 })
