@@ -48,7 +48,7 @@ const countLines = async (folder: string): Promise<number> => {
   return lines
 }
 
-/** What `work` adds to the heap and to buffers at most, without the garbage. */
+/** The most that the whole process holds in its heap and in buffers during `work`, without the garbage. */
 const peakMebibytes = async (work: () => Promise<unknown>): Promise<number> => {
   setFlagsFromString("--expose-gc")
   const collect = runInNewContext("gc") as () => void
@@ -57,11 +57,10 @@ const peakMebibytes = async (work: () => Promise<unknown>): Promise<number> => {
     const { heapUsed, arrayBuffers } = process.memoryUsage()
     return heapUsed + arrayBuffers
   }
-  const before = live()
-  let peak = before
-  const sampler = setInterval(() => (peak = Math.max(peak, live())), 500)
+  let peak = 0
+  const sampler = setInterval(() => (peak = Math.max(peak, live())), 100)
   await work().finally(() => clearInterval(sampler))
-  return (peak - before) / 2 ** 20
+  return peak / 2 ** 20
 }
 
 const longestDelay = (databaseUrl: string): Promise<number> => {
@@ -113,7 +112,7 @@ export const exportCases = (databaseUrl: string, count: number): ReadonlyArray<C
 
   return [
     { name: "export", callers: 1, rounds: 3, ours: () => toFile((work) => rateOf(count, work)) },
-    { name: "export-memory", callers: 1, unit: "MiB more at the peak", rounds: 1, ours: () => toFile(peakMebibytes) },
+    { name: "export-memory", callers: 1, unit: "MiB in use at the peak", rounds: 1, ours: () => toFile(peakMebibytes) },
     {
       name: "export-delay",
       callers: 1,
