@@ -76,6 +76,27 @@ create index entries_target on countersign.entries (organization_id, target_id, 
 create index entries_principal on countersign.entries (organization_id, principal_id, occurred_at, id);
 create index entries_action on countersign.entries (organization_id, action_name, occurred_at, id);
 
+-- One index for all the fields that have few values: see libs/ledger/src/Pages.ts. The hash is a strong one, or a
+-- writer could hide an entry from a filter behind another of the same shape. It is immutable so long as no label of
+-- these enums is renamed, and its cost keeps the planner from computing it for row after row.
+create function countersign.shape(
+  text, countersign.action_kind, countersign.entry_status, countersign.risk, countersign.principal_type, text, text,
+  text, text, text, text, countersign.principal_type, text, text, text
+) returns uuid
+language plpgsql immutable parallel safe cost 1000 as $$
+begin
+  return pg_catalog.encode(pg_catalog.substr(pg_catalog.sha256(pg_catalog.convert_to(
+    row($1, $2, $3, $4, $5, $6, $7, $8, $9, $10, $11, $12, $13, $14, $15)::pg_catalog.text, 'UTF8'
+  )), 1, 16), 'hex');
+end
+$$;
+
+create index entries_shape on countersign.entries (organization_id, countersign.shape(
+  action_version, action_kind, status, evaluated_risk, principal_type, principal_subtype, actor_type, caller_type,
+  capability_id, capability_version, authorization_source, delegated_by_principal_type, target_type,
+  route_or_tool_name, idempotency_scope
+), occurred_at, id);
+
 -- The rest are partial: an entry that lacks the field, or has the usual value, pays nothing for them.
 create index entries_status on countersign.entries (organization_id, status, occurred_at, id)
   where status <> 'succeeded';
@@ -91,6 +112,10 @@ create index entries_correlation on countersign.entries (correlation_id, occurre
   where correlation_id is not null;
 create index entries_workflow_run on countersign.entries (workflow_run_id, occurred_at, id)
   where workflow_run_id is not null;
+create index entries_workflow_step on countersign.entries (workflow_step_id, occurred_at, id)
+  where workflow_step_id is not null;
+create index entries_delegator on countersign.entries (delegated_by_principal_id, occurred_at, id)
+  where delegated_by_principal_id is not null;
 create index entries_session on countersign.entries (session_id, occurred_at, id) where session_id is not null;
 create index entries_api_token on countersign.entries (api_token_id, occurred_at, id) where api_token_id is not null;
 create index entries_trace on countersign.entries (trace_id, occurred_at, id) where trace_id is not null;

@@ -88,8 +88,6 @@ it("has an index that gives each common query its order", async () => {
     target: { targetType: "t", targetId: "v1" },
     principal: { principalType: "user", principalId: "v1" },
     action: { actionName: "v1" },
-    status: { status: "failed" },
-    risk: { evaluatedRisk: ["high"] },
     correlation: { correlationId: "v1" },
     approval: { approvalId: "v1" },
     workflow_run: { workflowRunId: "v1" }

@@ -21,14 +21,15 @@ import {
   traced,
   type Unavailable
 } from "@countersign/model"
-import { Database, keyset, parameters, type Queryable, toPage } from "@countersign/sql"
+import { Database, type Queryable, toPage } from "@countersign/sql"
 import { Context, Effect, Either, identity, Layer, Schema, Stream } from "effect"
 import { attach, type Attachment, Attachments } from "./Attachments.js"
 import { type AppendError, batchRows, locate, toBatches } from "./Batches.js"
 import { Callers } from "./Callers.js"
 import { entryColumns } from "./EntryRows.js"
-import { EntryFilter, matching } from "./Filter.js"
+import { EntryFilter } from "./Filter.js"
 import { type Appended, type Change, Journal } from "./Journal.js"
+import { findPage } from "./Pages.js"
 import { positionOf, tail } from "./Tail.js"
 
 const cursor = maybe(Cursor(isUuid))
@@ -143,13 +144,15 @@ const make = Effect.gen(function* () {
       return (yield* entries.length > batchRows ? database.transaction(all) : all).flat()
     }).pipe(on(options), traced("LedgerStore.appendMany"))
 
-  const page = (query: typeof EntryQuery.Type): Effect.Effect<Page<Entry>, Unavailable> => {
-    const { bind, values } = parameters()
-    const filter = matching(bind, { ...query, organizationId: query.organizationId ?? defaultOrganization })
-    const text = `select ${entryColumns} from countersign.entries as e
-      where ${filter} ${keyset(bind, "e.occurred_at", "e.id", query)}`
-    return Effect.map(database.query<Entry>(text, values), (rows) => toPage(rows, query, positionOf))
-  }
+  const page = ({ cursor, limit, order, ...filter }: typeof EntryQuery.Type): Effect.Effect<Page<Entry>, Unavailable> =>
+    Effect.map(
+      findPage(
+        database,
+        { ...filter, organizationId: filter.organizationId ?? defaultOrganization },
+        { cursor, limit, order }
+      ),
+      (rows) => toPage(rows, { limit }, positionOf)
+    )
 
   const get: LedgerStoreService["get"] = (id, options) =>
     Effect.gen(function* () {

@@ -22,7 +22,7 @@ export interface PageRequest {
   readonly order?: "asc" | "desc" | null | undefined
 }
 
-const rowsWanted = (request: PageRequest): number => request.limit ?? 50
+export const rowsWanted = (request: PageRequest): number => request.limit ?? 50
 
 /** The end of a WHERE clause for one page in `(time, id)` order. It asks for one row more, to learn if more follow. */
 export const keyset = (bind: Bind, time: string, id: string, request: PageRequest): string => {
