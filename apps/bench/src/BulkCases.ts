@@ -1,13 +1,12 @@
 import { randomUUID } from "node:crypto"
 import { createWriteStream } from "node:fs"
-import { mkdtemp, rm } from "node:fs/promises"
-import { tmpdir } from "node:os"
 import { join } from "node:path"
 import { pipeline } from "node:stream/promises"
 import { BackgroundWorker, Projections, ProofService } from "countersign"
 import { Effect, Logger, LogLevel, Stream } from "effect"
 import { type Case, expectCount, keepBusy, rateOf } from "./Case.js"
 import { connections, entry } from "./Contender.js"
+import { inScratchFolder } from "./Files.js"
 import type { Ours } from "./Ours.js"
 import { countersign, type Ran } from "./Program.js"
 
@@ -17,20 +16,16 @@ const valueOf = async ({ pool }: Ours, text: string): Promise<number> =>
 export const countEntries = (ours: Ours): Promise<number> => valueOf(ours, "select count(*) from countersign.entries")
 
 /** `countersign record` of a file of new entries. */
-export const record = async (ours: Ours, count: number): Promise<Ran> => {
-  const folder = await mkdtemp(join(tmpdir(), "countersign-bench-"))
-  try {
+export const record = (ours: Ours, count: number): Promise<Ran> =>
+  inScratchFolder(async (folder) => {
     const [file, before] = [join(folder, "entries.jsonl"), await countEntries(ours)]
     await pipeline(function* () {
       for (let line = 0; line < count; line++) yield `${JSON.stringify(entry("recorded", randomUUID()))}\n`
     }, createWriteStream(file))
-    const ran = await countersign(ours.databaseUrl, "record", file)
+    const ran = await countersign(ours.databaseUrl, ["record", file])
     expectCount("entries", await countEntries(ours), before + count)
     return ran
-  } finally {
-    await rm(folder, { recursive: true })
-  }
-}
+  })
 
 // Progress lines would land in the middle of the results.
 const quietly = Logger.withMinimumLogLevel(LogLevel.Error)
@@ -63,8 +58,8 @@ export const bulkCases = (ours: Ours, log: Ours, count: number): ReadonlyArray<C
   const approveSome = () => keepBusy(connections, count / 20_000, () => ours.writes.approval("rebuilt", randomUUID()))
 
   const startUp = async (): Promise<number> => {
-    const { stdout, seconds } = await countersign(ours.databaseUrl, "--json", "entries", "list", "--org", "empty")
-    expectCount("entries", JSON.parse(stdout).data.length, 0)
+    const { stdout, seconds } = await countersign(ours.databaseUrl, ["--json", "entries", "list", "--org", "empty"])
+    expectCount("entries", JSON.parse(String(stdout)).data.length, 0)
     return seconds * 1000
   }
 

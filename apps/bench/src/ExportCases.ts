@@ -1,15 +1,14 @@
 import { randomUUID } from "node:crypto"
 import { EventEmitter, once } from "node:events"
-import { createReadStream } from "node:fs"
-import { mkdtemp, readdir, rm } from "node:fs/promises"
-import { tmpdir } from "node:os"
 import { join } from "node:path"
 import { setTimeout as sleep } from "node:timers/promises"
 import { setFlagsFromString } from "node:v8"
 import { runInNewContext } from "node:vm"
 import { functionSink, jsonLinesFile, type Ledger, openLedger, type Sink } from "countersign/promises"
+import pg from "pg"
 import { type Case, expectCount, rateOf } from "./Case.js"
 import { entry } from "./Contender.js"
+import { countLines, inScratchFolder } from "./Files.js"
 
 /** Opens a ledger whose worker has one new exporter, of one organization. */
 const withExporter = async <A>(
@@ -35,17 +34,10 @@ const fill = async (databaseUrl: string, count: number): Promise<string> => {
   } finally {
     await ledger.close()
   }
+  // Autovacuum would do this at some point in the rounds, and change the plan.
+  const pool = new pg.Pool({ connectionString: databaseUrl })
+  await pool.query("vacuum analyze").finally(() => pool.end())
   return organizationId
-}
-
-const countLines = async (folder: string): Promise<number> => {
-  let lines = 0
-  for (const name of (await readdir(folder)).filter((each) => each.endsWith(".jsonl"))) {
-    for await (const chunk of createReadStream(join(folder, name)) as AsyncIterable<Buffer>) {
-      for (let at = chunk.indexOf("\n"); at !== -1; at = chunk.indexOf("\n", at + 1)) lines++
-    }
-  }
-  return lines
 }
 
 /** The most that the whole process holds in its heap and in buffers during `work`, without the garbage. */
@@ -99,15 +91,12 @@ export const exportCases = (databaseUrl: string, count: number): ReadonlyArray<C
 
   const toFile = async (observe: (work: () => Promise<unknown>) => Promise<number>): Promise<number> => {
     const organizationId = await (backlog ??= fill(databaseUrl, count))
-    const folder = await mkdtemp(join(tmpdir(), "countersign-bench-"))
-    try {
+    return inScratchFolder(async (folder) => {
       const sink = jsonLinesFile(join(folder, "entries.jsonl"))
       const figure = await withExporter(databaseUrl, organizationId, sink, ({ worker }) => observe(worker.runOnce))
       expectCount("lines", await countLines(folder), count)
       return figure
-    } finally {
-      await rm(folder, { recursive: true })
-    }
+    })
   }
 
   return [

@@ -1,7 +1,15 @@
 import { type Measurement, sides } from "./Case.js"
+import type { Growth } from "./Growth.js"
 
 const number = (value: number | null | undefined): string =>
   value?.toLocaleString("en", { maximumSignificantDigits: 3 }) ?? ""
+
+const table = (head: ReadonlyArray<string>, rows: ReadonlyArray<ReadonlyArray<string>>): string => {
+  const widths = head.map((title, at) => Math.max(title.length, ...rows.map((row) => row[at]?.length ?? 0)))
+  const line = (cells: ReadonlyArray<string>) =>
+    `| ${cells.map((cell, at) => cell.padEnd(widths[at] ?? 0)).join(" | ")} |`
+  return [head, widths.map((width) => "-".repeat(width)), ...rows].map(line).join("\n")
+}
 
 /** A Markdown table, with a row for each side of each case. */
 export const tableOf = (cases: ReadonlyArray<Measurement>): string => {
@@ -16,8 +24,11 @@ export const tableOf = (cases: ReadonlyArray<Measurement>): string => {
       return [[each.name, String(each.callers), side, number(figure), each.unit, range, ratio, ...rest]]
     })
   )
-  const widths = head.map((title, at) => Math.max(title.length, ...rows.map((row) => row[at]?.length ?? 0)))
-  const line = (cells: ReadonlyArray<string>) =>
-    `| ${cells.map((cell, at) => cell.padEnd(widths[at] ?? 0)).join(" | ")} |`
-  return [head, widths.map((width) => "-".repeat(width)), ...rows].map(line).join("\n")
+  return table(head, rows)
 }
+
+export const growthTable = (growth: ReadonlyArray<Growth>): string =>
+  table(
+    ["Case", "Unit", "Small", "Ten times larger", "Ratio"],
+    growth.map(({ name, unit, small, large }) => [name, unit, ...[small, large, large / small].map(number)])
+  )

@@ -9,12 +9,14 @@ import { envelopeCases } from "./EnvelopeCases.js"
 import { exportCases } from "./ExportCases.js"
 import { openFloor } from "./Floor.js"
 import { gatewayCases } from "./GatewayCases.js"
+import { measureGrowth } from "./Growth.js"
 import { openOurs } from "./Ours.js"
-import { tableOf } from "./Report.js"
+import { growthTable, tableOf } from "./Report.js"
 
 const { values, positionals: names } = parseArgs({
   options: {
     json: { type: "boolean" },
+    growth: { type: "boolean" },
     rounds: { type: "string", default: "5" },
     millis: { type: "string", default: "1000" },
     entries: { type: "string", default: "1000000" }
@@ -60,24 +62,33 @@ const contenders = async () =>
     floor: await inNewDatabase(openFloor)
   }) satisfies Contenders
 
-const writers = await contenders()
-const known: ReadonlyArray<Case> = [
-  ...writeCases(writers, seconds),
-  ...gatewayCases(writers.ours.databaseUrl, Math.ceil(500 * seconds)),
-  ...envelopeCases(entries / 20),
-  ...bulkCases(writers.ours, await ours(), Math.round(entries / 10)),
-  ...exportCases((await ours()).databaseUrl, Math.round(entries / 10)),
-  ...readCases(await contenders(), seconds, entries)
-]
-const unknown = names.find((name) => !known.some((each) => each.name === name))
-if (unknown !== undefined) {
-  refuse(`There is no case ${unknown}. Choose from ${[...new Set(known.map(({ name }) => name))].join(", ")}.`)
+const runCases = async (): Promise<void> => {
+  const writers = await contenders()
+  const known: ReadonlyArray<Case> = [
+    ...writeCases(writers, seconds),
+    ...gatewayCases(writers.ours.databaseUrl, Math.ceil(500 * seconds)),
+    ...envelopeCases(entries / 20),
+    ...bulkCases(writers.ours, await ours(), Math.round(entries / 10)),
+    ...exportCases((await ours()).databaseUrl, Math.round(entries / 10)),
+    ...readCases(await contenders(), seconds, entries)
+  ]
+  const unknown = names.find((name) => !known.some((each) => each.name === name))
+  if (unknown !== undefined) {
+    refuse(`There is no case ${unknown}. Choose from ${[...new Set(known.map(({ name }) => name))].join(", ")}.`)
+  }
+
+  const cases: Array<Measurement> = []
+  for (const each of known.filter(({ name }) => names.length === 0 || names.includes(name))) {
+    console.error(`${each.name}, ${each.callers} at once`)
+    cases.push(await measure(each, rounds))
+  }
+  console.log(values.json ? JSON.stringify({ cases }) : tableOf(cases))
 }
 
-const cases: Array<Measurement> = []
-for (const each of known.filter(({ name }) => names.length === 0 || names.includes(name))) {
-  console.error(`${each.name}, ${each.callers} at once`)
-  cases.push(await measure(each, rounds))
+const runGrowth = async (): Promise<void> => {
+  const growth = await measureGrowth(await ours(), await ours(), entries, seconds)
+  console.log(values.json ? JSON.stringify({ growth }) : growthTable(growth))
 }
-console.log(values.json ? JSON.stringify({ cases }) : tableOf(cases))
+
+await (values.growth ? runGrowth() : runCases())
 await Promise.all([admin.end(), ...opened.map(({ close }) => close())])

@@ -1,0 +1,121 @@
+// Sets a ledger beside one ten times its size. In both, one organization, principal and target own nearly every row.
+import { randomUUID } from "node:crypto"
+import { join } from "node:path"
+import { LedgerStore } from "countersign"
+import { Effect } from "effect"
+import { countEntries, record } from "./BulkCases.js"
+import { expectCount, keepBusy, percentile } from "./Case.js"
+import { pageRows, writes } from "./Contender.js"
+import { countLines, inScratchFolder } from "./Files.js"
+import { type Ours, risingId } from "./Ours.js"
+import { countersign, type Ran } from "./Program.js"
+
+export interface Growth {
+  readonly name: string
+  readonly unit: "ms" | "MB"
+  readonly small: number
+  readonly large: number
+}
+
+const [organizationId, rareRows] = ["big", 2 * pageRows]
+const texts = `actionName actionVersion principalSubtype actorType callerType sessionId apiTokenId capabilityId
+  capabilityVersion authorizationSource approvalId delegationId delegatedByPrincipalId targetType routeOrToolName
+  correlationId causationActionId workflowRunId workflowStepId traceId idempotencyScope`.split(/\s+/)
+
+/** For each filter: the value of nearly every row, and that of the oldest few, which is the hardest to find. */
+const values: Readonly<Record<string, readonly [common: string, rare: string]>> = {
+  organizationId: [organizationId, "small"],
+  principalId: ["bench", "rare"],
+  targetId: ["hot", "rare"],
+  actionKind: ["update", "delete"],
+  status: ["failed", "succeeded"],
+  evaluatedRisk: ["low", "critical"],
+  principalType: ["agent", "user"],
+  delegatedByPrincipalType: ["user", "workflow"],
+  amendsActionId: [randomUUID(), randomUUID()],
+  ...Object.fromEntries(texts.map((field) => [field, ["common", "rare"]]))
+}
+
+const fill = async ({ pool }: Ours, entries: number): Promise<void> => {
+  const columns = Object.keys(values).map((field) => field.replace(/[A-Z]/g, "_$&").toLowerCase())
+  const insert = (from: number, to: number, rare?: string) => {
+    const row = Object.entries(values).map(([field, pair]) => `'${pair[Number(field === rare)]}'`)
+    return pool.query(`insert into countersign.entries (id, idempotency_key, ${columns.join()})
+      select ${risingId}, 'key-' || n, ${row.join()} from generate_series(${from}, ${to}) as n`)
+  }
+  for (const [at, field] of Object.keys(values).entries()) await insert(at * rareRows + 1, (at + 1) * rareRows, field)
+  await insert(columns.length * rareRows + 1, entries)
+  await pool.query("vacuum analyze")
+  await pool.query("checkpoint")
+}
+
+type Probe = (ours: Ours) => Promise<unknown>
+
+const page =
+  (filter: object, rows = pageRows): Probe =>
+  async ({ run }) => {
+    const { data } = await run(Effect.flatMap(LedgerStore, (ledger) => ledger.list({ organizationId, ...filter })))
+    expectCount(`rows for ${JSON.stringify(filter)}`, data.length, rows)
+  }
+
+const probes: ReadonlyArray<readonly [string, Probe]> = [
+  ...Object.entries(values).flatMap(([field, [common, rare]]): Array<[string, Probe]> => [
+    [`page, common ${field}`, page({ [field]: common })],
+    [`page, rare ${field}`, page({ [field]: rare })]
+  ]),
+  ["page, idempotencyKey", page({ idempotencyKey: "key-5000" }, 1)],
+  ["page, two statuses", page({ status: ["succeeded", "denied"] })],
+  ["page, two rare fields", page({ actionKind: "delete", actorType: "rare" }, 0)],
+  ["page, from and to", page({ from: "2000-01-01", to: "2999-01-01", order: "asc" })],
+  ["timeline of the busy target", page({ targetType: "common", targetId: "hot" })],
+  ["append to the busy target", (ours) => ours.writes.append(organizationId, "hot")],
+  ...writes.map((name): [string, Probe] => [name, (ours) => ours.writes[name](organizationId, randomUUID())])
+]
+
+const exportAll = (ours: Ours): Promise<Ran> =>
+  inScratchFolder(async (folder) => {
+    const ran = await countersign(ours.databaseUrl, ["export"], join(folder, "entries.jsonl"))
+    expectCount("lines", await countLines(folder), await countEntries(ours))
+    return ran
+  })
+
+const commands: Readonly<Record<string, (ours: Ours, entries: number) => Promise<Ran>>> = {
+  export: exportAll,
+  seal: ({ databaseUrl }) => countersign(databaseUrl, ["worker", "--once"]),
+  verify: ({ databaseUrl }) => countersign(databaseUrl, ["verify"]),
+  rebuild: ({ databaseUrl }) => countersign(databaseUrl, ["rebuild", "--check"]),
+  record
+}
+
+export const measureGrowth = async (
+  small: Ours,
+  large: Ours,
+  entries: number,
+  seconds: number
+): Promise<ReadonlyArray<Growth>> => {
+  const fewer = Math.round(entries / 10)
+  await Promise.all([fill(small, fewer), fill(large, entries)])
+  const found: Array<Growth> = []
+  for (const [name, probe] of probes) {
+    console.error(name)
+    const times = { small: Array<number>(), large: Array<number>() }
+    const time = async (ours: Ours, into: Array<number>): Promise<void> => {
+      const started = performance.now()
+      await probe(ours)
+      into.push(performance.now() - started)
+    }
+    await keepBusy(1, seconds, () => time(small, times.small).then(() => time(large, times.large)))
+    found.push({
+      name,
+      unit: "ms",
+      small: percentile(times.small, 0.5) as number,
+      large: percentile(times.large, 0.5) as number
+    })
+  }
+  for (const [name, command] of Object.entries(commands)) {
+    console.error(name)
+    const [less, more] = [await command(small, fewer), await command(large, entries)]
+    found.push({ name, unit: "MB", small: less.megabytes, large: more.megabytes })
+  }
+  return found
+}
