@@ -4,7 +4,7 @@ import { dirname, extname } from "node:path"
 import { positionOf } from "@countersign/ledger"
 import type { Entry, Position } from "@countersign/model"
 import { Option, Schema } from "effect"
-import { type Format, pack, placeOfLine } from "../Formats.js"
+import { type Format, placeOfLine } from "../Formats.js"
 
 /** Beside the file. `last` ends the newest rotated file, which may have been shipped away since. */
 const State = Schema.parseJson(
@@ -15,7 +15,7 @@ const State = Schema.parseJson(
 )
 
 export interface RotatingFile {
-  /** Durably appends those of the entries that it does not have yet. */
+  /** Durably appends those of the entries that it does not have yet. After a failure, open the file again. */
   readonly append: (entries: ReadonlyArray<Entry>) => Promise<void>
   readonly close: () => Promise<void>
 }
@@ -102,23 +102,38 @@ export const openRotatingFile = async (
     throw error
   }
 
+  // Each line is encoded once, into a buffer that is used again. Joining a batch's text first costs far more.
+  let buffer = Buffer.alloc(0)
+  let pending = 0
+  const encode = (line: string): number => {
+    const needed = pending + 3 * line.length
+    if (needed > buffer.length) buffer = Buffer.concat([buffer], 2 * needed)
+    return buffer.write(line, pending)
+  }
+  const flush = async (): Promise<void> => {
+    if (pending === 0) return
+    await file.appendFile(buffer.subarray(0, pending))
+    await file.datasync()
+    size += pending
+    pending = 0
+  }
+
   return {
     append: async (entries) => {
-      const lines = entries
-        .filter((entry) => isAfter(entry, last))
-        .map((entry) => ({ entry, text: format.line(entry) }))
-      for (const group of pack(lines, ({ text }) => text, rotateBytes - headerBytes)) {
-        const bytes = Buffer.from(group.map(({ text }) => text).join(""))
-        if (size > headerBytes && size + bytes.length > rotateBytes) {
+      for (const entry of entries.filter((each) => isAfter(each, last))) {
+        const line = format.line(entry)
+        const bytes = encode(line)
+        if (size + pending > headerBytes && size + pending + bytes > rotateBytes) {
+          await flush()
           await save(last)
           await reopen()
           await begin()
+          encode(line)
         }
-        await file.appendFile(bytes)
-        await file.datasync()
-        size += bytes.length
-        last = positionOf(group.at(-1)?.entry as Entry)
+        pending += bytes
+        last = positionOf(entry)
       }
+      await flush()
     },
     close: () => file.close()
   }
