@@ -2,9 +2,11 @@ import { useMutation } from "@tanstack/preact-query"
 import type { ComponentChildren, VNode } from "preact"
 import { useEffect, useErrorBoundary, useRef } from "preact/hooks"
 import { sessionKey } from "./api/Client.js"
+import { pace } from "./api/Queries.js"
 import type { Me } from "./api/Types.js"
 import { may, useViewer } from "./api/Viewer.js"
-import { Inbox, useWaiting } from "./inbox/Inbox.js"
+import { Inbox } from "./inbox/Inbox.js"
+import { usePending } from "./inbox/Pending.js"
 import { useShortcuts } from "./Keys.js"
 import { EntryPage } from "./ledger/EntryPage.js"
 import { Ledger } from "./ledger/Ledger.js"
@@ -29,8 +31,10 @@ interface Area {
   readonly views: Readonly<Record<string, (place: Place) => VNode>>
 }
 
+/** It is on every page, so it is what keeps the inbox fresh. */
 const Waiting = (): VNode => {
-  const waiting = useWaiting()
+  const { pages, mine } = usePending(pace.live)
+  const waiting = mine.length > 0 && `${mine.length}${pages.hasNextPage ? "+" : ""}`
   useEffect(() => {
     if (!waiting) return
     const { title } = document

@@ -23,6 +23,10 @@ export const Door = ({ children }: { children: ComponentChildren }): VNode => (
   </main>
 )
 
+const howToMakeOne = `countersign tokens create --for user:NAME \\
+  --actor-type staff --scopes \\
+  action-ledger:read,action-ledger:approve`
+
 export const SignIn = ({ why }: { why: Error | null }): VNode => {
   const [error, setError] = useState(why)
   const [busy, setBusy] = useState(false)
@@ -50,9 +54,7 @@ export const SignIn = ({ why }: { why: Error | null }): VNode => {
         </button>
       </form>
       <p class="muted">No token? An operator can make you one:</p>
-      <code>
-        countersign tokens create --for user:NAME --actor-type staff --scopes action-ledger:read,action-ledger:approve
-      </code>
+      <code>{howToMakeOne}</code>
     </Door>
   )
 }

@@ -1,7 +1,7 @@
 import { testDatabase, user } from "@countersign/testing"
 import { BackgroundWorker, type CountersignConfig, defineTool, type TokenInput, TokenService } from "countersign"
 import { CountersignHttp } from "countersign/http"
-import { Effect, Exit, ManagedRuntime, Schema, Scope } from "effect"
+import { Effect, Exit, Logger, LogLevel, ManagedRuntime, Schema, Scope } from "effect"
 import { onTestFinished } from "vitest"
 
 export const own = (...names: ReadonlyArray<string>) => names.map((name) => `action-ledger:${name}`)
@@ -60,7 +60,12 @@ export const serve = async (config: CountersignConfig = {}) => {
     return as(`agent:${id}`, { delegationId: granted.id })
   }
 
-  const startWorker = () => run(Effect.flatMap(BackgroundWorker, (worker) => Effect.forkIn(worker.run, scope)))
+  // It would warn of each fault that a test sets up.
+  const work = Logger.withMinimumLogLevel(
+    Effect.flatMap(BackgroundWorker, (worker) => worker.run),
+    LogLevel.Error
+  )
+  const startWorker = () => run(Effect.forkIn(work, scope))
 
   return { url, run, stop, as, staff, agentOf, startWorker }
 }

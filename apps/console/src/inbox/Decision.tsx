@@ -1,8 +1,9 @@
 import type { VNode } from "preact"
-import { useState } from "preact/hooks"
+import { useEffect, useRef, useState } from "preact/hooks"
 import { call } from "../api/Client.js"
 import type { Approval, InboxItem } from "../api/Types.js"
 import { useViewer } from "../api/Viewer.js"
+import { links } from "../Place.js"
 import { RiskBadge } from "../ui/Badges.js"
 import { CommentField, Confirm } from "../ui/Confirm.js"
 import { Icon } from "../ui/Icon.js"
@@ -12,6 +13,7 @@ import { Notice } from "../ui/States.js"
 import { Text } from "../ui/Text.js"
 import { counted } from "../ui/Words.js"
 import { Ending } from "./Outcome.js"
+import { usePending } from "./Pending.js"
 import { hasVoted, mayDecide, type Vote } from "./Standing.js"
 
 const consequence = ({ policy, votes }: Approval, vote: Vote): string => {
@@ -22,7 +24,14 @@ const consequence = ({ policy, votes }: Approval, vote: Vote): string => {
     : "The requester may then run this exact command, once."
 }
 
-const Ballot = ({ approval, vote, onClose }: { approval: Approval; vote: Vote; onClose: () => void }): VNode => (
+interface BallotProps {
+  readonly approval: Approval
+  readonly vote: Vote
+  readonly onCast: () => void
+  readonly onClose: () => void
+}
+
+const Ballot = ({ approval, vote, onCast, onClose }: BallotProps): VNode => (
   <Confirm
     title={vote === "approve" ? "Approve this request?" : "Deny this request?"}
     verb={vote === "approve" ? "Confirm approval" : "Confirm denial"}
@@ -32,7 +41,7 @@ const Ballot = ({ approval, vote, onClose }: { approval: Approval; vote: Vote; o
       call(`approvals.${vote}`, {
         path: { id: approval.id },
         body: { confirmed: true, comment: answers("comment") || null }
-      })
+      }).then(onCast)
     }
   >
     <Facts
@@ -51,12 +60,31 @@ const Ballot = ({ approval, vote, onClose }: { approval: Approval; vote: Vote; o
   </Confirm>
 )
 
+/** Takes the place of the buttons, and their focus. */
+const Onward = ({ from }: { from: Approval }): VNode => {
+  const next = usePending().mine.find(({ approval }) => approval.id !== from.id)
+  const link = useRef<HTMLAnchorElement>(null)
+  useEffect(() => link.current?.focus(), [])
+  return (
+    <div class="decision">
+      <Notice tone="good" icon="check">
+        Your vote is recorded.{" "}
+        <a ref={link} href={next ? links.request(next.approval.id) : links.inbox}>
+          {next ? "Open the next request" : "Back to the inbox"}
+        </a>
+      </Notice>
+    </div>
+  )
+}
+
 /** `seen` says that the whole command could be read. Without that, a request can only be denied. */
 export const Decision = ({ item, seen }: { item: InboxItem; seen: boolean }): VNode | null => {
   const me = useViewer()
   const [vote, setVote] = useState<Vote | null>(null)
+  const [cast, setCast] = useState(false)
   const { approval } = item
 
+  if (cast) return <Onward from={approval} />
   if (approval.status !== "pending" && vote !== null && !hasVoted(approval, me, vote)) {
     return (
       <div class="decision">
@@ -70,7 +98,13 @@ export const Decision = ({ item, seen }: { item: InboxItem; seen: boolean }): VN
   const voted = hasVoted(approval, me)
   return (
     <div class="decision">
-      <small>{!voted && !seen && "You can approve once the command is shown."}</small>
+      {voted || seen ? (
+        <small class="subject">
+          <Text of={approval.actionName} /> on <Name type={approval.targetType} id={approval.targetId} />
+        </small>
+      ) : (
+        <small>You can approve only while the whole command can be read.</small>
+      )}
       <button onClick={() => setVote("deny")}>
         <Icon name="cross" /> Deny
       </button>
@@ -79,7 +113,7 @@ export const Decision = ({ item, seen }: { item: InboxItem; seen: boolean }): VN
           <Icon name="check" /> Approve
         </button>
       )}
-      {vote && <Ballot approval={approval} vote={vote} onClose={() => setVote(null)} />}
+      {vote && <Ballot approval={approval} vote={vote} onCast={() => setCast(true)} onClose={() => setVote(null)} />}
     </div>
   )
 }

@@ -28,6 +28,7 @@ it("shows a held call without a reload, approves it by keyboard, and finds its r
   expect((await noor("GET /approvals")).data).toMatchObject([{ status: "pending" }])
   await button(page, "Confirm approval").press("Enter")
   await sees(page, "You approved this.")
+  await page.locator("a:focus", { hasText: "Back to the inbox" }).waitFor()
   expect(await calling).toMatchObject({ value: { done: "INV-2041" } })
   expect((await noor("GET /entries?actionName=countersign.payload.read")).data).toHaveLength(1)
 
@@ -89,6 +90,10 @@ it("says why the viewer may not decide, counts votes, and says who was faster", 
   await page.getByRole("list", { name: "Waiting for you" }).getByRole("link", { name: "write_off" }).click()
   await button(page, "Approve").click()
   await sees(page.getByRole("dialog"), "may then run this exact command")
+  const later = (await agent.call("refund", { id: "INV-3" })).approvalId
+  await button(page, "Confirm approval").click()
+  await page.getByRole("link", { name: "Open the next request" }).click()
+  expect(page.url()).toContain(later)
 })
 
 it("offers no approval of a command that it cannot show", async () => {

@@ -1,26 +1,13 @@
 import type { VNode } from "preact"
-import { pace, type Pages, usePages } from "../api/Queries.js"
 import type { Approval, InboxItem } from "../api/Types.js"
-import { useViewer } from "../api/Viewer.js"
 import { links } from "../Place.js"
 import { RiskBadge } from "../ui/Badges.js"
 import { Name } from "../ui/Names.js"
 import { Empty, Paged } from "../ui/States.js"
 import { Text } from "../ui/Text.js"
 import { TimeLeft } from "../ui/Time.js"
+import { usePending } from "./Pending.js"
 import { Request } from "./Request.js"
-import { awaits } from "./Standing.js"
-
-const usePending = (every?: number): Pages<InboxItem> =>
-  usePages("inbox.list", { limit: 200 }, { every, whenHidden: true })
-
-/** How many requests wait for the viewer, if any. This is what keeps the list fresh, on every page. */
-export const useWaiting = (): string | undefined => {
-  const me = useViewer()
-  const { data, hasNextPage } = usePending(pace.live)
-  const amount = data?.rows.filter((item) => awaits(item, me)).length
-  return amount ? `${amount}${hasNextPage ? "+" : ""}` : undefined
-}
 
 const Row = ({ approval, current }: { approval: Approval; current: boolean }): VNode => (
   <li>
@@ -62,28 +49,23 @@ const Group = ({
 )
 
 export const Inbox = ({ id }: { id: string | undefined }): VNode => {
-  const me = useViewer()
-  const pending = usePending()
+  const { pages, mine, others } = usePending()
   const nothing = (
     <Empty icon="check" title="Nothing waits for you">
-      A new request appears here as soon as it is made.
+      New requests appear here by themselves.
     </Empty>
   )
   return (
-    <div class={`inbox ${id ? "open" : ""}`}>
+    <div class={`inbox ${id ? "open" : pages.data?.rows.length === 0 ? "clear" : ""}`}>
       <section class="queue" aria-label="Pending requests">
         {id ? <p class="title">Inbox</p> : <h1 class="title">Inbox</h1>}
-        <Paged pages={pending} empty={nothing}>
-          {(rows) => {
-            const byExpiry = rows.toSorted((a, b) => a.approval.expiresAt.localeCompare(b.approval.expiresAt))
-            const { mine, others } = Object.groupBy(byExpiry, (item) => (awaits(item, me) ? "mine" : "others"))
-            return (
-              <>
-                {mine ? <Group title="Waiting for you" items={mine} id={id} /> : !pending.hasNextPage && nothing}
-                {others && <Group title="Waiting for others" items={others} id={id} />}
-              </>
-            )
-          }}
+        <Paged pages={pages} empty={nothing}>
+          {() => (
+            <>
+              {mine.length > 0 ? <Group title="Waiting for you" items={mine} id={id} /> : !pages.hasNextPage && nothing}
+              {others.length > 0 && <Group title="Waiting for others" items={others} id={id} />}
+            </>
+          )}
         </Paged>
       </section>
       {id ? (

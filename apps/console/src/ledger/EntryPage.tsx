@@ -35,9 +35,11 @@ const Payloads = ({ entry: { id, payloads } }: { entry: Entry }): VNode | null =
           {({ data }) =>
             data.map((payload) => (
               <>
-                <h3>
-                  <Text of={payload.reference.payloadKind} />
-                </h3>
+                {data.length > 1 && (
+                  <h3>
+                    <Text of={payload.reference.payloadKind} />
+                  </h3>
+                )}
                 <Contents of={payload} />
               </>
             ))

@@ -83,7 +83,9 @@ const AddFilter = ({ change }: { change: Change }): VNode => {
 export const Filters = ({ params, selection }: { params: URLSearchParams; selection: Selection }): VNode => {
   const [adding, setAdding] = useState(false)
   const change: Change = (changes) => location.assign(links.ledger(changed(params, changes)))
-  const chips = Object.keys(selection.filter)
+  const isInMenu = (name: string): boolean =>
+    ["status", "evaluatedRisk"].includes(name) && choices[name]?.includes(params.getAll(name).join()) === true
+  const chips = Object.keys(selection.filter).filter((name) => !isInMenu(name))
 
   const choice = (name: keyof typeof outline.choices, label: string): VNode => (
     <select

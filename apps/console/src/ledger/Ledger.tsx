@@ -10,7 +10,7 @@ import { EntryTable } from "./EntryTable.js"
 import { Filters } from "./Filters.js"
 import { changed, filterAt, type Selection, selectionOf } from "./Selection.js"
 
-/** The ledger holds still while it is read: it is as of when these results were first shown. */
+/** It does not refresh on a timer, so that rows do not move under a reader. */
 const Results = ({ params, selection }: { params: URLSearchParams; selection: Selection }): VNode => {
   const [now] = useState(Date.now)
   const { text, period } = selection

@@ -49,7 +49,15 @@ const EntryStep = ({ entry, current }: { entry: Entry; current: boolean }): VNod
             {title}
           </a>
         )}
-        {!ownEvents.has(entry.actionName) && <StatusBadge of={entry.status} />}
+        {ownEvents.has(entry.actionName) ? (
+          entry.routeOrToolName && (
+            <code class="muted">
+              <Text of={entry.routeOrToolName} />
+            </code>
+          )
+        ) : (
+          <StatusBadge of={entry.status} />
+        )}
         {current && <span class="here">This entry</span>}
       </p>
       <small>

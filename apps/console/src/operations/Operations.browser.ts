@@ -29,8 +29,11 @@ it("shows what needs an operator, and puts each right after a confirmation", asy
   const attachments = [{ payloadKind: "note", source: { hydrator: "notes", key: "n1" } }]
   await run(Effect.flatMap(LedgerStore, (ledger) => ledger.append(anEntry(), { attachments })))
   await run(
-    Effect.flatMap(SqlClient.SqlClient, (sql) => sql`update countersign_jobs._private_jobs set attempts = max_attempts, last_error = 'It timed out.'
-    where payload::text like '%payloadId%'`)
+    Effect.flatMap(
+      SqlClient.SqlClient,
+      (sql) => sql`update countersign_jobs._private_jobs set attempts = max_attempts, last_error = 'It timed out.'
+    where payload::text like '%payloadId%'`
+    )
   )
   await startWorker()
   await expect.poll(async () => (await maria("GET /exporters")).data.map(({ state }) => state)).toContain("failing")
