@@ -64,7 +64,7 @@ const Ballot = ({ approval, vote, onCast, onClose }: BallotProps): VNode => (
 const Onward = ({ from }: { from: Approval }): VNode => {
   const next = usePending().mine.find(({ approval }) => approval.id !== from.id)
   const link = useRef<HTMLAnchorElement>(null)
-  useEffect(() => link.current?.focus(), [])
+  useEffect(() => link.current?.focus({ preventScroll: true }), [])
   return (
     <div class="decision">
       <Notice tone="good" icon="check">

@@ -2,7 +2,7 @@ import { useQuery } from "@tanstack/preact-query"
 import type { VNode } from "preact"
 import { call } from "../api/Client.js"
 import { pace, useAnswer } from "../api/Queries.js"
-import type { Answer, Approval, InboxItem } from "../api/Types.js"
+import type { Answer, Approval, Entry, InboxItem } from "../api/Types.js"
 import { useMay } from "../api/Viewer.js"
 import { Steps } from "../ledger/Steps.js"
 import { links } from "../Place.js"
@@ -63,12 +63,15 @@ const Asker = ({ approval }: { approval: Approval }): VNode => (
 
 const History = ({ approval }: { approval: Approval }): VNode => {
   const { targetType, targetId } = approval
-  const query = { targetType, targetId, order: "desc", limit: 25 } as const
+  const query = { targetType, targetId, order: "desc", limit: 50 } as const
+  // Approvers' own reads would crowd out what was done.
+  const isTelling = ({ approvalId, actionName }: Entry): boolean =>
+    approvalId !== approval.id && actionName !== "countersign.payload.read"
   return (
     <Card title="Recent history of the target" aside={<a href={links.timeline(approval)}>Timeline</a>}>
       <Loaded query={useAnswer("entries.timeline", { query }, { every: pace.calm })}>
         {({ data, nextCursor }) => {
-          const others = data.filter(({ approvalId }) => approvalId !== approval.id).slice(0, 5)
+          const others = data.filter(isTelling).slice(0, 5)
           if (others.length > 0) return <Steps entries={others} />
           return <p class="muted">Nothing {nextCursor ? "recent" : "else"} is recorded but this request.</p>
         }}
