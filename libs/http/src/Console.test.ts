@@ -93,3 +93,23 @@ it("says of each request why the caller may not decide it, as a vote would", asy
     ineligible: null
   })
 })
+
+it("serves the page and its files to anyone, under a policy, and nothing else from their folder", async () => {
+  const { anonymous, raw } = await serve()
+  const page = await anonymous("GET /?from=mail")
+  expect(Object.fromEntries(page.headers)).toMatchObject({
+    "cache-control": "no-store",
+    "content-security-policy": expect.stringMatching(/^default-src 'none'; script-src 'self';.*frame-ancestors 'none'/),
+    "x-frame-options": "DENY"
+  })
+  const files = Array.from(page.body.matchAll(/(?:src|href)="\.(\/[^"]+)"/g), ([, path]) => path)
+  expect(files).toHaveLength(3)
+  for (const path of files) {
+    const { status, headers } = await anonymous(`GET ${path}`)
+    expect([status, headers.get("content-encoding")]).toEqual([200, "gzip"])
+    expect(headers.get("cache-control")).toContain("immutable")
+  }
+  const { request, answer } = raw("GET", "/assets/../index.html", {})
+  request.end()
+  expect((await answer).status).toBe(404)
+})

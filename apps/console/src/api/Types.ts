@@ -1,9 +1,8 @@
 import type { Api } from "@countersign/http/outline"
-import type { HttpApi } from "@effect/platform/HttpApi"
 import type { HttpApiEndpoint } from "@effect/platform/HttpApiEndpoint"
 import type { HttpApiGroup } from "@effect/platform/HttpApiGroup"
 
-type Groups = Api extends HttpApi<infer _Id, infer Groups, infer _Error, infer _Needs> ? Groups : never
+type Groups = Api["groups"][string]
 
 type Endpoints = {
   [Group in Groups as HttpApiGroup.Name<Group>]: HttpApiGroup.Endpoints<Group>
