@@ -38,6 +38,7 @@ const boundaries = (options) => ({
           sourceTag: "app:bench",
           onlyDependOnLibsWithTags: ["lib:runtime", "lib:envelope", "lib:proof", "lib:testing"]
         },
+        { sourceTag: "app:chaos", onlyDependOnLibsWithTags: ["lib:runtime", "lib:testing"] },
         { sourceTag: "app:console", onlyDependOnLibsWithTags: ["lib:http"] },
         { sourceTag: "app:public", onlyDependOnLibsWithTags: ["lib:runtime", "lib:envelope", "lib:proof"] }
       ],
@@ -69,6 +70,11 @@ export default defineConfig(
     }
   },
   {
+    // Its workload is the example's.
+    files: ["apps/chaos/**/*.ts"],
+    rules: boundaries({ ignoredCircularDependencies: [["testing", "*"]], allow: ["../../example/src/office/*"] })
+  },
+  {
     files: tests,
     rules: {
       ...boundaries({
@@ -95,7 +101,7 @@ export default defineConfig(
     }
   },
   {
-    files: ["apps/{example,bench}/**/*.ts", "effect.config.ts"],
+    files: ["apps/{example,bench,chaos}/**/*.ts", "effect.config.ts"],
     ignores: tests,
     rules: {
       "no-restricted-imports": [

@@ -1,0 +1,102 @@
+// Judges a round by what clients were told and by what the sinks and the domain tables hold. It never reads the ledger.
+import { isDeepStrictEqual } from "node:util"
+import type { Entry } from "countersign"
+import { Array } from "effect"
+import { type Command, refundCents } from "./Commands.js"
+
+export interface Evidence {
+  readonly commands: ReadonlyArray<Command>
+  readonly acknowledged: ReadonlyArray<string>
+  readonly sinks: Readonly<Record<"table" | "file" | "webhook", ReadonlyArray<Entry>>>
+  /** The email of each person, the key of each note and letter, and how far each booking and invoice has moved. */
+  readonly domain: Readonly<Record<"people" | "notes" | "letters", ReadonlyArray<string>>> &
+    Readonly<Record<"revisions" | "refunded", Readonly<Record<string, number>>>>
+}
+
+export type Rule = "lost" | "order" | "twice" | "unapproved" | "unrecorded" | "answer" | "crash" | "audit"
+
+export interface Violation {
+  readonly rule: Rule
+  readonly message: string
+}
+
+type Report = (rule: Rule, message: string) => void
+
+const tally = (keys: ReadonlyArray<string>): ((key: string) => number) => {
+  const groups = Array.groupBy(keys, (key) => key)
+  return (key) => groups[key]?.length ?? 0
+}
+
+const checkSinks = ({ sinks, commands, acknowledged }: Evidence, report: Report): void => {
+  const told = [...acknowledged, ...commands.flatMap(({ entryIds }) => [...entryIds])]
+  const known = new Map(Object.values(sinks).flatMap((entries) => entries.map((entry) => [entry.id, entry])))
+  for (const [name, delivered] of Object.entries(sinks)) {
+    const held = new Map(delivered.map((entry) => [entry.id, entry]))
+    if (name !== "webhook" && held.size < delivered.length) report("twice", `The ${name} holds a repeat.`)
+    for (const id of new Set([...told, ...known.keys()])) {
+      if (!held.has(id) || !isDeepStrictEqual(held.get(id), known.get(id))) report("lost", `The ${name} lacks ${id}.`)
+    }
+    const places = [...held.values()].map(({ occurredAt, id }) => occurredAt + id)
+    if (!isDeepStrictEqual(places, places.toSorted())) report("order", `The ${name} got entries out of order.`)
+  }
+}
+
+const checkCommands = ({ commands, domain, sinks }: Evidence, report: Report): void => {
+  const [people, letters] = [tally(domain.people), tally(domain.letters)]
+  const byKey = Array.groupBy(sinks.table, ({ idempotencyKey }) => idempotencyKey ?? "")
+  const byCause = Array.groupBy(sinks.table, ({ causationActionId }) => causationActionId ?? "")
+  const byApproval = Array.groupBy(sinks.table, ({ approvalId }) => approvalId ?? "")
+
+  for (const { key, kind, verdict, entryIds, refusals } of commands) {
+    const say = (rule: Rule, what: string): void => report(rule, `The ${kind} ${key} ${what}.`)
+    const entries = byKey[key] ?? []
+    const results = entries.filter(({ status }) => status === "succeeded")
+    const effects = {
+      entry: results.length,
+      person: people(key),
+      price: (domain.revisions[key] ?? 1) - 1,
+      "small refund": (domain.refunded[key] ?? 0) / refundCents.small,
+      "large refund": (domain.refunded[key] ?? 0) / refundCents.large,
+      letter: letters(key)
+    }[kind]
+    const held = kind === "price" || kind === "large refund"
+
+    if (effects > 1) say("twice", `took effect ${effects} times`)
+    if (entryIds.size > 1) say("twice", "was given two outcomes")
+    if (entryIds.size > 0 && effects === 0) say("answer", "was acknowledged, and had no effect")
+    const allowed = held && verdict === "deny" ? ["APPROVAL_DENIED"] : kind === "letter" ? ["OUTCOME_UNKNOWN"] : []
+    for (const code of refusals) if (!allowed.includes(code)) say("answer", `ended in ${code}`)
+
+    const approvedFirst = ({ approvalId, occurredAt }: Entry): boolean =>
+      approvalId !== null &&
+      !!byApproval[approvalId]?.some((each) => each.status === "approved" && each.occurredAt < occurredAt)
+    if (held && effects > 0 && (verdict === "deny" || !results.every(approvedFirst)))
+      say("unapproved", "ran unapproved")
+
+    const unknown = entries.some(({ id }) =>
+      byCause[id]?.some(({ actionName }) => actionName.endsWith("outcome_unknown"))
+    )
+    if (results.length !== effects && !(kind === "letter" && unknown && results.length === 0)) {
+      say("unrecorded", `has ${effects} effects and ${results.length} results`)
+    }
+  }
+}
+
+const checkNotes = ({ domain, sinks }: Evidence, report: Report): void => {
+  const targets = (action: string) =>
+    sinks.table.flatMap(({ actionName, targetId }) => (actionName === action ? targetId : []))
+  const [written, bursts] = [targets("note.write"), targets("note.burst")]
+  const [rows, entries] = [tally(domain.notes), tally(written)]
+  for (const key of new Set([...domain.notes, ...written])) {
+    if (rows(key) !== entries(key))
+      report("unrecorded", `Note ${key} has ${rows(key)} rows and ${entries(key)} entries.`)
+  }
+  if (new Set(bursts).size < bursts.length) report("twice", "An append without a key was written twice.")
+}
+
+export const check = (evidence: Evidence): ReadonlyArray<Violation> => {
+  const violations: Array<Violation> = []
+  for (const part of [checkSinks, checkCommands, checkNotes])
+    part(evidence, (rule, message) => violations.push({ rule, message }))
+  return violations
+}

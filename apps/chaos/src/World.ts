@@ -1,0 +1,109 @@
+import { mkdtempSync, readFileSync, rmSync } from "node:fs"
+import { tmpdir } from "node:os"
+import { join } from "node:path"
+import { setTimeout as sleep } from "node:timers/promises"
+import { parseEnv } from "node:util"
+import { type Server, startPostgres } from "@countersign/testing/postgres"
+import { Countersign } from "countersign"
+import { Effect, Layer } from "effect"
+import pg from "pg"
+import { tables } from "../../example/src/office/Tables.js"
+import { type Outside, startOutside } from "./Outside.js"
+import { countersign, fromRoot, type Place, type Supervised, supervise } from "./Processes.js"
+import { type Proxy, startProxy } from "./Proxy.js"
+
+/** Each command has a booking and an invoice of its own, so that its effect can be told from any other. */
+export const mostCommands = 50_000
+
+/** SQL that takes a guarantee out, to show that the checker notices. */
+export const sabotage = {
+  horizon: `create or replace function countersign.horizon(out horizon timestamptz, out present timestamptz)
+    language sql as 'select now(), now()'`,
+  claim: "drop index countersign.entries_stream, countersign.entries_idempotency"
+} as const
+
+export const isolations = ["read committed", "repeatable read", "serializable"] as const
+
+export interface World {
+  readonly postgres: Server
+  /** The superuser's, which does not pass through the proxy. */
+  readonly admin: pg.Pool
+  readonly proxy: Proxy
+  readonly outside: Outside
+  /** For the application's role, through the proxy. */
+  readonly place: Place
+  readonly servers: ReadonlyArray<Supervised>
+  readonly workers: ReadonlyArray<Supervised>
+  readonly tokens: Readonly<Record<"agent" | "approver", string>>
+  readonly close: () => Promise<void>
+}
+
+export const until = async (what: string, isSo: () => unknown): Promise<void> => {
+  for (const giveUpAt = performance.now() + 120_000; !(await isSo()); await sleep(100)) {
+    if (performance.now() > giveUpAt) throw new Error(`Gave up waiting until ${what}.`)
+  }
+}
+
+const furniture = `
+  insert into travel.bookings (id, person_id, trip, price_cents)
+    select 'c' || n, 'per_ada', 'A trip', 1 from generate_series(1, ${mostCommands}) as n;
+  insert into travel.invoices (id, booking_id, total_cents, paid_cents)
+    select 'c' || n, 'c' || n, 1000000, 1000000 from generate_series(1, ${mostCommands}) as n;
+  create table travel.notes (key text not null);
+  create table travel.exported (place bigint generated always as identity, entry jsonb not null);
+  grant usage on schema travel to countersign_app;
+  grant select, insert, update on all tables in schema travel to countersign_app`
+
+/** A server at each isolation level and two workers, all under the application's role with only its own grants. */
+export const openWorld = async (bin: string, without: keyof typeof sabotage | undefined): Promise<World> => {
+  const postgres = await startPostgres(bin, { durable: true })
+  const cwd = mkdtempSync(join(tmpdir(), "countersign-chaos-"))
+  const tidy = (): void => {
+    postgres.stop()
+    rmSync(cwd, { recursive: true })
+  }
+  process.once("exit", tidy)
+  const port = Number(new URL(postgres.url).port)
+  const [proxy, outside] = [await startProxy(port), await startOutside()]
+  const admin = new pg.Pool({ connectionString: postgres.url }).on("error", () => {})
+
+  await admin.query(readFileSync(fromRoot("infra/roles.sql"), "utf8"))
+  await Effect.runPromise(
+    Countersign.migrate({ databaseUrl: `postgres://countersign_owner@127.0.0.1:${port}/postgres` })
+  )
+  await admin.query(readFileSync(fromRoot("infra/grants.sql"), "utf8"))
+  await Effect.runPromise(
+    Effect.provide(Effect.void, Layer.provide(tables, Countersign.layer({ databaseUrl: postgres.url })))
+  )
+  await admin.query(furniture)
+  if (without) await admin.query(sabotage[without])
+
+  const env = {
+    ...(parseEnv(await countersign({ cwd, env: {} }, "keygen")) as Record<string, string>),
+    DATABASE_URL: `postgres://countersign_app@127.0.0.1:${proxy.port}/postgres`,
+    COUNTERSIGN_WEBHOOK_SECRET: `whsec_${btoa("a secret that is only for tests")}`,
+    CHAOS_OUTSIDE: outside.url
+  }
+  const place = { cwd, env }
+  const at = (level: string): Place => ({
+    cwd,
+    env: { ...env, PGOPTIONS: `-c default_transaction_isolation=${level.replace(" ", "\\ ")}` }
+  })
+  const token = async (...args: ReadonlyArray<string>) => (await countersign(place, "tokens", "create", ...args)).trim()
+  const [agent, approver] = await Promise.all([
+    token("--for", "agent:chaos", "--scopes", "people:write,bookings:write,invoices:refund,action-ledger:record"),
+    token("--for", "user:approver", "--actor-type", "staff", "--scopes", "action-ledger:approve,refunds:approve")
+  ])
+  const servers = await Promise.all(isolations.map((level) => supervise(at(level), "serve")))
+  const workers = await Promise.all([place, at("serializable")].map((each) => supervise(each, "worker")))
+  await until("every process is up", () => [...servers, ...workers].every(({ up }) => up()))
+
+  const close = async (): Promise<void> => {
+    await Promise.all([admin.end(), ...[...servers, ...workers].map(({ stop }) => stop())])
+    proxy.close()
+    outside.close()
+    process.off("exit", tidy)
+    tidy()
+  }
+  return { postgres, admin, proxy, outside, place, servers, workers, tokens: { agent, approver }, close }
+}
