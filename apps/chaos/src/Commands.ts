@@ -44,9 +44,13 @@ export const newCommand = (key: string, dice: Dice): Command => ({
   refusals: new Set()
 })
 
-export const sendCommand = async ({ servers, tokens }: World, command: Command, dice: Dice): Promise<void> => {
+export const sendCommand = async (
+  { servers, tokens, patienceMillis }: World,
+  command: Command,
+  dice: Dice
+): Promise<void> => {
   const post = async (token: string, path: string, body: object): Promise<Answer> => {
-    for (const giveUpAt = performance.now() + 120_000; performance.now() < giveUpAt; await sleep(100)) {
+    for (const giveUpAt = performance.now() + patienceMillis; performance.now() < giveUpAt; await sleep(100)) {
       const answer = await fetch(`${dice.pick(servers).url}/v1${path}`, {
         method: "POST",
         headers: {

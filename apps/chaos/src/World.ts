@@ -35,6 +35,8 @@ export interface World {
   readonly servers: ReadonlyArray<Supervised>
   readonly workers: ReadonlyArray<Supervised>
   readonly tokens: Readonly<Record<"agent" | "approver", string>>
+  /** How long a client repeats a request. Without a guarantee, some can never succeed. */
+  readonly patienceMillis: number
   readonly close: () => Promise<void>
 }
 
@@ -105,5 +107,16 @@ export const openWorld = async (bin: string, without: keyof typeof sabotage | un
     process.off("exit", tidy)
     tidy()
   }
-  return { postgres, admin, proxy, outside, place, servers, workers, tokens: { agent, approver }, close }
+  return {
+    postgres,
+    admin,
+    proxy,
+    outside,
+    place,
+    servers,
+    workers,
+    tokens: { agent, approver },
+    patienceMillis: without ? 5000 : 120_000,
+    close
+  }
 }
