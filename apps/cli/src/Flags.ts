@@ -68,10 +68,11 @@ const filterFlag = (field: string, schema: Schema.Schema.AnyNoContext): Flag<unk
 export const filterFlags = <Fields extends Readonly<Record<string, Field>>>(fields: Fields): FlagsFor<Fields> =>
   Record.map(fields, ({ from }: Field, field) => filterFlag(field, from)) as FlagsFor<Fields>
 
+/** A bare date is midnight UTC. */
+export const readTime = (text: string): string => (/^\d{4}-\d\d-\d\d$/.test(text) ? `${text}T00:00:00Z` : text)
+
 const timeFlag = (name: "from" | "to", about: string): Flag<EntryFilter["from"]> =>
-  flag(name, "TIME", about, EntryFilter.fields[name].from, (text) =>
-    /^\d{4}-\d\d-\d\d$/.test(text) ? `${text}T00:00:00Z` : text
-  )
+  flag(name, "TIME", about, EntryFilter.fields[name].from, readTime)
 
 export const entryFilterFlags: FlagsFor<Omit<typeof EntryFilter.fields, "organizationId">> = {
   ...filterFlags(Struct.omit(EntryFilter.fields, "organizationId")),

@@ -37,10 +37,12 @@ export interface ExporterStatus extends CheckpointLag {
 const ExporterInput = Schema.Struct({ name: Identifier, comment: maybe(Summary) })
 export type ExporterInput = typeof ExporterInput.Encoded
 
+export const ResetPlace: Schema.Schema<Timestamp, string | Date> = Schema.Union(Schema.Literal("start"), TimestampInput)
+
 const ExporterReset = Schema.Struct({
   ...ExporterInput.fields,
   /** Deliver everything again, or everything from this time on. */
-  to: maybe(Schema.Union(Schema.Literal("start"), TimestampInput)),
+  to: maybe(ResetPlace),
   /** Leave out this one entry. */
   past: maybe(EntryId)
 })

@@ -24,18 +24,20 @@ it("shows why an exporter fails, and pauses, skips and resumes on the record", {
   await json(["record"], toLines([entry("1"), entry("poison"), entry("3")]))
   expect(await work()).toMatchObject({ status: 1, stderr: expect.stringContaining("Exporter siem") })
 
-  const [listed, poison, unknown, vague, unconfirmed, foreign] = await Promise.all([
+  const [listed, poison, unknown, vague, timeless, unconfirmed, foreign] = await Promise.all([
     run(["exporters", "list"]),
     json<Page<Entry>>(["entries", "list", "--target-id", "poison"]),
     run(["exporters", "pause", "seim"]),
     run(["exporters", "reset", "siem", "--yes"]),
+    run(["exporters", "reset", "siem", "--to", "yesterday", "--yes"]),
     run(["exporters", "reset", "siem", "--to", "start"]),
     run(["exporters", "pause", "siem", "--org", "acme"])
   ])
   expect(listed.stdout).toMatch(/siem +failing +3 .*status 422/)
-  expect([unknown, vague, unconfirmed, foreign]).toMatchObject([
+  expect([unknown, vague, timeless, unconfirmed, foreign]).toMatchObject([
     { status: 1, stderr: expect.stringContaining("no exporter seim") },
     { status: 2 },
+    { status: 2, stderr: expect.stringContaining("--to must be a time") },
     { status: 1, stderr: expect.stringContaining("--yes") },
     { status: 1, stderr: expect.stringContaining("span organizations") }
   ])

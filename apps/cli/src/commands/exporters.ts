@@ -1,9 +1,9 @@
-import { ExporterService, type ExporterStatus } from "@countersign/export"
-import { EntryId, Identifier, inert } from "@countersign/model"
+import { ExporterService, type ExporterStatus, ResetPlace } from "@countersign/export"
+import { EntryId, inert } from "@countersign/model"
 import { Effect } from "effect"
 import { argument, type Group, type Leaf, ledgerCommand } from "../Commands.js"
 import { WrongUsage } from "../Failure.js"
-import { commentFlag, flag } from "../Flags.js"
+import { commentFlag, flag, readTime } from "../Flags.js"
 import { count, type Table, table } from "../Layout.js"
 import { confirm, operatorContext, yesFlag } from "../Operator.js"
 
@@ -46,9 +46,7 @@ const reset = ledgerCommand({
   summary: "Deliver again from the start or from a time, or leave out one entry.",
   parameters: {
     ...named,
-    to: flag("to", "start|TIME", "Go on from here. A bare date is midnight UTC.", Identifier, (text) =>
-      /^\d{4}-\d\d-\d\d$/.test(text) ? `${text}T00:00:00Z` : text
-    ),
+    to: flag("to", "start|TIME", "Go on from here. A bare date is midnight UTC.", ResetPlace, readTime),
     past: flag("past", "ID", "Leave out this one entry.", EntryId),
     yes: yesFlag
   },
@@ -59,7 +57,7 @@ const reset = ledgerCommand({
       if (!to === !past) return yield* new WrongUsage({ message: "Give one of --to and --past." })
       const effect = past
         ? `will never deliver entry ${past}`
-        : `will deliver every entry from ${to === "start" ? "the start" : to}, and none that waits from before`
+        : `will deliver every entry from ${to === "start" ? "the start" : String(to)}, and none that waits from before`
       if (!yes) yield* confirm(inert(`Exporter ${name} ${effect}.`), "Reset it?")
       const json = yield* (yield* ExporterService).reset(yield* operatorContext(common), input)
       return { json, text: `Reset ${inert(name)}. It skips ${count(json.skipped.count, "entry", "entries")}.` }
