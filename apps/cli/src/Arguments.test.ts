@@ -21,7 +21,7 @@ it.each([
   ["timeline order --jsno", "Unknown option --jsno. Did you mean --json?"],
   ["entries list --yes", "Unknown option --yes."],
   ["entries lst", "Unknown command lst. Did you mean list?"],
-  ["entries", "Name a command: list, show, explain."],
+  ["entries", "Name a command: list, search, show, explain."],
   ["approvals deny x --comment --yes", "--comment needs a value: --comment=TEXT."],
   ["approvals deny x --yes=false", "--yes takes no value."],
   ["entries list --org a --organization-id b", "--organization-id is given twice. It takes one ID."]
