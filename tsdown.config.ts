@@ -1,6 +1,26 @@
-import { defineConfig } from "tsdown"
+import { defineConfig, type UserConfig } from "tsdown"
 
 const common = { platform: "node", target: "node20", fixedExtension: false, logLevel: "warn" } as const
+
+/**
+ * The declaration bundler drops `type` from a name that passes through `export *`. A private schema would then seem
+ * to be exported beside its type, and a program that used it would compile and not run.
+ */
+const markTypeExports: NonNullable<UserConfig["plugins"]> = {
+  name: "mark-type-exports",
+  generateBundle: (_, bundle) => {
+    for (const [file, declarations] of Object.entries(bundle)) {
+      const code = bundle[file.replace(/\.d\.ts$/, ".js")]
+      if (declarations.type !== "chunk" || code?.type !== "chunk" || !code.isEntry || code === declarations) continue
+      const marked = (name: string): string =>
+        name.startsWith("type ") || code.exports.includes(name.replace(/.* as /, "")) ? name : `type ${name}`
+      declarations.code = declarations.code.replace(
+        /^export \{ (.*) \};$/m,
+        (_, names: string) => `export { ${names.split(", ").map(marked).join(", ")} };`
+      )
+    }
+  }
+}
 
 export default defineConfig([
   {
@@ -17,6 +37,7 @@ export default defineConfig([
       worker: "apps/worker/src/main.ts"
     },
     dts: true,
+    plugins: markTypeExports,
     copy: ["migrations"]
   },
   {

@@ -3,69 +3,10 @@ import * as NodeContext from "@effect/platform-node/NodeContext"
 import { Effect } from "effect"
 import { createRequire } from "node:module"
 import { arrange, split } from "./Arguments.js"
-import type { Group } from "./Commands.js"
-import { actions } from "./commands/actions.js"
-import { approvals } from "./commands/approvals.js"
-import { delegations } from "./commands/delegations.js"
-import { entries, timeline } from "./commands/entries.js"
-import { envelope } from "./commands/envelope.js"
-import { erase } from "./commands/erase.js"
-import { exportEntries } from "./commands/export.js"
-import { exporters } from "./commands/exporters.js"
-import { gateway } from "./commands/gateway.js"
-import { init } from "./commands/init.js"
-import { jobs } from "./commands/jobs.js"
-import { keygen } from "./commands/keygen.js"
-import { mcp } from "./commands/mcp.js"
-import { migrate } from "./commands/migrate.js"
-import { payloads } from "./commands/payloads.js"
-import { proof } from "./commands/proof.js"
-import { rebuild } from "./commands/rebuild.js"
-import { record } from "./commands/record.js"
-import { reversals } from "./commands/reversals.js"
-import { dev, serve } from "./commands/serve.js"
-import { status } from "./commands/status.js"
-import { tokens } from "./commands/tokens.js"
-import { verify } from "./commands/verify.js"
-import { worker } from "./commands/worker.js"
 import { report } from "./Failure.js"
 import { help } from "./Help.js"
 import { write } from "./Output.js"
-
-const countersign: Group = {
-  name: "countersign",
-  summary: "An action ledger: admit an action, hold it for approval, run it once, record it, export it.",
-  commands: [
-    init,
-    migrate,
-    status,
-    record,
-    entries,
-    timeline,
-    approvals,
-    delegations,
-    actions,
-    reversals,
-    payloads,
-    erase,
-    tokens,
-    envelope,
-    verify,
-    proof,
-    keygen,
-    rebuild,
-    exportEntries,
-    exporters,
-    serve,
-    dev,
-    mcp,
-    gateway,
-    worker,
-    jobs
-  ],
-  details: `The database is DATABASE_URL, or else an embedded one in COUNTERSIGN_DATA_DIR (default .countersign).
-Exit status: 0 done, 1 refused or failed, 2 wrong usage.`
-}
+import { countersign } from "./Tree.js"
 
 const version = (): string =>
   (createRequire(import.meta.url)("countersign/package.json") as { version: string }).version

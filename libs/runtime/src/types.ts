@@ -122,7 +122,7 @@ export type {
   RetentionPolicies,
   Rotation
 } from "@countersign/payloads"
-export type { Bundle, ConsistencyProof, NotProved } from "@countersign/proof"
+export { type Bundle, type ConsistencyProof, NotProved } from "@countersign/proof"
 export type { BundleQuery, ConsistencyQuery, Verification, VerifyOptions } from "@countersign/sealing"
 export type { FetchQuery, IssuedEnvelope, SessionQuery, SessionRecord } from "@countersign/sessions"
 export type { DatabaseOptions, Migrated, Queryable } from "@countersign/sql"

@@ -2,7 +2,7 @@ import { spawn, spawnSync } from "node:child_process"
 import { once } from "node:events"
 import * as fs from "node:fs"
 import { dirname, join } from "node:path"
-import { scratchFolder } from "@countersign/testing"
+import { mutantJson, scratchFolder } from "@countersign/testing"
 import { Clock, Duration, Effect, Either } from "effect"
 import { describe, expect, it, onTestFinished } from "vitest"
 import {
@@ -257,3 +257,21 @@ describe.runIf(process.platform === "linux")("the flock command", () => {
     }
   })
 })
+
+it.each(["state", "counters"])(
+  "reads a damaged %s file or refuses it, and leaves a refused one alone",
+  async (which) => {
+    const { path, counters, run, open, issuing, issue, receive } = world()
+    await receive(await issue())
+    const [file, use] = which === "state" ? [path, open()] : [counters, issuing()]
+    const tags = new Set()
+    for (const bytes of mutantJson(JSON.parse(text(file)), 90)) {
+      fs.writeFileSync(file, bytes)
+      const answer = await run(Effect.either(use))
+      if (Either.isRight(answer)) continue
+      tags.add(answer.left._tag)
+      expect(fs.readFileSync(file)).toEqual(bytes)
+    }
+    expect([...tags]).toEqual(["EnvelopeError"])
+  }
+)

@@ -1,6 +1,6 @@
 import type * as Actions from "@countersign/actions"
 import { makeTool, outputCodec, redeem, secretsInJsonSchema } from "@countersign/actions"
-import { type Actor, formatPath, InvalidInput } from "@countersign/model"
+import { type Actor, formatPath, InvalidConfig, InvalidInput } from "@countersign/model"
 import type { StandardJSONSchemaV1, StandardSchemaV1 } from "@standard-schema/spec"
 import { Effect, Option } from "effect"
 import type pg from "pg"
@@ -74,6 +74,10 @@ export const defineTool = <Given, Input, Output, Effects extends Where = "extern
   definition: ToolDefinition<Given, Input, Output, Effects>
 ): Actions.Tool<Given, Output, never> => {
   const { input, resolveTarget, handler, ...declaration } = definition
+  if (!input?.["~standard"]) {
+    const remedy = "Give a Zod or Valibot schema, or wrap an Effect one in Schema.standardSchemaV1."
+    throw new InvalidConfig({ message: `Tool ${definition.name}: input is not a Standard Schema. ${remedy}` })
+  }
   const tool = makeTool<Given, Output, CoreServices>(declaration, {
     input: inputCodec(input),
     output: outputCodec(undefined),

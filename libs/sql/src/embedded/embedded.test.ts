@@ -5,7 +5,7 @@ import { connect } from "node:net"
 import { tmpdir } from "node:os"
 import { join } from "node:path"
 import { createInterface } from "node:readline"
-import { bundled } from "@countersign/testing"
+import { bundled, mutantBytes } from "@countersign/testing"
 import { tryLock } from "@countersign/files"
 import { Duration, Effect, Exit, Logger, LogLevel, Scope } from "effect"
 import pg from "pg"
@@ -196,6 +196,17 @@ describe("one owner", () => {
     socket.write(garbage)
     expect(Buffer.concat(await socket.toArray()).toString()).toContain(complaint)
     expect(await rows("select 1 as one")).toEqual([{ one: 1 }])
+  })
+
+  it("survives damaged messages on its socket", async () => {
+    const valid = Buffer.from(
+      "P\0\0\0\x12\0select 1;;\0\0\0B\0\0\0\x0c\0\0\0\0\0\0\0\0E\0\0\0\x09\0\0\0\0\0S\0\0\0\x04"
+    )
+    for (const garbage of mutantBytes(valid, 40)) {
+      const socket = connect(join(dataDir, "run", "socket")).on("error", () => undefined)
+      await once(socket.end(Buffer.concat([Wire.startup, garbage])).resume(), "close")
+      await vi.waitFor(async () => expect(await rows("select 1 as one")).toEqual([{ one: 1 }]), { timeout: 30_000 })
+    }
   })
 
   it("restarts an engine that crashes, and keeps what was committed", async () => {

@@ -1,0 +1,21 @@
+import { expect, it } from "vitest"
+import { describe } from "./Docs.js"
+import { commonFlags } from "./Flags.js"
+import { countersign } from "./Tree.js"
+
+const parameters = (given: object) =>
+  Object.values(given)
+    .map(describe)
+    .map(({ names, placeholder = "", isFlag, optional }) =>
+      `  ${isFlag ? `${names.join(", ")} ${placeholder}` : names[0]}${optional ? "" : " (required)"}`.trimEnd()
+    )
+
+const lines = (path: string, node): Array<string> =>
+  "commands" in node
+    ? node.commands.flatMap((child) => lines(`${path} ${child.name}`, child))
+    : [path, ...parameters(node.parameters)]
+
+it("has the commands and flags of the committed report", async () => {
+  const report = ["Every command", ...parameters(commonFlags), ...lines("countersign", countersign), ""]
+  await expect(report.join("\n")).toMatchFileSnapshot("../../../surface/command-line.txt")
+})

@@ -1,0 +1,80 @@
+// The package as a new user gets it: in an empty project, outside the checkout, on the embedded database.
+import { execFileSync, spawn } from "node:child_process"
+import { once } from "node:events"
+import { cpSync, mkdtempSync, readFileSync, rmSync, writeFileSync } from "node:fs"
+import { tmpdir } from "node:os"
+import { join } from "node:path"
+import { createInterface } from "node:readline"
+import { afterAll, beforeAll, expect, it } from "vitest"
+import { fromRoot } from "./process.fixture.js"
+
+const cwd = mkdtempSync(join(tmpdir(), "countersign-installed-"))
+const inherited = Object.entries(process.env).filter(
+  ([name]) => !/^(npm_(?!config_(registry|cache)$)|NODE_PATH)/.test(name)
+)
+const env = { ...Object.fromEntries(inherited), DATABASE_URL: "", COUNTERSIGN_DATA_DIR: "" }
+const bin = (name: string) => join(cwd, "node_modules/.bin", name)
+const run = (program: string, ...args: Array<string>) => execFileSync(program, args, { cwd, env, encoding: "utf8" })
+const manifest = JSON.parse(readFileSync(fromRoot("package.json"), "utf8"))
+
+const tarball = () => {
+  const printed = run("npm", "pack", "--silent", "--ignore-scripts", fromRoot(""))
+  return `./${printed.trim().split("\n").at(-1)}`
+}
+
+let server: ReturnType<typeof spawn>
+let url: string
+
+beforeAll(async () => {
+  writeFileSync(join(cwd, "package.json"), '{ "type": "module" }')
+  const source = process.env.INSTALL_FROM === "git" ? `git+file://${fromRoot("")}` : tarball()
+  const tools = ["typescript", "@types/node"].map((name) => `${name}@${manifest.devDependencies[name]}`)
+  run("npm", "install", "--no-audit", "--no-fund", "--prefer-offline", source, "jiti", ...tools)
+  run(bin("countersign"), "init")
+  cpSync(fromRoot("apps/example/src/snippets/first-tool"), join(cwd, "first-tool"), { recursive: true })
+  cpSync(fromRoot("apps/example/src/snippets/async-tools.ts"), join(cwd, "async-tools.ts"))
+  server = spawn(bin("countersign"), ["--json", "dev", "--port", "0"], {
+    cwd,
+    env,
+    stdio: ["ignore", "pipe", "inherit"]
+  })
+  for await (const line of createInterface(server.stdout)) return void ({ url } = JSON.parse(line))
+})
+
+afterAll(async () => {
+  if (server?.kill()) await once(server, "close")
+  rmSync(cwd, { recursive: true })
+})
+
+it("serves the console and its script", async () => {
+  const [, script] = /<script[^>]* src="([^"]+)"/.exec(await (await fetch(url)).text())
+  expect((await fetch(new URL(script, url))).headers.get("content-type")).toContain("javascript")
+})
+
+it("holds a call to the starter's tool", async () => {
+  const token = run(bin("countersign"), "tokens", "create", "--for", "agent:dev").trim()
+  const answer = await fetch(`${url}/v1/tools/refund_order/calls`, {
+    method: "POST",
+    headers: { authorization: `Bearer ${token}`, "content-type": "application/json" },
+    body: JSON.stringify({ input: { orderId: "o1", cents: 100 } })
+  })
+  expect(await answer.json()).toMatchObject({ code: "APPROVAL_REQUIRED" })
+})
+
+it("runs the Effect and the Promise examples", () => {
+  const [, approvalId] = /Waiting for approval (\S+)/.exec(run(bin("jiti"), "first-tool/call.ts"))
+  run(bin("countersign"), "approvals", "approve", approvalId, "--yes")
+  expect(run(bin("jiti"), "first-tool/call.ts")).toBe("Granted 2500 cents\n")
+  expect(run(bin("jiti"), "async-tools.ts")).toMatch(/closed: .*true/)
+})
+
+it("has types for every entry point", () => {
+  const entries = Object.keys(manifest.exports).filter((path) => !path.endsWith(".json"))
+  const imports = entries.map((path, at) => `export * as entry${at} from "${path.replace(".", "countersign")}"`)
+  const misuse =
+    'import { openLedger } from "countersign/promises"\n// @ts-expect-error\nawait (await openLedger()).append({})'
+  writeFileSync(join(cwd, "entries.ts"), [...imports, misuse].join("\n"))
+  const compilerOptions = { strict: true, module: "nodenext", noEmit: true, skipLibCheck: true, types: ["node"] }
+  writeFileSync(join(cwd, "tsconfig.json"), JSON.stringify({ compilerOptions }))
+  expect(run(bin("tsc"))).toBe("")
+})

@@ -1,0 +1,77 @@
+import { readFileSync } from "node:fs"
+import { join } from "node:path"
+import { repositoryRoot } from "@countersign/testing"
+import ts from "typescript"
+import { expect, it } from "vitest"
+
+const { exports: paths } = JSON.parse(readFileSync(join(repositoryRoot, "package.json"), "utf8"))
+const entries = Object.entries(paths).flatMap(([name, { types }]) =>
+  types ? [[name, join(repositoryRoot, types)]] : []
+)
+
+it("has the exports of the committed report", async () => {
+  const options = { strict: true, module: ts.ModuleKind.NodeNext, types: [] }
+  const program = ts.createProgram(
+    entries.map(([, file]) => file),
+    options
+  )
+  const checker = program.getTypeChecker()
+  const show = (type: ts.Type) =>
+    checker.typeToString(type, undefined, ts.TypeFormatFlags.NoTruncation).replace(/\$\d+|readonly /g, "")
+  const isOurs = ({ declarations }: ts.Symbol) => !declarations?.[0].getSourceFile().fileName.includes("node_modules")
+  const members = (type: ts.Type, prefix = "") =>
+    (type.isUnion() ? [] : type.getProperties())
+      .filter((member) => isOurs(member) && !member.name.startsWith("__@"))
+      .map(
+        (member) =>
+          `  ${prefix}${member.name}${member.flags & ts.SymbolFlags.Optional ? "?" : ""}: ${show(checker.getTypeOfSymbol(member))}`
+      )
+      .sort()
+
+  const describe = (name: string, symbol: ts.Symbol, isValue: boolean) => {
+    const [value, declared] = [checker.getTypeOfSymbol(symbol), checker.getDeclaredTypeOfSymbol(symbol)]
+    if (!isValue) {
+      return [
+        `type ${name}${declared.isUnion() ? ` = ${declared.types.map(show).sort().join(" | ")}` : ""}`,
+        ...members(declared)
+      ]
+    }
+    const service = value.getProperty("Service")
+    if (service) return [`service ${name}`, ...members(checker.getTypeOfSymbol(service)), ...members(value, "static ")]
+    if (symbol.flags & ts.SymbolFlags.Class) return [`class ${name}`, ...members(declared)]
+    const own = members(value)
+    return [`const ${name}${own.length > 0 ? "" : `: ${show(value)}`}`, ...own]
+  }
+
+  const exportsOf = (file: string) =>
+    checker.getExportsOfModule(checker.getSymbolAtLocation(program.getSourceFile(file)))
+  const resolved = (alias: ts.Symbol) => (alias.flags & ts.SymbolFlags.Alias ? checker.getAliasedSymbol(alias) : alias)
+  const isValue = (alias: ts.Symbol) =>
+    (resolved(alias).flags & ts.SymbolFlags.Value) !== 0 && !ts.isTypeOnlyExportDeclaration(alias.declarations[0])
+
+  // A value that only the declarations have would compile, and then fail when it is imported.
+  for (const [, file] of entries) {
+    const real = Object.keys(await import(file.replace(/\.d\.ts$/, ".js")))
+    expect(
+      exportsOf(file)
+        .filter(isValue)
+        .map(({ name }) => name)
+        .sort()
+    ).toEqual(real.sort())
+  }
+
+  const seen = new Map<ts.Symbol, string>()
+  const report = entries.flatMap(([path, file]) => {
+    const entry = path.replace(".", "countersign")
+    const lines = exportsOf(file)
+      .toSorted((a, b) => (a.name < b.name ? -1 : 1))
+      .flatMap((alias) => {
+        const symbol = resolved(alias)
+        if (seen.has(symbol)) return `${alias.name}, as in ${seen.get(symbol)}`
+        seen.set(symbol, entry)
+        return describe(alias.name, symbol, isValue(alias))
+      })
+    return [`# ${entry}`, "", ...lines, ""]
+  })
+  await expect(report.join("\n")).toMatchFileSnapshot("../../../surface/exports.txt")
+})
