@@ -87,14 +87,14 @@ const detailOf = (timings: ReadonlyArray<Timing>): Detail => {
   }
 }
 
-/** The sides take turns, and take turns at going first. Where there are several rounds, one more warms up. */
+/** The sides take turns, and take turns at going first. Those before the first only warm up. */
 export const measure = async (given: Case, most: number): Promise<Measurement> => {
   const { name, callers, unit = "a second" } = given
   const rounds = Math.min(given.rounds ?? most, most)
   const present = sides.filter((side) => given[side])
   const timings: Record<Side, Array<Timing>> = { ours: [], peer: [], floor: [] }
   await given.prepare?.()
-  for (let round = rounds > 1 ? 0 : 1; round <= rounds; round++) {
+  for (let round = 1 - Math.floor(rounds / 2); round <= rounds; round++) {
     for (const side of round % 2 ? present : present.toReversed()) {
       const timing = await (given[side] as Round)()
       if (round > 0) timings[side].push(typeof timing === "number" ? { figure: timing } : timing)

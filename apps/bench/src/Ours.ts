@@ -1,3 +1,4 @@
+import { parseEnv } from "node:util"
 import { SqlClient } from "@effect/sql"
 import {
   ApprovalService,
@@ -23,6 +24,7 @@ import {
   pageRows,
   thingsTable
 } from "./Contender.js"
+import { countersign } from "./Program.js"
 
 export interface Ours extends Required<Contender> {
   readonly databaseUrl: string
@@ -60,7 +62,7 @@ const created = defineTool({
     )
 })
 
-const config = defineConfig({ tools: [plain("gate", "never"), plain("approval", "required"), created] })
+const config = defineConfig({ tools: [plain("gate", "never"), plain("approval", "required"), created], search: false })
 
 /** Version 7 in shape: it rises with `n`. */
 export const risingId = "(lpad(to_hex(n), 12, '0') || '7' || left(md5(n::text), 19))::uuid"
@@ -69,7 +71,10 @@ export const openOurs = async (databaseUrl: string): Promise<Ours> => {
   await Effect.runPromise(Countersign.migrate({ databaseUrl }))
   const pool = new pg.Pool({ connectionString: databaseUrl })
   await pool.query(thingsTable)
-  const runtime = ManagedRuntime.make(Countersign.layer({ databaseUrl, maxConnections: connections, config }))
+  const { COUNTERSIGN_SIGNING_KEY: signingKey } = parseEnv(String((await countersign(databaseUrl, ["keygen"])).stdout))
+  const runtime = ManagedRuntime.make(
+    Countersign.layer({ databaseUrl, maxConnections: connections, config, signingKey })
+  )
   const run = runtime.runPromise
   const [ledger, gate, approvals] = await run(Effect.all([LedgerStore, ToolActionPolicyGate, ApprovalService]))
 

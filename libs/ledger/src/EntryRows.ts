@@ -11,8 +11,9 @@ export const entryColumns: string = selectList("e", entryFields)
 
 export const toRow = (entry: Draft): Record<string, unknown> => {
   const row: Record<string, unknown> = {}
-  for (const [field, column] of columns) {
-    if (field !== "occurredAt" && entry[field] !== null) row[column] = entry[field]
+  for (const field in entry) {
+    const value = entry[field as keyof Draft]
+    if (value !== null) row[snakeCase(field)] = value
   }
   return row
 }

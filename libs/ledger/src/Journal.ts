@@ -108,8 +108,6 @@ const refusalOf = (outcome: Extract<Outcome, { refused: string }>, entries: Read
 const mayBeOneMembers = (error: Refused): boolean =>
   error._tag !== "Unavailable" || error.reason === "Statement" || error.reason === "Contention"
 
-const stamped = ({ id, ...fields }: Draft, occurredAt: Timestamp): Entry => ({ id, occurredAt, ...fields })
-
 const withTraceId = ({ entries, writes }: Change, traceId: string): Change => ({
   entries: entries.map((entry) => (entry.traceId === null ? { ...entry, traceId } : entry)),
   writes
@@ -141,7 +139,7 @@ export class Journal extends Effect.Service<Journal>()("countersign/Journal", {
             const occurredAt = outcome.stamps[draft.id]
             return occurredAt === undefined
               ? { entry: fromRow(outcome.replays?.[replays++] ?? {}), replayed: true }
-              : { entry: stamped(draft, occurredAt), replayed: false }
+              : { entry: { ...draft, occurredAt }, replayed: false }
           })
         )
       })

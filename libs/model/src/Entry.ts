@@ -102,60 +102,55 @@ export type DraftFields = Pick<Draft, Required> & { readonly [K in keyof Draft]?
 
 export const defaultOrganization = "default"
 
-/** Every field but `occurredAt`, in the order that entries are written out, with its default. */
-const defaults: { readonly [K in keyof Draft]: Draft[K] | null } = {
-  id: null,
-  actionName: null,
-  actionVersion: "v1",
-  actionKind: "execute",
-  status: "succeeded",
-  evaluatedRisk: "low",
-  reportedAt: null,
-  summary: null,
-  principalType: null,
-  principalId: null,
-  principalSubtype: null,
-  actorType: null,
-  callerType: null,
-  sessionId: null,
-  apiTokenId: null,
-  internalRequest: false,
-  organizationId: defaultOrganization,
-  capabilityId: null,
-  capabilityVersion: null,
-  authorizationSource: null,
-  approvalId: null,
-  delegationId: null,
-  delegatedByPrincipalType: null,
-  delegatedByPrincipalId: null,
-  targetType: null,
-  targetId: null,
-  routeOrToolName: null,
-  correlationId: null,
-  causationActionId: null,
-  amendsActionId: null,
-  workflowRunId: null,
-  workflowStepId: null,
-  traceId: null,
-  idempotencyScope: null,
-  idempotencyKey: null,
-  idempotencyFingerprint: null,
-  mutationDetail: null,
-  sensitiveReadDetail: null,
-  payloads: null,
-  event: null,
-  stream: null,
-  streamVersion: null
-}
+/**
+ * Fills in the defaults, and a fresh id unless one is given. The fields are in the order that entries are written out,
+ * and in a literal, which is several times quicker than a loop.
+ */
+export const draft = (given: DraftFields): Draft => ({
+  id: given.id ?? newId(),
+  actionName: given.actionName,
+  actionVersion: given.actionVersion ?? "v1",
+  actionKind: given.actionKind ?? "execute",
+  status: given.status ?? "succeeded",
+  evaluatedRisk: given.evaluatedRisk ?? "low",
+  reportedAt: given.reportedAt ?? null,
+  summary: given.summary ?? null,
+  principalType: given.principalType,
+  principalId: given.principalId,
+  principalSubtype: given.principalSubtype ?? null,
+  actorType: given.actorType ?? null,
+  callerType: given.callerType ?? null,
+  sessionId: given.sessionId ?? null,
+  apiTokenId: given.apiTokenId ?? null,
+  internalRequest: given.internalRequest ?? false,
+  organizationId: given.organizationId ?? defaultOrganization,
+  capabilityId: given.capabilityId ?? null,
+  capabilityVersion: given.capabilityVersion ?? null,
+  authorizationSource: given.authorizationSource ?? null,
+  approvalId: given.approvalId ?? null,
+  delegationId: given.delegationId ?? null,
+  delegatedByPrincipalType: given.delegatedByPrincipalType ?? null,
+  delegatedByPrincipalId: given.delegatedByPrincipalId ?? null,
+  targetType: given.targetType,
+  targetId: given.targetId,
+  routeOrToolName: given.routeOrToolName ?? null,
+  correlationId: given.correlationId ?? null,
+  causationActionId: given.causationActionId ?? null,
+  amendsActionId: given.amendsActionId ?? null,
+  workflowRunId: given.workflowRunId ?? null,
+  workflowStepId: given.workflowStepId ?? null,
+  traceId: given.traceId ?? null,
+  idempotencyScope: given.idempotencyScope ?? null,
+  idempotencyKey: given.idempotencyKey ?? null,
+  idempotencyFingerprint: given.idempotencyFingerprint ?? null,
+  mutationDetail: given.mutationDetail ?? null,
+  sensitiveReadDetail: given.sensitiveReadDetail ?? null,
+  payloads: given.payloads ?? null,
+  event: given.event ?? null,
+  stream: given.stream ?? null,
+  streamVersion: given.streamVersion ?? null
+})
 
-const draftFields = Object.keys(defaults) as ReadonlyArray<keyof Draft>
+const [, ...afterId] = Object.keys(draft({} as DraftFields)) as Array<keyof Draft>
 
-export const entryFields: ReadonlyArray<keyof Entry> = ["id", "occurredAt", ...draftFields.slice(1)]
-
-/** Fills in the defaults, and a fresh id unless one is given. */
-export const draft = (fields: DraftFields): Draft => {
-  const filled: Record<string, unknown> = { ...defaults }
-  for (const field of draftFields) filled[field] = fields[field] ?? defaults[field]
-  filled.id ??= newId()
-  return filled as Draft
-}
+export const entryFields: ReadonlyArray<keyof Entry> = ["id", "occurredAt", ...afterId]

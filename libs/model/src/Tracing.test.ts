@@ -1,7 +1,9 @@
-import { Effect, Exit } from "effect"
+import { Effect, Exit, Tracer } from "effect"
 import { expect, it } from "vitest"
 import { NotFound } from "./Errors.js"
 import { traced } from "./Tracing.js"
+
+const hostsTracer = Tracer.make({ ...Effect.runSync(Effect.tracer) })
 
 it.each<[string, Effect.Effect<unknown, unknown>, Exit.Exit<unknown, unknown>]>([
   ["a result", Effect.succeed("secret"), Exit.void],
@@ -11,7 +13,9 @@ it.each<[string, Effect.Effect<unknown, unknown>, Exit.Exit<unknown, unknown>]>(
 ])("gives %s to the caller, and none of its text to the span", async (_, effect, recorded) => {
   const spans: Array<{ status: unknown }> = []
   const noteSpan = Effect.tap(Effect.currentSpan, (span) => spans.push(span))
-  const exit = await Effect.runPromiseExit(Effect.zipRight(noteSpan, effect).pipe(traced("Service.method")))
+  const exit = await Effect.runPromiseExit(
+    Effect.zipRight(noteSpan, effect).pipe(traced("Service.method"), Effect.withTracer(hostsTracer))
+  )
   expect(String(exit) + (Exit.isFailure(exit) ? String(exit.cause) : "")).toContain("secret")
   expect(spans).toMatchObject([{ name: "Service.method", status: { _tag: "Ended" } }])
   expect((spans[0]!.status as { exit: unknown }).exit).toEqual(recorded)

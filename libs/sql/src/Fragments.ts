@@ -14,7 +14,16 @@ export const parameters = (): { readonly values: ReadonlyArray<unknown>; readonl
  */
 export type Write = (bind: Bind, when: string, traceparent?: string) => string
 
-export const snakeCase = (name: string): string => name.replace(/[A-Z]/g, (letter) => `_${letter.toLowerCase()}`)
+const columnNames = new Map<string, string>()
+
+/** Only for names in the source, since each is remembered. */
+export const snakeCase = (name: string): string => {
+  const known = columnNames.get(name)
+  if (known !== undefined) return known
+  const column = name.replace(/[A-Z]/g, (letter) => `_${letter.toLowerCase()}`)
+  columnNames.set(name, column)
+  return column
+}
 
 export interface PageRequest {
   readonly cursor?: Position | null | undefined
