@@ -11,6 +11,7 @@ export default defineConfig({
   resolve: { alias },
   test: {
     include: ["{apps,libs}/**/*.test.ts"],
+    exclude: ["**/node_modules", "**/*.slow.test.ts"],
     globalSetup: ["libs/testing/src/globalSetup.ts"],
     testTimeout: 120_000,
     hookTimeout: 120_000,

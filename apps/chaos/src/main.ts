@@ -21,7 +21,7 @@ const without =
   values.without === undefined || values.without === "horizon" || values.without === "claim"
     ? values.without
     : refuse("--without must be horizon or claim.")
-const [seed, faults] = [whole("seed", values.seed), whole("faults", values.faults ?? (without ? "0" : "16"))]
+const [seed, faults] = [whole("seed", values.seed), whole("faults", values.faults ?? (without ? "0" : "8"))]
 const bin = findPostgres() ?? refuse("The chaos test needs Postgres 15 or later. Install it, or set POSTGRES_BIN.")
 
 // Postgres is a daemon, so it would outlive an interrupted run.

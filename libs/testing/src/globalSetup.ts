@@ -21,6 +21,8 @@ No Postgres server was found, so these tests run on the embedded database. The s
 `
 
 export default async (project: TestProject): Promise<() => void> => {
+  // Node parses these at every start, and the many processes that tests start speak no TLS.
+  delete process.env.NODE_EXTRA_CA_CERTS
   const bin = findPostgres()
   if (bin === undefined && process.env.CI) throw new Error("CI needs a real Postgres server, and none is installed.")
   const scratch = mkdtempSync(join(tmpdir(), "countersign-test-"))

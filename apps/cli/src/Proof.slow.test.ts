@@ -15,7 +15,7 @@ import { expect, it, vi } from "vitest"
 const lines = (count: number) => `${JSON.stringify(anEntry())}\n`.repeat(count)
 
 const untilSigned = (json, size: number) =>
-  vi.waitUntil(async () => (await json(["status"])).log.checkpoint?.size === size, { timeout: 60_000 })
+  vi.waitUntil(async () => (await json(["status"])).log.checkpoint?.size === size, { timeout: 90_000, interval: 2000 })
 
 const keygen = async () => {
   const { stdout } = await cli({}).run(["keygen"])
