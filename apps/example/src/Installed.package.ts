@@ -1,10 +1,11 @@
 // The package as a new user gets it: in an empty project, outside the checkout, on the embedded database.
-import { execFileSync, spawn } from "node:child_process"
+import { execFile, spawn } from "node:child_process"
 import { once } from "node:events"
 import { cpSync, mkdtempSync, readFileSync, rmSync, writeFileSync } from "node:fs"
 import { tmpdir } from "node:os"
 import { join } from "node:path"
 import { createInterface } from "node:readline"
+import { promisify } from "node:util"
 import { afterAll, beforeAll, expect, it } from "vitest"
 import { fromRoot } from "./process.fixture.js"
 
@@ -14,11 +15,12 @@ const inherited = Object.entries(process.env).filter(
 )
 const env = { ...Object.fromEntries(inherited), DATABASE_URL: "", COUNTERSIGN_DATA_DIR: "" }
 const bin = (name: string) => join(cwd, "node_modules/.bin", name)
-const run = (program: string, ...args: Array<string>) => execFileSync(program, args, { cwd, env, encoding: "utf8" })
+const run = async (program: string, ...args: Array<string>) =>
+  (await promisify(execFile)(program, args, { cwd, env })).stdout
 const manifest = JSON.parse(readFileSync(fromRoot("package.json"), "utf8"))
 
-const tarball = () => {
-  const printed = run("npm", "pack", "--silent", "--ignore-scripts", fromRoot(""))
+const tarball = async () => {
+  const printed = await run("npm", "pack", "--silent", "--ignore-scripts", fromRoot(""))
   return `./${printed.trim().split("\n").at(-1)}`
 }
 
@@ -27,10 +29,10 @@ let url: string
 
 beforeAll(async () => {
   writeFileSync(join(cwd, "package.json"), '{ "type": "module" }')
-  const source = process.env.INSTALL_FROM === "git" ? `git+file://${fromRoot("")}` : tarball()
+  const source = process.env.INSTALL_FROM === "git" ? `git+file://${fromRoot("")}` : await tarball()
   const tools = ["typescript", "@types/node"].map((name) => `${name}@${manifest.devDependencies[name]}`)
-  run("npm", "install", "--no-audit", "--no-fund", "--prefer-offline", source, "jiti", ...tools)
-  run(bin("countersign"), "init")
+  await run("npm", "install", "--no-audit", "--no-fund", "--prefer-offline", source, "jiti", ...tools)
+  await run(bin("countersign"), "init")
   cpSync(fromRoot("apps/example/src/snippets/first-tool"), join(cwd, "first-tool"), { recursive: true })
   cpSync(fromRoot("apps/example/src/snippets/async-tools.ts"), join(cwd, "async-tools.ts"))
   server = spawn(bin("countersign"), ["--json", "dev", "--port", "0"], {
@@ -52,7 +54,7 @@ it("serves the console and its script", async () => {
 })
 
 it("holds a call to the starter's tool", async () => {
-  const token = run(bin("countersign"), "tokens", "create", "--for", "agent:dev").trim()
+  const token = (await run(bin("countersign"), "tokens", "create", "--for", "agent:dev")).trim()
   const answer = await fetch(`${url}/v1/tools/refund_order/calls`, {
     method: "POST",
     headers: { authorization: `Bearer ${token}`, "content-type": "application/json" },
@@ -61,14 +63,14 @@ it("holds a call to the starter's tool", async () => {
   expect(await answer.json()).toMatchObject({ code: "APPROVAL_REQUIRED" })
 })
 
-it("runs the Effect and the Promise examples", () => {
-  const [, approvalId] = /Waiting for approval (\S+)/.exec(run(bin("jiti"), "first-tool/call.ts"))
-  run(bin("countersign"), "approvals", "approve", approvalId, "--yes")
-  expect(run(bin("jiti"), "first-tool/call.ts")).toBe("Granted 2500 cents\n")
-  expect(run(bin("jiti"), "async-tools.ts")).toMatch(/closed: .*true/)
+it("runs the Effect and the Promise examples", async () => {
+  const [, approvalId] = /Waiting for approval (\S+)/.exec(await run(bin("jiti"), "first-tool/call.ts"))
+  await run(bin("countersign"), "approvals", "approve", approvalId, "--yes")
+  expect(await run(bin("jiti"), "first-tool/call.ts")).toBe("Granted 2500 cents\n")
+  expect(await run(bin("jiti"), "async-tools.ts")).toMatch(/closed: .*true/)
 })
 
-it("has types for every entry point", () => {
+it("has types for every entry point", async () => {
   const entries = Object.keys(manifest.exports).filter((path) => !path.endsWith(".json"))
   const imports = entries.map((path, at) => `export * as entry${at} from "${path.replace(".", "countersign")}"`)
   const misuse =
@@ -76,5 +78,5 @@ it("has types for every entry point", () => {
   writeFileSync(join(cwd, "entries.ts"), [...imports, misuse].join("\n"))
   const compilerOptions = { strict: true, module: "nodenext", noEmit: true, skipLibCheck: true, types: ["node"] }
   writeFileSync(join(cwd, "tsconfig.json"), JSON.stringify({ compilerOptions }))
-  expect(run(bin("tsc"))).toBe("")
+  expect(await run(bin("tsc"))).toBe("")
 })

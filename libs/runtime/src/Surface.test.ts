@@ -9,6 +9,28 @@ const entries = Object.entries(paths).flatMap(([name, { types }]) =>
   types ? [[name, join(repositoryRoot, types)]] : []
 )
 
+const [printer, nowhere] = [ts.createPrinter(), ts.createSourceFile("", "", ts.ScriptTarget.Latest)]
+const print = (node: ts.Node) =>
+  printer
+    .printNode(ts.EmitHint.Unspecified, node, nowhere)
+    .replace(/\$\d+|readonly /g, "")
+    .replace(/\s+/g, " ")
+const sorted = <Node extends ts.Node>(nodes: ReadonlyArray<Node>) =>
+  nodes
+    .map((node) => [print(node), node] as const)
+    .sort(([a], [b]) => (a < b ? -1 : 1))
+    .map(([, node]) => node)
+
+/** The compiler lists members in the order in which it met their names, which differs from build to build. */
+const inOrder = (type: ts.TypeNode): string => {
+  const visit = (given: ts.Node): ts.Node => {
+    const node = ts.visitEachChild(given, visit, undefined)
+    if (ts.isUnionTypeNode(node)) return ts.factory.createUnionTypeNode(sorted(node.types))
+    return ts.isTypeLiteralNode(node) ? ts.factory.createTypeLiteralNode(sorted(node.members)) : node
+  }
+  return print(visit(type))
+}
+
 it("has the exports of the committed report", async () => {
   const options = { strict: true, module: ts.ModuleKind.NodeNext, types: [] }
   const program = ts.createProgram(
@@ -16,8 +38,7 @@ it("has the exports of the committed report", async () => {
     options
   )
   const checker = program.getTypeChecker()
-  const show = (type: ts.Type) =>
-    checker.typeToString(type, undefined, ts.TypeFormatFlags.NoTruncation).replace(/\$\d+|readonly /g, "")
+  const show = (type: ts.Type) => inOrder(checker.typeToTypeNode(type, undefined, ts.NodeBuilderFlags.NoTruncation))
   const isOurs = ({ declarations }: ts.Symbol) => !declarations?.[0].getSourceFile().fileName.includes("node_modules")
   const members = (type: ts.Type, prefix = "") =>
     (type.isUnion() ? [] : type.getProperties())
