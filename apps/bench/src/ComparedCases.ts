@@ -50,15 +50,29 @@ export const writeCases = (contenders: Contenders, seconds: number): ReadonlyArr
     }))
   )
 
+/** Building an index afterwards is several times quicker. It also packs it tighter, so bytes are counted before. */
+const fillQuickly = async ({ fill, pool, tables }: Contender, from: number, to: number): Promise<void> => {
+  const { rows } = await pool.query<{ name: string; definition: string }>(
+    `select indexrelid::regclass as name, pg_get_indexdef(indexrelid) as definition from pg_index
+     where indrelid = any($1::regclass[]) and not indisunique`,
+    [tables]
+  )
+  for (const { name } of rows) await pool.query(`drop index ${name}`)
+  await fill?.(from, to)
+  for (const { definition } of rows) await pool.query(definition)
+  await pool.query("vacuum analyze")
+  await pool.query("checkpoint")
+}
+
 /** `contenders` have databases of their own, which hold the history and nothing else. */
 export const readCases = (contenders: Contenders, seconds: number, entries: number): ReadonlyArray<Case> => {
-  let filled: Promise<unknown> | undefined
-  const fill = async ({ fill, pool }: Contender): Promise<void> => {
-    await fill?.(1, entries)
-    await pool.query("vacuum analyze")
-    await pool.query("checkpoint")
+  const sample = Math.round(entries / 20)
+  const once = (step: (contender: Contender) => Promise<unknown>, before?: () => Promise<unknown>) => {
+    let done: Promise<unknown> | undefined
+    return () => (done ??= Promise.resolve(before?.()).then(() => Promise.all(Object.values(contenders).map(step))))
   }
-  const prepare = () => (filled ??= Promise.all(Object.values(contenders).map(fill)))
+  const fillSample = once(async ({ fill }) => fill?.(1, sample))
+  const prepare = once((contender) => fillQuickly(contender, sample + 1, entries), fillSample)
 
   const readRound = (contender: Contender, name: (typeof reads)[number]): Round | undefined => {
     const read = contender.reads[name]
@@ -76,11 +90,17 @@ export const readCases = (contenders: Contenders, seconds: number, entries: numb
         "select sum(pg_total_relation_size(name)) from unnest($1::regclass[]) as name",
         [tables]
       )
-      return Number(rows[0].sum) / entries
+      return Number(rows[0].sum) / sample
     })
 
   return [
-    ...reads.map((name) => ({ name, callers: 1, prepare, ...onEach(contenders, (each) => readRound(each, name)) })),
-    { name: "bytes", callers: 1, unit: "bytes an entry", rounds: 1, prepare, ...onEach(contenders, bytes) }
+    { name: "bytes", callers: 1, unit: "bytes an entry", rounds: 1, prepare: fillSample, ...onEach(contenders, bytes) },
+    ...reads.map((name) => ({
+      name,
+      callers: 1,
+      rounds: 3,
+      prepare,
+      ...onEach(contenders, (each) => readRound(each, name))
+    }))
   ]
 }

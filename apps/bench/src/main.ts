@@ -18,7 +18,7 @@ const { values, positionals: names } = parseArgs({
     json: { type: "boolean" },
     growth: { type: "boolean" },
     rounds: { type: "string", default: "5" },
-    millis: { type: "string", default: "1000" },
+    millis: { type: "string", default: "700" },
     entries: { type: "string", default: "1000000" }
   },
   allowPositionals: true
@@ -66,10 +66,10 @@ const runCases = async (): Promise<void> => {
   const writers = await contenders()
   const known: ReadonlyArray<Case> = [
     ...writeCases(writers, seconds),
-    ...gatewayCases(writers.ours.databaseUrl, Math.ceil(500 * seconds)),
-    ...envelopeCases(entries / 20),
-    ...bulkCases(writers.ours, await ours(), Math.round(entries / 10)),
-    ...exportCases((await ours()).databaseUrl, Math.round(entries / 10)),
+    ...gatewayCases(writers.ours.databaseUrl, Math.ceil(300 * seconds)),
+    ...envelopeCases(entries / 100),
+    ...bulkCases(writers.ours, await ours(), Math.round(entries / 40)),
+    ...exportCases((await ours()).databaseUrl, Math.round(entries / 40)),
     ...readCases(await contenders(), seconds, entries)
   ]
   const unknown = names.find((name) => !known.some((each) => each.name === name))
@@ -79,7 +79,7 @@ const runCases = async (): Promise<void> => {
 
   const cases: Array<Measurement> = []
   for (const each of known.filter(({ name }) => names.length === 0 || names.includes(name))) {
-    console.error(`${each.name}, ${each.callers} at once`)
+    console.error(`${Math.round(process.uptime())} s: ${each.name}, ${each.callers} at once`)
     cases.push(await measure(each, rounds))
   }
   console.log(values.json ? JSON.stringify({ cases }) : tableOf(cases))

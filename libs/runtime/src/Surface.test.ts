@@ -38,7 +38,10 @@ it("has the exports of the committed report", async () => {
     options
   )
   const checker = program.getTypeChecker()
-  const show = (type: ts.Type) => inOrder(checker.typeToTypeNode(type, undefined, ts.NodeBuilderFlags.NoTruncation))
+  const show = (type: ts.Type) =>
+    inOrder(
+      checker.typeToTypeNode(type, undefined, ts.NodeBuilderFlags.NoTruncation | ts.NodeBuilderFlags.IgnoreErrors)
+    )
   const isOurs = ({ declarations }: ts.Symbol) => !declarations?.[0].getSourceFile().fileName.includes("node_modules")
   const members = (type: ts.Type, prefix = "") =>
     (type.isUnion() ? [] : type.getProperties())
