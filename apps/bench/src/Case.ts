@@ -16,6 +16,8 @@ export interface Case extends Partial<Readonly<Record<Side, Round | undefined>>>
   readonly callers: number
   /** For a case whose figure is not a rate a second. */
   readonly unit?: string
+  /** Left out of a run that names no cases. */
+  readonly onlyByName?: boolean
   /** Untimed, before the first round. */
   readonly prepare?: () => Promise<unknown>
   /** The most that it is worth, for a case whose rounds are long or all alike. */

@@ -15,7 +15,7 @@ const statementsOf = async (
   operation: () => Promise<unknown>
 ): Promise<number> => {
   const { mock: spy } = mock.method(Client.prototype, "query")
-  const { latencies } = await keepBusy(callers, 0.02, operation).finally(() => spy.restore())
+  const { latencies } = await keepBusy(callers, 0.02, operation).finally(() => mock.reset())
   return spy.callCount() / latencies.length
 }
 

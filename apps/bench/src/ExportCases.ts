@@ -101,7 +101,14 @@ export const exportCases = (databaseUrl: string, count: number): ReadonlyArray<C
 
   return [
     { name: "export", callers: 1, rounds: 3, ours: () => toFile((work) => rateOf(count, work)) },
-    { name: "export-memory", callers: 1, unit: "MiB in use at the peak", rounds: 1, ours: () => toFile(peakMebibytes) },
+    {
+      name: "export-memory",
+      callers: 1,
+      unit: "MiB in use at the peak",
+      rounds: 1,
+      onlyByName: true,
+      ours: () => toFile(peakMebibytes)
+    },
     {
       name: "export-delay",
       callers: 1,

@@ -1,7 +1,7 @@
 // Sets a ledger beside one ten times its size. In both, one organization, principal and target own nearly every row.
 import { randomUUID } from "node:crypto"
 import { join } from "node:path"
-import { LedgerStore } from "countersign"
+import { BackgroundWorker, LedgerStore } from "countersign"
 import { Effect } from "effect"
 import { countEntries, record } from "./BulkCases.js"
 import { expectCount, keepBusy, percentile } from "./Case.js"
@@ -81,8 +81,10 @@ const exportAll = (ours: Ours): Promise<Ran> =>
 
 const commands: Readonly<Record<string, (ours: Ours, entries: number) => Promise<Ran>>> = {
   export: exportAll,
-  seal: ({ databaseUrl }) => countersign(databaseUrl, ["worker", "--once"]),
-  verify: ({ databaseUrl }) => countersign(databaseUrl, ["verify"]),
+  verify: async ({ run, databaseUrl }) => {
+    await run(Effect.flatMap(BackgroundWorker, ({ runOnce }) => runOnce))
+    return countersign(databaseUrl, ["verify"])
+  },
   rebuild: ({ databaseUrl }) => countersign(databaseUrl, ["rebuild", "--check"]),
   record
 }

@@ -78,7 +78,9 @@ const runCases = async (): Promise<void> => {
   }
 
   const cases: Array<Measurement> = []
-  for (const each of known.filter(({ name }) => names.length === 0 || names.includes(name))) {
+  for (const each of known.filter(({ name, onlyByName }) =>
+    names.length === 0 ? !onlyByName : names.includes(name)
+  )) {
     console.error(`${Math.round(process.uptime())} s: ${each.name}, ${each.callers} at once`)
     cases.push(await measure(each, rounds))
   }
