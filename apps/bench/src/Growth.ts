@@ -66,7 +66,7 @@ const probes: ReadonlyArray<readonly [string, Probe]> = [
   ["page, idempotencyKey", page({ idempotencyKey: "key-5000" }, 1)],
   ["page, two statuses", page({ status: ["succeeded", "denied"] })],
   ["page, two rare fields", page({ actionKind: "delete", actorType: "rare" }, 0)],
-  ["page, from and to", page({ from: "2000-01-01", to: "2999-01-01", order: "asc" })],
+  ["page, from and to", page({ from: "2000-01-01T00:00Z", to: "2999-01-01T00:00Z", order: "asc" })],
   ["timeline of the busy target", page({ targetType: "common", targetId: "hot" })],
   ["append to the busy target", (ours) => ours.writes.append(organizationId, "hot")],
   ...writes.map((name): [string, Probe] => [name, (ours) => ours.writes[name](organizationId, randomUUID())])

@@ -44,13 +44,14 @@ it("answers every damaged body and query as the client's mistake", async () => {
   }
 
   const queries = {
-    entries: { cursor, limit: 5, status: "failed", targetId: "b1", from: "2026-01-01" },
+    entries: { cursor, limit: 5, status: "failed", targetId: "b1", from: "2026-01-01T00:00Z" },
     "entries/search": { text: "booking", limit: 5 },
     approvals: { status: "pending", limit: 5 },
-    activity: { from: "2026-01-01", to: "2027-01-01", intervals: 3 },
+    activity: { from: "2026-01-01T00:00Z", to: "2027-01-01T00:00Z", intervals: 3 },
     tail: { after: cursor, limit: 5 }
   }
   for (const [path, valid] of Object.entries(queries)) {
+    expect((await owner(`GET /v1/${path}?${new URLSearchParams(valid)}`)).status, path).toBe(200)
     for (const query of mutantValues(valid, 30)) {
       const pairs = Object.entries(query ?? {}).map(([name, value]) => [
         name,
@@ -65,7 +66,7 @@ it("answers every damaged MCP message as the client's mistake", async () => {
   const { survives } = await open()
   const calls = {
     send: { id: "m1", note: "n", _control: { idempotencyKey: "k", reasonCode: "r" } },
-    list_action_ledger_entries: { targetType: "booking", limit: 5, from: "2026-01-01" },
+    list_action_ledger_entries: { targetType: "booking", limit: 5, from: "2026-01-01T00:00Z" },
     get_action_ledger_entry: { id: "e1" }
   }
   for (const [name, input] of Object.entries(calls)) {

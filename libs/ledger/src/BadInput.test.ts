@@ -36,9 +36,10 @@ it("answers a damaged query or cursor, or refuses it as invalid", async () => {
     order: "asc",
     status: ["failed"],
     targetId: "b1",
-    from: "2026-01-01",
-    to: "2027-01-01"
+    from: "2026-01-01T00:00Z",
+    to: "2027-01-01T00:00Z"
   }
+  await run(ledger.list(query))
   const reads = [
     ...mutantValues(query, 300).map((each) => ledger.list(each)),
     ...cursors.flatMap((each) => [ledger.list({ cursor: each }), Stream.runDrain(ledger.tail({ after: each }))])
