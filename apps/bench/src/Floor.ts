@@ -1,10 +1,11 @@
 import { Countersign } from "countersign"
 import { Effect } from "effect"
+import { camelToSnake } from "effect/String"
 import pg from "pg"
 import { v7 } from "uuid"
 import { connections, type Contender, entry } from "./Contender.js"
 
-const columns = Object.keys(entry("", "")).map((field) => field.replace(/[A-Z]/g, "_$&").toLowerCase())
+const columns = Object.keys(entry("", "")).map(camelToSnake)
 const text = `insert into countersign.entries (id, ${columns.join()})
   values ($1, ${columns.map((_, at) => `$${at + 2}`).join()})`
 

@@ -3,6 +3,7 @@ import { randomUUID } from "node:crypto"
 import { join } from "node:path"
 import { BackgroundWorker, LedgerStore } from "countersign"
 import { Effect } from "effect"
+import { camelToSnake } from "effect/String"
 import { countEntries, record } from "./BulkCases.js"
 import { expectCount, keepBusy, percentile } from "./Case.js"
 import { pageRows, writes } from "./Contender.js"
@@ -37,7 +38,7 @@ const values: Readonly<Record<string, readonly [common: string, rare: string]>> 
 }
 
 const fill = async ({ pool }: Ours, entries: number): Promise<void> => {
-  const columns = Object.keys(values).map((field) => field.replace(/[A-Z]/g, "_$&").toLowerCase())
+  const columns = Object.keys(values).map(camelToSnake)
   const insert = (from: number, to: number, rare?: string) => {
     const row = Object.entries(values).map(([field, pair]) => `'${pair[Number(field === rare)]}'`)
     return pool.query(`insert into countersign.entries (id, idempotency_key, ${columns.join()})
