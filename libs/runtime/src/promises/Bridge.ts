@@ -1,8 +1,9 @@
 // The two crossings: running an effect for async code, and calling async code from an effect.
 import { AsyncLocalStorage } from "node:async_hooks"
 import { activator, inTrace, Unavailable } from "@countersign/model"
+import { Database } from "@countersign/sql"
 import { trace } from "@opentelemetry/api"
-import { Cause, Context, Effect, Exit, type Fiber, FiberSet } from "effect"
+import { Cause, Context, Effect, Exit, type Fiber, FiberSet, Option } from "effect"
 
 export type Run<R> = <A>(effect: Effect.Effect<A, unknown, R>) => Promise<A>
 
@@ -32,9 +33,20 @@ export const inCallerStorage = <A, E, R>(effect: Effect.Effect<A, E, R>): Effect
     Effect.provideService(effect, CallerStorage, AsyncLocalStorage.snapshot())
   )
 
-const callbacks = new AsyncLocalStorage<true>()
+const callbacks = new AsyncLocalStorage<{ inTransaction: boolean } | undefined>()
 
-export const isInsideCallback = (): boolean => callbacks.getStore() === true
+export const isInsideCallback = (): boolean => callbacks.getStore() !== undefined
+
+/** Whether the caller is a callback that was lent a transaction and has yet to return, even if that has rolled back. */
+export const isInsideTransaction = (): boolean => callbacks.getStore()?.inTransaction === true
+
+/** For starting a fiber. Other fibers may resume in its task, and their code is no part of the caller's callback. */
+export const outsideCallback = <A>(start: () => A): A => callbacks.run(undefined, start)
+
+const inTransaction: Effect.Effect<boolean> = Effect.flatMap(
+  Effect.serviceOption(Database),
+  Option.match({ onNone: () => Effect.succeed(false), onSome: (database) => database.inTransaction })
+)
 
 export interface Callback<R> {
   /** Runs an effect with the services and the transaction of the callback, and only while the callback lasts. */
@@ -54,10 +66,19 @@ export const callback = <A, R = never>(
     const restoreStorage = yield* CallerStorage
     const inSpan = yield* activator
     const fork = yield* FiberSet.makeRuntime<R>()
-    const run: Run<R> = async (effect) =>
-      unwrap(Exit.flatten(await exitOf(fork(Effect.exit(Effect.interruptible(effect))))), outlived)
+    const run: Run<R> = async (effect) => {
+      const fiber = outsideCallback(() => fork(Effect.exit(Effect.interruptible(effect))))
+      return unwrap(Exit.flatten(await exitOf(fiber)), outlived)
+    }
+    const state = { inTransaction: yield* inTransaction }
     return yield* Effect.tryPromise({
-      try: async (signal) => restoreStorage(() => inSpan(() => callbacks.run(true, code, { run, signal }))),
+      try: async (signal) => {
+        try {
+          return await restoreStorage(() => inSpan(() => callbacks.run(state, code, { run, signal })))
+        } finally {
+          state.inTransaction = false
+        }
+      },
       catch: (error) => error
     })
   }).pipe(Effect.scoped)

@@ -3,6 +3,7 @@ import type * as Store from "@countersign/ledger"
 import { InvalidInput } from "@countersign/model"
 import type { Queryable } from "@countersign/sql"
 import { Either, Predicate } from "effect"
+import { isInsideTransaction } from "./Bridge.js"
 
 type Rows = PromiseLike<{ rows: Array<unknown> }>
 
@@ -83,7 +84,12 @@ export const storeOptions = (options: AppendOneOptions = {}): Either.Either<Stor
     return refuse("must be passed as { client }")
   }
   const { client, attachments } = options
-  if (client === undefined) return Either.right({ attachments })
+  if (client === undefined) {
+    // Joining it unasked would be unsafe: a queue or a batch can run one request's append in another's async context.
+    return isInsideTransaction()
+      ? notAtomic("missing inside a handler's transaction", "{ client }, with the client that the handler was given")
+      : Either.right({ attachments })
+  }
   const known = adapted.get(client)
   return Either.map(known ? Either.right(known) : adapt(client), (queryable) => {
     adapted.set(client, queryable)

@@ -32,13 +32,13 @@ import {
   Projections,
   type TailOptions
 } from "@countersign/ledger"
-import type { Actor, Entry, EntryInput, RequestContext } from "@countersign/model"
+import { ActionPolicyRequired, type Actor, type Entry, type EntryInput, type RequestContext } from "@countersign/model"
 import { PayloadService, type PayloadServiceShape } from "@countersign/payloads"
 import { ProofService, type ProofServiceShape } from "@countersign/sealing"
 import { Database, type DatabaseOptions, type Migrated } from "@countersign/sql"
 import { Effect, Layer } from "effect"
 import { Countersign, type CountersignOptions, servingLayer } from "../Layers.js"
-import { callback, unwrap } from "./Bridge.js"
+import { callback, isInsideTransaction, unwrap } from "./Bridge.js"
 import { type AppendOneOptions, type AppendOptions, storeOptions } from "./Clients.js"
 import { type Envelopes, envelopes } from "./Envelopes.js"
 import { iterate, iterateAll } from "./Iteration.js"
@@ -120,6 +120,14 @@ export interface Ledger
   readonly close: () => Promise<void>
 }
 
+const insideTransaction = (): ActionPolicyRequired =>
+  new ActionPolicyRequired({
+    reason: "InsideTransaction",
+    message:
+      "This call takes no client, so it would stand even if the handler's transaction rolled back. " +
+      'Make it after the tool has returned, or from a tool with effect: "external".'
+  })
+
 /** Connects to `databaseUrl`, or `DATABASE_URL`, or else the embedded database, and publishes `config`'s actions. */
 export const openLedger = async <R = never>(options: CountersignOptions<R> = {}): Promise<Ledger> => {
   const lifetime = await open(Layer.provideMerge(servingLayer(options), stderrLogger))
@@ -132,6 +140,9 @@ export const openLedger = async <R = never>(options: CountersignOptions<R> = {})
   const projections = await run(Projections)
   const checkpoints = await run(Checkpoints)
   const worker = await run(BackgroundWorker)
+
+  /** For a change that commits by itself, and that in an Effect handler would not. */
+  const alone: typeof run = (effect) => (isInsideTransaction() ? Promise.reject(insideTransaction()) : run(effect))
 
   const untilStopped = async (effect: Effect.Effect<unknown, unknown>, signal?: AbortSignal): Promise<void> => {
     await runUntil(effect, signal).catch((error: unknown) => {
@@ -155,16 +166,18 @@ export const openLedger = async <R = never>(options: CountersignOptions<R> = {})
     appendMany: (entries, options) =>
       appending(Array.isArray(entries) ? entries.map(withTrace) : entries, options, store.appendMany),
     tail: ({ signal, ...options } = {}) => iterate(lifetime, store.tail(options), signal),
-    call: (context, tool, input, control) => run(gate.call(withTrace(context), tool, input, control)),
+    call: (context, tool, input, control) => alone(gate.call(withTrace(context), tool, input, control)),
     approvals: {
-      ...promised(run, ApprovalService, {
+      ...promised(alone, ApprovalService, {
         request: "context",
         approve: "context",
         deny: "context",
         reopen: "context",
         cancel: "context",
+        expire: "plain"
+      }),
+      ...promised(run, ApprovalService, {
         validateApprovedAction: "context",
-        expire: "plain",
         get: "plain",
         review: "context",
         list: "plain"
@@ -174,15 +187,15 @@ export const openLedger = async <R = never>(options: CountersignOptions<R> = {})
         return runUntil(approvals.wait(id, options), signal)
       }
     },
-    delegations: promised(run, DelegationService, {
-      grant: "context",
-      revoke: "context",
-      get: "plain",
-      chain: "plain",
-      list: "plain"
-    }),
+    delegations: {
+      ...promised(alone, DelegationService, { grant: "context", revoke: "context" }),
+      ...promised(run, DelegationService, { get: "plain", chain: "plain", list: "plain" })
+    },
     envelopes: envelopes(run),
-    tokens: promised(run, TokenService, { create: "context", revoke: "context", list: "plain", authenticate: "plain" }),
+    tokens: {
+      ...promised(alone, TokenService, { create: "context", revoke: "context" }),
+      ...promised(run, TokenService, { list: "plain", authenticate: "plain" })
+    },
     payloads: promised(run, PayloadService, {
       read: "context",
       redact: "context",
@@ -198,7 +211,10 @@ export const openLedger = async <R = never>(options: CountersignOptions<R> = {})
       consistency: "plain",
       verify: "plain"
     }),
-    outcomes: promised(run, OutcomeService, { unresolved: "plain", resolve: "context" }),
+    outcomes: {
+      ...promised(alone, OutcomeService, { resolve: "context" }),
+      ...promised(run, OutcomeService, { unresolved: "plain" })
+    },
     reversals: {
       ...promised(run, ReversalService, { get: "plain" }),
       record: (context, input, options) =>

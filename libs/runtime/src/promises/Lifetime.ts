@@ -1,6 +1,6 @@
 import { Unavailable } from "@countersign/model"
 import { Effect, Exit, type Layer, Logger, ManagedRuntime, Runtime } from "effect"
-import { exitOf, inCallerStorage, isInsideCallback, type Run, unwrap } from "./Bridge.js"
+import { exitOf, inCallerStorage, isInsideCallback, outsideCallback, type Run, unwrap } from "./Bridge.js"
 
 /** Services that are open until `close`. */
 export interface Lifetime<R> {
@@ -25,7 +25,8 @@ export const open = async <R>(layer: Layer.Layer<R, unknown>): Promise<Lifetime<
   const managed = ManagedRuntime.make(layer)
   const started = await Effect.runPromiseExit(managed.runtimeEffect)
   if (Exit.isFailure(started)) await managed.dispose()
-  const fork = Runtime.runFork(unwrap(started))
+  const runFork = Runtime.runFork(unwrap(started))
+  const fork = <A>(effect: Effect.Effect<A, unknown, R>) => outsideCallback(() => runFork(inCallerStorage(effect)))
 
   const pending = new Set<Promise<unknown>>()
   const stops = new Set<() => void>()
@@ -47,12 +48,12 @@ export const open = async <R>(layer: Layer.Layer<R, unknown>): Promise<Lifetime<
     run: async (effect) => {
       // A handler that closing waits for may still need the ledger in order to finish.
       if (closing && !(pending.size > 0 && isInsideCallback())) throw closed()
-      return unwrap(await track(exitOf(fork(inCallerStorage(effect)))))
+      return unwrap(await track(exitOf(fork(effect))))
     },
     runUntil: async (effect, signal) => {
       if (closing) throw closed()
       signal?.throwIfAborted()
-      const fiber = fork(inCallerStorage(effect))
+      const fiber = fork(effect)
       const stop = (): void => fiber.unsafeInterruptAsFork(fiber.id())
       stops.add(stop)
       signal?.addEventListener("abort", stop)

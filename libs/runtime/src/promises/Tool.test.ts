@@ -1,3 +1,4 @@
+import { EventEmitter, once } from "node:events"
 import { agent, testDatabase, user } from "@countersign/testing"
 import { sql } from "drizzle-orm"
 import { drizzle } from "drizzle-orm/node-postgres"
@@ -12,6 +13,7 @@ import {
   defineTool,
   openLedger,
   executeAdmittedCreatedTargetCommand,
+  InvalidConfig,
   type Ledger,
   type ToolContext
 } from "../promises.js"
@@ -93,6 +95,36 @@ it("lends a client whose writes and appends share the gate's transaction", async
   await expect(kept.query("select 1")).rejects.toThrow("outlived")
   await expect(ledger.append(entry(), { client: kept })).rejects.toMatchObject({ reason: "Transaction" })
 })
+
+it("refuses a change that would commit apart from the handler's transaction, and only from that handler", async () => {
+  const { ledger, call } = await inDatabase()
+  const steps = new EventEmitter()
+  const beside = once(steps, "started").then(() => ledger.append(entry("beside")))
+  let later!: Promise<unknown>
+  await call(async ({ client }) => {
+    steps.emit("started")
+    await client.query("select 1")
+    await expect(ledger.append(entry())).rejects.toMatchObject({ code: "INVALID_INPUT", field: "client" })
+    const refused = { code: "ACTION_POLICY_REQUIRED", reason: "InsideTransaction" }
+    await expect(ledger.call(agent(), "change", { id: "y" })).rejects.toMatchObject(refused)
+    const grant = { to: { type: "agent", id: "a1" }, scopes: [] } as const
+    await expect(ledger.delegations.grant(user(), grant)).rejects.toMatchObject(refused)
+    later = once(steps, "returned").then(() => ledger.append(entry("later")))
+  })
+  await beside
+  steps.emit("returned")
+  await later
+  expect(await recorded(ledger)).toEqual(["beside", "later"])
+})
+
+it.each([Schema.Struct({ id: Schema.String }), { type: "object" }, undefined])(
+  "refuses an input that is not a Standard Schema (%#)",
+  (input) => {
+    const define = () => defineTool({ name: "change", description: "", input, action, handler: () => null } as never)
+    expect(define).toThrow(InvalidConfig)
+    expect(define).toThrow("Tool change: input is not a Standard Schema.")
+  }
+)
 
 it("refuses transaction control on the client, but not savepoints or text that only mentions it", async () => {
   const { call } = await inDatabase()
