@@ -1,4 +1,4 @@
-import { DelegationService } from "@countersign/access"
+import { DelegationService, scopes } from "@countersign/access"
 import { ToolActionPolicyGate } from "@countersign/actions"
 import { LedgerStore } from "@countersign/ledger"
 import { agent, anEntry, approve, call, createRefunds, describeOnServer, entries, hold } from "@countersign/testing"
@@ -11,6 +11,7 @@ import { defineReversalProvider } from "./ReversalProvider.js"
 import { ReversalService } from "./ReversalService.js"
 
 const refund = refundTool({ risk: "high", reversal: { command: "refund.recall" } })
+const operator = user("u1", { scopes: [scopes.operate] })
 const recorded = entries({ actionName: "countersign.reversal.recorded" })
 const append = (more) =>
   Effect.flatMap(LedgerStore, (ledger) => Effect.map(ledger.append(anEntry(more)), ({ entry }) => entry.id))
@@ -40,7 +41,7 @@ const shop = async (declaration = {}) => {
     script,
     entryId,
     reversals,
-    record: (outcome, id = entryId, by = user()) => reversals.record(by, { entryId: id, outcome }),
+    record: (outcome, id = entryId, by = operator) => reversals.record(by, { entryId: id, outcome }),
     reverse: (id = entryId, by = agent()) => call(by, "reverse_action", { entryId: id })
   }
 }
@@ -78,6 +79,22 @@ it("records no reversal of what did nothing, is the ledger's own or is another o
     Effect.flatMap(SqlClient, (sql) => sql.withTransaction(Effect.zipRight(record("full"), Effect.fail("undo"))))
   )
   expect(await run(recorded)).toEqual([])
+})
+
+it("takes a caller's word without a scope only for what it recorded itself", async () => {
+  const { run, fail, record, entryId } = await shop(null)
+  const own = await run(append({ principalType: "agent", principalId: "a1" }))
+  const onBehalf = user("u2", { scopes: [scopes.recordOnBehalf] })
+  for (const [id, by] of [
+    [entryId, agent("a1")],
+    [entryId, onBehalf],
+    [own, agent("a2")]
+  ]) {
+    expect(await fail(record("full", id, by))).toMatchObject({ reason: "MissingScope" })
+  }
+  expect(await run(recorded)).toEqual([])
+  await run(record("failed", own, agent("a1")))
+  await run(record("full", own, onBehalf))
 })
 
 it("offers nothing without a provider", async () => {
@@ -168,7 +185,8 @@ it("reverses only what the gate ran with a known command, and no one has reverse
 it("applies the provider's policy, and records the caller's delegation", async () => {
   const { run, record, reverse, entryId } = await shop({ action: { approval: "required" } })
   const delegations = await run(DelegationService)
-  const { id } = await run(delegations.grant(user("boss"), { to: { type: "agent", id: "a1" }, scopes: [] }))
+  const lent = { scopes: [scopes.operate] }
+  const { id } = await run(delegations.grant(user("boss", lent), { to: { type: "agent", id: "a1" }, ...lent }))
   const delegate = agent("a1", { delegationId: id })
   await run(record("failed", entryId, delegate))
   await run(Effect.flatMap(hold(delegate, "reverse_action", { entryId }), approve))

@@ -1,5 +1,14 @@
+import { scopes } from "@countersign/access"
 import type { Projection } from "@countersign/ledger"
-import { AuthorizationDenied, type DraftFields, type Entry, isReserved } from "@countersign/model"
+import {
+  AuthorizationDenied,
+  type Caller,
+  type DraftFields,
+  type Entry,
+  isReserved,
+  principalOf,
+  samePrincipal
+} from "@countersign/model"
 import { Schema, Struct } from "effect"
 
 export const ReversalOutcome = Schema.Literal("full", "partial", "failed")
@@ -50,6 +59,19 @@ export const alreadyReversed = ({ id, outcome, reversedByActionId }: Reversal): 
     reason: "AlreadyReversed",
     message: `Entry ${id} has already had a ${outcome} reversal, recorded in entry ${reversedByActionId}.`
   })
+
+/**
+ * The caller needs one of these, if there are any, to record a reversal on its own word. A reversal on record keeps a
+ * provider from running one, so an agent could otherwise make its own action stand for good.
+ */
+export const scopesToRecord = (
+  { actor }: Caller,
+  original: Entry
+): ReadonlyArray<typeof scopes.operate | typeof scopes.recordOnBehalf> => {
+  const ranThroughGate = original.event !== null
+  if (ranThroughGate) return [scopes.operate]
+  return samePrincipal(principalOf(original), principalOf(actor)) ? [] : [scopes.recordOnBehalf, scopes.operate]
+}
 
 /** Why no reversal of this entry can be recorded, or undefined when one can. */
 export const unrecordable = (original: Entry, reversal: Reversal | undefined): AuthorizationDenied | undefined => {

@@ -10,7 +10,7 @@ import {
   streamOf
 } from "@countersign/ledger"
 import {
-  type AuthorizationDenied,
+  AuthorizationDenied,
   authorOf,
   type Caller,
   decoder,
@@ -25,7 +25,15 @@ import {
   type Unavailable
 } from "@countersign/model"
 import { Context, Effect, Layer, Schema } from "effect"
-import { type Event, type Reversal, reversalFields, ReversalOutcome, reversals, unrecordable } from "./Reversal.js"
+import {
+  type Event,
+  type Reversal,
+  reversalFields,
+  ReversalOutcome,
+  reversals,
+  scopesToRecord,
+  unrecordable
+} from "./Reversal.js"
 
 type ReadError = NotFound | InvalidInput | Unavailable
 
@@ -80,7 +88,8 @@ export type ReversalInput = typeof ReversalInput.Encoded
 export interface ReversalServiceShape {
   /**
    * Records the outcome of a reversal that the caller has already run. It reverses nothing itself. Inside the
-   * transaction of that reversal, the two commit together. Nothing can follow a `full` one.
+   * transaction of that reversal, the two commit together. Nothing can follow a `full` one. A tool call's
+   * entry needs the scope `action-ledger:operate`; one that another principal recorded, that or `record-on-behalf`.
    */
   readonly record: (
     context: RequestContext,
@@ -100,11 +109,17 @@ const decodeInput = decoder(ReversalInput, "reversal")
 export const reversalsLayer: Layer.Layer<ReversalService | ReversalStore, never, Journal | Callers | LedgerStore> =
   Layer.effect(
     ReversalService,
-    Effect.map(Effect.all([ReversalStore, Callers]), ([store, callers]): ReversalServiceShape => ({
+    Effect.map(Effect.all([ReversalStore, Callers, LedgerStore]), ([store, callers, ledger]): ReversalServiceShape => ({
       record: (context, input) =>
         Effect.gen(function* () {
           const caller = yield* callers.admit(context)
           const { entryId, outcome, comment } = yield* decodeInput(input)
+          const original = yield* ledger.get(entryId, { organizationId: caller.actor.organizationId })
+          const anyOf = scopesToRecord(caller, original)
+          if (anyOf.length > 0 && !anyOf.some((scope) => caller.scopes.includes(scope))) {
+            const message = `Recording a reversal of entry ${original.id} needs the scope ${anyOf.join(" or ")}.`
+            return yield* new AuthorizationDenied({ reason: "MissingScope", message })
+          }
           return yield* store.record(entryId, caller, {
             outcome,
             comment: comment || null,

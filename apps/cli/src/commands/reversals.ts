@@ -1,3 +1,4 @@
+import { scopes } from "@countersign/access"
 import { type Reversal, ReversalOutcome, ReversalService } from "@countersign/commands"
 import { LedgerStore } from "@countersign/ledger"
 import { Effect } from "effect"
@@ -35,7 +36,7 @@ const record = ledgerCommand({
   },
   run: ({ yes, ...input }, common) =>
     Effect.gen(function* () {
-      const context = yield* operatorContext(common)
+      const context = { ...(yield* operatorContext(common)), scopes: [scopes.operate] }
       if (!yes) {
         const original = yield* (yield* LedgerStore).get(input.entryId, { organizationId: common.organizationId })
         yield* confirm(table(entryTable, [original]), `Record a ${input.outcome} reversal of this action?`)

@@ -135,7 +135,8 @@ it("reverses through a provider, whose writes commit only with its attestation",
   attestable = true
   expect((await ledger.call(user(), provider, { entryId })).value).toMatchObject({ attestedBy: "reverse_action" })
   expect(await recorded(ledger)).toEqual(["undone"])
-  await expect(ledger.reversals.record(user(), { entryId, outcome: "full" })).rejects.toMatchObject({
+  const operator = user("u1", { scopes: ["action-ledger:operate"] })
+  await expect(ledger.reversals.record(operator, { entryId, outcome: "full" })).rejects.toMatchObject({
     reason: "AlreadyReversed"
   })
 })
