@@ -1,4 +1,4 @@
-import type { EnvelopeErrorReason } from "@countersign/envelope"
+import type { EnvelopeError } from "@countersign/envelope"
 import { errorJson, type InvalidConfig, type Refusal } from "@countersign/model"
 import type { NotProved } from "@countersign/proof"
 import { errorLine, withEnvironment } from "@countersign/runtime"
@@ -10,15 +10,7 @@ export class WrongUsage extends Data.TaggedError("WrongUsage")<{ readonly messag
   readonly code = "INVALID_INPUT"
 }
 
-/** An error of the envelope protocol, with the code that every failure of a command has. */
-export class EnvelopeRefused extends Data.TaggedError("EnvelopeRefused")<{
-  readonly reason: EnvelopeErrorReason
-  readonly message: string
-}> {
-  readonly code = "ENVELOPE_REFUSED"
-}
-
-export type Failure = Refusal | InvalidConfig | EnvelopeRefused | NotProved | WrongUsage | OutputClosed
+export type Failure = Refusal | InvalidConfig | EnvelopeError | NotProved | WrongUsage | OutputClosed
 
 const remedy = (failure: Failure, command: string): string => {
   if (failure._tag === "WrongUsage") return `Run \`${command} --help\` for usage.\n`

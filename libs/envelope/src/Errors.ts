@@ -26,7 +26,9 @@ export type EnvelopeErrorReason =
 export class EnvelopeError extends Data.TaggedError("EnvelopeError")<{
   readonly reason: EnvelopeErrorReason
   readonly message: string
-}> {}
+}> {
+  readonly code = "ENVELOPE_REFUSED"
+}
 
 export const refuse = (reason: EnvelopeErrorReason, message: string): Either.Either<never, EnvelopeError> =>
   Either.left(new EnvelopeError({ reason, message }))

@@ -63,7 +63,7 @@ it("pauses, resumes and resets on the record", async () => {
     expect(await fail(service.reset(user(), { ...a, ...input }))).toMatchObject({ code: "INVALID_INPUT" })
   }
   expect(await fail(service.pause(user(), { name: "b" }))).toMatchObject({ code: "NOT_FOUND" })
-  expect(await fail(service.pause(user("u", { organizationId: "acme" }), a))).toMatchObject({ reason: "NotEligible" })
+  expect(await fail(service.pause(user("u", { organizationId: "acme" }), a))).toMatchObject({ reason: "OutsideScope" })
   const reading = Effect.flatMap(Checkpoints, ({ consume }) => consume(a, () => Effect.void))
   expect(await fail(reading)).toMatchObject({ field: "name" })
 

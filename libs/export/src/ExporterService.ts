@@ -68,7 +68,7 @@ const inDefaultOrganization = (organizationId: string): Effect.Effect<void, Auth
   organizationId === defaultOrganization
     ? Effect.void
     : new AuthorizationDenied({
-        reason: "NotEligible",
+        reason: "OutsideScope",
         message: `Exporters span organizations, and are operated from the organization ${defaultOrganization}.`
       })
 

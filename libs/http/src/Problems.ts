@@ -50,7 +50,7 @@ export const problemOf = (failure: Failure): Effect.Effect<Problem> => {
   if (failure._tag === "Unavailable") return outage(failure)
   if (failure._tag === "NotProved") return Effect.succeed(problem(409, failure.code, failure.message))
   if (failure._tag === "EnvelopeError") {
-    return Effect.succeed(problem(409, "ENVELOPE_REFUSED", failure.message, { reason: failure.reason }))
+    return Effect.succeed(problem(409, failure.code, failure.message, { reason: failure.reason }))
   }
   const { message, code, detail, ...data } = errorJson(failure)
   return Effect.succeed(

@@ -48,6 +48,7 @@ export type {
   ReversalOutcome,
   ReversalRequest
 } from "@countersign/commands"
+export { EnvelopeError } from "@countersign/envelope"
 export {
   type Checkpoint,
   type ConsumeOptions,

@@ -14,7 +14,7 @@ import { command, type Group, ledgerCommand } from "../Commands.js"
 import { durationFlag, filterFlags, flag, pageFlags, required, toggle } from "../Flags.js"
 import { fields, paged, type Table } from "../Layout.js"
 import type { Result } from "../Output.js"
-import { authorityFlag, inPlace, listFlag, placeFlags, refused, secretFlag, wholeFlag } from "./envelopePlace.js"
+import { authorityFlag, inPlace, listFlag, placeFlags, secretFlag, wholeFlag } from "./envelopePlace.js"
 import { receive } from "./envelopeReceive.js"
 
 /** JSON's own escapes make the text inert, and leave the envelope and its signature as they are. */
@@ -46,7 +46,7 @@ const issue = command({
   run: ({ root, secretFile, role = "coordinator", session = "cli", ...wish }, common) =>
     Effect.gen(function* () {
       const { workerSession, task, packageAllowlist = [], note = "", advisory, ...options } = wish
-      const secret = yield* Effect.mapError(loadSecrets({ file: secretFile }), refused)
+      const secret = yield* loadSecrets({ file: secretFile })
       const scope =
         packageAllowlist.length > 0 || note || advisory ? { packageAllowlist, note, exclusive: !advisory } : null
       const issuing = Effect.flatMap(EnvelopeIssuer.make({ secret, role, session }), (issuer) =>

@@ -1,12 +1,12 @@
 // Where the envelope commands work: in files, or in the database.
-import { type EnvelopeError, fileStores, type IssuerStore, type SessionStore } from "@countersign/envelope"
+import { fileStores, type IssuerStore, type SessionStore } from "@countersign/envelope"
 import { Identifier, ownWords } from "@countersign/model"
 import { coreLayer } from "@countersign/runtime"
 import { EnvelopeLedger } from "@countersign/sessions"
 import * as Options from "@effect/cli/Options"
 import { Effect, Schema } from "effect"
 import type { Common } from "../Commands.js"
-import { EnvelopeRefused, type Failure, WrongUsage } from "../Failure.js"
+import { type Failure, WrongUsage } from "../Failure.js"
 import { type Flag, flag, required } from "../Flags.js"
 import { operatorContext } from "../Operator.js"
 
@@ -35,27 +35,23 @@ export const wholeFlag = (name: string, about: string): Flag<bigint> =>
 export const listFlag = (name: string, about: string): Flag<ReadonlyArray<string>> =>
   flag(name, "NAME,...", about, Schema.Array(Identifier), (text) => text.split(",").map((item) => item.trim()))
 
-export const refused = (error: Failure | EnvelopeError): Failure =>
-  error._tag === "EnvelopeError" ? new EnvelopeRefused({ reason: error.reason, message: error.message }) : error
-
 export const inDatabase = <A>(
   common: Common,
-  work: Effect.Effect<A, Failure | EnvelopeError, Stores | EnvelopeLedger>
+  work: Effect.Effect<A, Failure, Stores | EnvelopeLedger>
 ): Effect.Effect<A, Failure> =>
   Effect.flatMap(operatorContext(common), (context) =>
     Effect.flatMap(EnvelopeLedger, (ledger) => Effect.provide(work, ledger.stores(context))).pipe(
-      Effect.provide(coreLayer({})),
-      Effect.mapError(refused)
+      Effect.provide(coreLayer({}))
     )
   )
 
 export const inPlace = <A>(
   root: string | undefined,
   common: Common,
-  work: Effect.Effect<A, Failure | EnvelopeError, Stores>
+  work: Effect.Effect<A, Failure, Stores>
 ): Effect.Effect<A, Failure> => {
   if (root === undefined) return inDatabase(common, work)
   if (common.organizationId !== undefined)
     return new WrongUsage({ message: "Files have no --org. Use another --root." })
-  return Effect.mapError(Effect.provide(work, fileStores(root)), refused)
+  return Effect.provide(work, fileStores(root))
 }

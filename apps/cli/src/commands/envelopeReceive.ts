@@ -9,16 +9,7 @@ import { type Failure, report, WrongUsage } from "../Failure.js"
 import { durationFlag, flag, required, toggle } from "../Flags.js"
 import { fields } from "../Layout.js"
 import { type Result, tell } from "../Output.js"
-import {
-  authorityFlag,
-  inDatabase,
-  inPlace,
-  listFlag,
-  placeFlags,
-  refused,
-  secretFlag,
-  wholeFlag
-} from "./envelopePlace.js"
+import { authorityFlag, inDatabase, inPlace, listFlag, placeFlags, secretFlag, wholeFlag } from "./envelopePlace.js"
 
 /** Stops once past the limit, which is enough for the session to refuse it. */
 const readInput = (file: string): Effect.Effect<Buffer, InvalidInput> =>
@@ -60,10 +51,10 @@ const receiveWaiting = (config: SessionConfig, common: Common): Effect.Effect<Re
           for (const { wire } of page) results.push(shown(yield* session.receiveJson(wire)))
           page = yield* ledger.fetch({ ...query, after: page.at(-1)?.position })
         }
-      }).pipe(Effect.mapError(refused), Effect.either)
+      }).pipe(Effect.either)
 
       // An instruction is given only once, so a later failure must not hide it.
-      const failure = Either.isLeft(outcome) && outcome.left._tag !== "OutputClosed" ? outcome.left : undefined
+      const failure = Either.isLeft(outcome) ? outcome.left : undefined
       if (failure && results.length === 0) return yield* failure
       if (failure) yield* report(failure, "countersign envelope receive", false)
       return {
@@ -95,7 +86,7 @@ export const receive: Leaf = command({
       if (fetch && (root !== undefined || Option.isSome(file))) {
         return yield* new WrongUsage({ message: "--fetch reads the database, so it takes neither FILE nor --root." })
       }
-      const config = { ...settings, secrets: yield* Effect.mapError(loadSecrets({ file: secretFile }), refused) }
+      const config = { ...settings, secrets: yield* loadSecrets({ file: secretFile }) }
       if (fetch) return yield* receiveWaiting(config, common)
       const source = Option.getOrElse(file, () => "-")
       if (source === "-" && process.stdin.isTTY) yield* tell("Reading an envelope. End with Ctrl-D.\n")
