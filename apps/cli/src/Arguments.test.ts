@@ -19,6 +19,7 @@ it.each([
   ["timeline order -- --odd", "timeline -- order --odd"],
   ["approvals deny x -y --comment=--no", "deny -y --comment --no -- x"],
   ["timeline order --jsno", "Unknown option --jsno. Did you mean --json?"],
+  ["approvals deny x --reason no", "Unknown option --reason. Did you mean --comment?"],
   ["entries list --yes", "Unknown option --yes."],
   ["entries lst", "Unknown command lst. Did you mean list?"],
   ["entries", "Name a command: list, search, show, explain."],

@@ -61,10 +61,13 @@ export const split = (root: Group, args: ReadonlyArray<string>): Invocation => {
 
 const wrong = (message: string): Either.Either<never, WrongUsage> => Either.left(new WrongUsage({ message }))
 
+/** A `reason` is required, a `comment` is optional and a `reasonCode` is a code, which is easy to forget. */
+const alike = ["--comment", "--reason", "--reason-code"]
+
 const unknown = (kind: string, word: string, known: ReadonlyArray<string>): Either.Either<never, WrongUsage> => {
   const distance = (name: string): number => levensteinDistance(word.slice(0, 64), name, defaultConfig)
   const [nearest] = known
-    .filter((name) => distance(name) <= (word.length > 5 ? 2 : 1))
+    .filter((name) => distance(name) <= (word.length > 5 ? 2 : 1) || (alike.includes(word) && alike.includes(name)))
     .sort((a, b) => distance(a) - distance(b))
   return wrong(`Unknown ${kind} ${word}.${nearest === undefined ? "" : ` Did you mean ${nearest}?`}`)
 }

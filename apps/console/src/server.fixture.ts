@@ -46,7 +46,7 @@ export const serve = async (config: CountersignConfig = {}) => {
     return Object.assign(send, {
       secret: token.secret,
       link: () => run(http.signInLink(url, token.secret)),
-      revoke: () => run(tokens.revoke(user("operator"), token.id)),
+      revoke: () => run(tokens.revoke(user("operator"), { tokenId: token.id })),
       call: (name: string, input: object, control = {}) => send(`POST /tools/${name}/calls`, { input, ...control })
     })
   }

@@ -42,8 +42,10 @@ describe("a token", () => {
     for (const wrong of [secret.slice(0, -64) + "0".repeat(64), id, "x".repeat(10_000)]) {
       expect((await fail(bearer(wrong))).message).toBe("The token is not valid.")
     }
-    expect(await fail(tokens.revoke(user("u1", { organizationId: "acme" }), id))).toMatchObject({ code: "NOT_FOUND" })
-    await run(tokens.revoke(user(), id))
+    expect(await fail(tokens.revoke(user("u1", { organizationId: "acme" }), { tokenId: id }))).toMatchObject({
+      code: "NOT_FOUND"
+    })
+    await run(tokens.revoke(user(), { tokenId: id }))
     expect((await run(tokens.list())).data.map(({ status }) => status)).toEqual(["revoked", "expired"])
     await run(query("update countersign.tokens set revoked_at = null, expires_at = 'infinity'"))
     expect((await fail(bearer(secret))).message).toContain("revoked")

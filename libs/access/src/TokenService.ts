@@ -76,7 +76,10 @@ export interface TokenServiceShape {
     input: TokenInput
   ) => Effect.Effect<Token & { readonly secret: string }, ChangeError>
   /** Takes effect from the token's next request on. */
-  readonly revoke: (context: RequestContext, id: string) => Effect.Effect<Token, ChangeError | NotFound>
+  readonly revoke: (
+    context: RequestContext,
+    input: { readonly tokenId: string }
+  ) => Effect.Effect<Token, ChangeError | NotFound>
   readonly list: (query?: TokenQuery) => Effect.Effect<Page<Token>, InvalidInput | Unavailable>
   /** The request context that a secret stands for. */
   readonly authenticate: (secret: string) => Effect.Effect<RequestContext, Unauthenticated | Unavailable>
@@ -86,7 +89,7 @@ export interface TokenServiceShape {
 export class TokenService extends Context.Tag("countersign/TokenService")<TokenService, TokenServiceShape>() {}
 
 const decodeInput = decoder(TokenInput, "token")
-const decodeId = decoder(Identifier, "id")
+const decodeRevoke = decoder(Schema.Struct({ tokenId: Identifier }), "input")
 const decodeQuery = decoder(TokenQuery, "query")
 const decodeRow = Schema.decodeUnknownSync(TokenRow)
 
@@ -146,10 +149,10 @@ const make = Effect.gen(function* () {
         return { ...view(change.next.state as StoredToken, stream.now), secret }
       }).pipe(retryOnConflict, traced("TokenService.create")),
 
-    revoke: (context, id) =>
+    revoke: (context, input) =>
       Effect.gen(function* () {
         const caller = yield* callers.admit(context)
-        const stream = yield* load(yield* decodeId(id))
+        const stream = yield* load((yield* decodeRevoke(input)).tokenId)
         if (stream.state?.organizationId !== caller.actor.organizationId) {
           // The id is left out, in case it is the secret that was pasted.
           return yield* new NotFound({

@@ -5,7 +5,7 @@ export interface Defaults {
   readonly kind: string
   readonly policyAuthority: string
   readonly maxClockSkew: Duration.Duration
-  readonly ttl: Duration.Duration
+  readonly lifetime: Duration.Duration
   readonly issuerRoles: ReadonlyArray<string>
 }
 
@@ -14,7 +14,7 @@ export const defaults: Defaults = Object.freeze({
   kind: "scope.correction",
   policyAuthority: "herd.control.v1",
   maxClockSkew: Duration.minutes(2),
-  ttl: Duration.minutes(15),
+  lifetime: Duration.minutes(15),
   issuerRoles: Object.freeze(["orchestrator", "coordinator", "auditor"])
 })
 

@@ -20,7 +20,7 @@ scenario("issues what a session applies, with the protocol's defaults", function
   expect(issued).toMatchObject({ issuedAt: now, expiresAt: now + 900n, scope: only("billing") })
   expect(issued.id + issued.nonce).toMatch(/^(.{32})(?!\1)[0-9a-f]{32}$/)
   expect(outcome(yield* (yield* open()).receive(issued))).toBe("applied")
-  expect((yield* issue({ ttl: "1 minute" })).expiresAt).toBe(now + 60n)
+  expect((yield* issue({ lifetime: "1 minute" })).expiresAt).toBe(now + 60n)
 })
 
 scenario("counts for each worker and task, across generations, and never back", function* () {
@@ -46,7 +46,7 @@ scenario("uses no sequence for an envelope that it refuses", function* () {
     [{ kind: "grant" }, "UnknownKind"],
     [{ targetTask: "" }, "MissingFields"],
     [{ leaseGeneration: 1.5 }, "MissingFields"],
-    [{ ttl: Infinity }, "MissingFields"],
+    [{ lifetime: Infinity }, "MissingFields"],
     [{ targetTask: "a\0b" }, "NotControl"],
     [{ scope: only("") }, "NotControl"]
   ]

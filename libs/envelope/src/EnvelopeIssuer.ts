@@ -24,7 +24,7 @@ export interface IssueOptions {
   readonly body?: string | undefined
   /** `exclusive` has no default, since a list without it limits nothing. */
   readonly scope?: (Pick<Scope, "exclusive"> & Partial<Scope>) | null | undefined
-  readonly ttl?: Duration.DurationInput | undefined
+  readonly lifetime?: Duration.DurationInput | undefined
   readonly kind?: string | undefined
   readonly policyAuthority?: string | undefined
   /** Overrides the counter, and raises it if it is higher. Repeating a sequence blocks the worker's session. */
@@ -53,7 +53,7 @@ const make = (config: IssuerConfig): Effect.Effect<EnvelopeIssuerService, Envelo
     const issue = Effect.fn("EnvelopeIssuer.issue")(function* (options: IssueOptions) {
       const { scope, targetTask, targetWorkerSession } = options
       const explicit = yield* counter("MissingFields", "sequence", options.sequence ?? 0n, maxUint64)
-      const ttl = yield* seconds("MissingFields", "ttl", options.ttl, defaults.ttl)
+      const lifetime = yield* seconds("MissingFields", "lifetime", options.lifetime, defaults.lifetime)
       const issuedAt = BigInt(Math.floor((yield* Clock.currentTimeMillis) / 1000))
       const draft: Unsigned = {
         version: defaults.version,
@@ -68,7 +68,7 @@ const make = (config: IssuerConfig): Effect.Effect<EnvelopeIssuerService, Envelo
         leaseGeneration: yield* counter("MissingFields", "leaseGeneration", options.leaseGeneration, maxInt64),
         targetWorkerSession,
         issuedAt,
-        expiresAt: issuedAt + BigInt(ttl),
+        expiresAt: issuedAt + BigInt(lifetime),
         body: options.body ?? "",
         scope: scope
           ? { packageAllowlist: scope.packageAllowlist ?? [], exclusive: scope.exclusive, note: scope.note ?? "" }

@@ -1,5 +1,5 @@
 export type { Decision } from "./Decision.js"
-export { defaults, envelopeLimits } from "./Defaults.js"
+export { defaults } from "./Defaults.js"
 export type { Envelope } from "./Envelope.js"
 export { EnvelopeIssuer, type EnvelopeIssuerService, type IssueOptions, type IssuerConfig } from "./EnvelopeIssuer.js"
 export { EnvelopeSession, type EnvelopeSessionService, type SessionConfig } from "./EnvelopeSession.js"

@@ -28,7 +28,7 @@ describe("checkpoints", () => {
     expect(await drain({ name: "b" })).toEqual(["1", "2"])
     expect(await drain({ name: "a" })).toEqual(["2"])
     expect(await drain({ name: "a" })).toEqual([])
-    expect(await run(checkpoints.list)).toMatchObject(["a", "b"].map((name) => ({ name, entryId, occurredAt })))
+    expect(await run(checkpoints.list())).toMatchObject(["a", "b"].map((name) => ({ name, entryId, occurredAt })))
   })
 
   it("stay put when a delivery fails", async () => {

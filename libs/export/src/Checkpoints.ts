@@ -39,7 +39,7 @@ export interface CheckpointsService {
     options: ConsumeOptions,
     deliver: (entries: ReadonlyArray<Entry>) => Effect.Effect<void, E, R>
   ) => Effect.Effect<number, E | InvalidInput | Unavailable, R>
-  readonly list: Effect.Effect<ReadonlyArray<Checkpoint>, Unavailable>
+  readonly list: () => Effect.Effect<ReadonlyArray<Checkpoint>, Unavailable>
 }
 
 const decodeOptions = decoder(ConsumeOptions, "options")
@@ -77,11 +77,12 @@ const make = Effect.gen(function* () {
         return delivered
       }),
 
-    list: database.query<Checkpoint>(
-      `select name, entry_id as "entryId", countersign.rfc3339(occurred_at) as "occurredAt",
+    list: () =>
+      database.query<Checkpoint>(
+        `select name, entry_id as "entryId", countersign.rfc3339(occurred_at) as "occurredAt",
          countersign.rfc3339(updated_at) as "updatedAt"
        from countersign.checkpoints order by name`
-    )
+      )
   })
 })
 

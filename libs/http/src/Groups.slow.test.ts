@@ -218,7 +218,7 @@ it("pages the tail, waits for more, and advances a checkpoint by compare-and-set
   const consume = (name: string) => run(Effect.flatMap(Checkpoints, (all) => all.consume({ name }, () => Effect.void)))
   await consume("warehouse")
   const exporters = async () =>
-    (await run(Effect.flatMap(Checkpoints, ({ list }) => list))).find(({ name }) => name === "warehouse")
+    (await run(Effect.flatMap(Checkpoints, ({ list }) => list()))).find(({ name }) => name === "warehouse")
   const before = await exporters()
   const advance = (from: string | null, to: string) => maria("PUT /v1/checkpoints/warehouse", { from, to })
   expect((await maria("GET /v1/checkpoints/warehouse")).body.cursor).toBeNull()

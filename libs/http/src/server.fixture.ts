@@ -65,7 +65,7 @@ export const serve = async (config: CountersignConfig = {}) => {
     const token = await run(
       Effect.flatMap(TokenService, (tokens) => tokens.create(operator, { principal: { type, id }, ...more }))
     )
-    const revoke = () => run(Effect.flatMap(TokenService, (tokens) => tokens.revoke(operator, token.id)))
+    const revoke = () => run(Effect.flatMap(TokenService, (tokens) => tokens.revoke(operator, { tokenId: token.id })))
     return Object.assign(sender(token.secret), { id: token.id, secret: token.secret, revoke })
   }
 

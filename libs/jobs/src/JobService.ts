@@ -47,7 +47,7 @@ export const JobQuery = Schema.Struct({
 })
 export type JobQuery = typeof JobQuery.Encoded
 
-const RetryInput = Schema.Struct({ id: Identifier, comment: maybe(Summary) })
+const RetryInput = Schema.Struct({ jobId: Identifier, comment: maybe(Summary) })
 export type RetryInput = typeof RetryInput.Encoded
 
 export interface JobServiceShape {
@@ -90,7 +90,7 @@ const make = Effect.gen(function* () {
   const retry: JobServiceShape["retry"] = (context, input) =>
     Effect.gen(function* () {
       const caller = yield* callers.admit(context)
-      const { id, comment } = yield* decodeRetry(input)
+      const { jobId: id, comment } = yield* decodeRetry(input)
       const [job] = isJobId(id)
         ? yield* database.query<Job>(
             `update ${jobs} set attempts = 0, run_at = now(), updated_at = now() from ${tasks}

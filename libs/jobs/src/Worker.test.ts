@@ -28,8 +28,8 @@ it("stops a job that takes too long, lists it once it has no attempts left, and 
   const jobs = await run(JobService)
   await run(declare)
   const { id } = (await run(jobs.list({ status: "waiting" }))).data[0]!
-  expect(await fail(jobs.retry(user(), { id }))).toMatchObject({ _tag: "NotFound" })
-  expect(await fail(jobs.retry(user(), { id: "1; --" }))).toMatchObject({ _tag: "NotFound" })
+  expect(await fail(jobs.retry(user(), { jobId: id }))).toMatchObject({ _tag: "NotFound" })
+  expect(await fail(jobs.retry(user(), { jobId: "1; --" }))).toMatchObject({ _tag: "NotFound" })
   await run(query("update countersign_jobs._private_jobs set attempts = max_attempts - 1"))
 
   expect((await fail(runOnce)).message).toContain("The job took longer than 1s.")
@@ -38,7 +38,7 @@ it("stops a job that takes too long, lists it once it has no attempts left, and 
     { id, status: "failed", lastError: "The job took longer than 1s.", ids: { payloadId: expect.any(String) } }
   ])
 
-  expect(await run(jobs.retry(user("ops"), { id, comment: "Fixed." }))).toMatchObject({ status: "waiting" })
+  expect(await run(jobs.retry(user("ops"), { jobId: id, comment: "Fixed." }))).toMatchObject({ status: "waiting" })
   await run(runOnce)
   expect(await run(query("select from countersign_jobs.jobs"))).toEqual([])
   expect(await run(entries({ actionName: "countersign.job.retried" }))).toMatchObject([

@@ -39,10 +39,10 @@ const selection = {
 export const ReadPayloadsInput = Schema.Struct({ ...selection, reasonCode: Identifier })
 export type ReadPayloadsInput = typeof ReadPayloadsInput.Encoded
 
-export const RedactInput = Schema.Struct({ ...selection, redact: Redaction, reason: maybe(Summary) })
+export const RedactInput = Schema.Struct({ ...selection, redact: Redaction, comment: maybe(Summary) })
 export type RedactInput = typeof RedactInput.Encoded
 
-export const EraseInput = Schema.Struct({ subject: Subject, reason: maybe(Summary) })
+export const EraseInput = Schema.Struct({ subject: Subject, comment: maybe(Summary) })
 export type EraseInput = typeof EraseInput.Encoded
 
 export const HoldInput = Schema.Struct({ subject: Subject, reason: Identifier })
@@ -68,7 +68,7 @@ export const contentsOf = (reference: PayloadReference, retained: Retained): Pay
 type Refused = AuthorizationDenied | InvalidInput | Unavailable
 type Method<Input, A, E = never> = (context: RequestContext, input: Input) => Effect.Effect<A, Refused | E>
 
-/** Reasons stay in the ledger for good. None of these joins the caller's transaction. */
+/** Reasons and comments stay in the ledger for good. None of these joins the caller's transaction. */
 export interface PayloadServiceShape {
   /** Needs the scope `action-ledger:payloads`, and is recorded as a sensitive read before it returns. */
   readonly read: Method<ReadPayloadsInput, ReadonlyArray<PayloadContents>, NotFound>
@@ -151,19 +151,19 @@ const make = Effect.gen(function* () {
         return references.map((reference, at) => contentsOf(reference, found[at] as Retained))
       })
     ),
-    redact: method("redact", RedactInput, (caller, { entryId, payloadKind, redact: how, reason = null }) =>
+    redact: method("redact", RedactInput, (caller, { entryId, payloadKind, redact: how, comment = null }) =>
       Effect.gen(function* () {
         const { entry, references } = yield* select(caller, entryId, payloadKind)
         const ids = references.flatMap((reference) => idOf(reference) ?? [])
         const author = { ...authorOf(caller), causationActionId: entry.id }
         const refusal = Effect.fail(onHold(`A payload of entry ${entry.id}`))
         // In the order in which erasure and rotation lock rows.
-        const outcomes = yield* redact(author, ids.sort(), how, { cause: "request", reason }, refusal)
+        const outcomes = yield* redact(author, ids.sort(), how, { cause: "request", reason: comment }, refusal)
         return outcomes.filter((outcome) => outcome === "done").length
       })
     ),
-    erase: method("erase", EraseInput, (caller, { subject, reason = null }) =>
-      erase(authorOf(caller), subject, reason)
+    erase: method("erase", EraseInput, (caller, { subject, comment = null }) =>
+      erase(authorOf(caller), subject, comment)
     ),
     hold: method("hold", HoldInput, (caller, input) =>
       Effect.map(change(caller, input, true), (hold) => hold as LegalHold)

@@ -37,7 +37,7 @@ const issue = command({
     advisory: toggle("advisory", "Make the scope not exclusive, so that it limits nothing."),
     role: flag("role", "NAME", "orchestrator, auditor, or by default coordinator.", Identifier),
     session: flag("issuer", "NAME", "The issuer's session. The default is cli.", Identifier),
-    ttl: durationFlag("lifetime", "The default is 15m."),
+    lifetime: durationFlag("lifetime", "The default is 15m."),
     sequence: wholeFlag("sequence", "Use this sequence, not the next. Repeating one blocks the worker."),
     policyAuthority: authorityFlag,
     secretFile: secretFlag

@@ -3,11 +3,10 @@ import { type Erasure, PayloadService, remainsOf } from "@countersign/payloads"
 import { Effect, Option, Schedule } from "effect"
 import { argument, type Leaf, ledgerCommand } from "../Commands.js"
 import { WrongUsage } from "../Failure.js"
-import { durationFlag, toggle } from "../Flags.js"
+import { commentFlag, durationFlag, toggle } from "../Flags.js"
 import { count } from "../Layout.js"
 import { confirm, operatorContext, yesFlag } from "../Operator.js"
 import { tell } from "../Output.js"
-import { reasonFlag } from "./payloads.js"
 
 const display = ({ subject, erased, held, pending, complete }: Erasure): string =>
   [
@@ -25,7 +24,7 @@ export const erase: Leaf = ledgerCommand({
   summary: "Destroy the contents of all of a subject's payloads.",
   parameters: {
     subject: argument("SUBJECT", "As TYPE:ID, such as person:123."),
-    reason: reasonFlag,
+    comment: commentFlag,
     wait: toggle("wait", "Wait for the worker to remove what is left in the bucket."),
     timeout: durationFlag("timeout", "How long --wait waits. The default is 5m."),
     yes: yesFlag

@@ -31,7 +31,7 @@ const list = ledgerCommand({
 const retry = ledgerCommand({
   name: "retry",
   summary: "Give a failed or retrying job all of its attempts again, starting now.",
-  parameters: { id: argument("ID", "The id of the job."), comment: commentFlag },
+  parameters: { jobId: argument("ID", "The id of the job."), comment: commentFlag },
   run: (input, common) =>
     Effect.gen(function* () {
       const job = yield* (yield* JobService).retry(yield* operatorContext(common), input)

@@ -38,7 +38,7 @@ it("shows, redacts, holds and erases payloads, and rotates their key", async () 
 
   const waiting = begin(["erase", "person:3", "--yes", "--wait"])
   const [shown, refused, holds] = await Promise.all([
-    run(["payloads", "show", entry.id, "--reason", "audit"]),
+    run(["payloads", "show", entry.id, "--reason-code", "audit"]),
     run(["erase", "person:2", "--yes"]),
     json(["payloads", "holds"])
   ])

@@ -1,23 +1,24 @@
 import { scopes } from "@countersign/access"
-import { Identifier, inert, Summary } from "@countersign/model"
+import { Identifier, inert } from "@countersign/model"
 import { type LegalHold, type PayloadContents, PayloadService } from "@countersign/payloads"
 import { Effect, Schema, String as Strings } from "effect"
 import { argument, type Group, ledgerCommand } from "../Commands.js"
 import { WrongUsage } from "../Failure.js"
-import { type Flag, flag, pageFlags, required, toggle } from "../Flags.js"
+import { commentFlag, flag, pageFlags, required, toggle } from "../Flags.js"
 import { count, paged } from "../Layout.js"
 import { confirm, operatorContext, yesFlag } from "../Operator.js"
 import { contentsText } from "../Views.js"
 
-const forGood = "Why. It is kept in the ledger for good."
-export const reasonFlag: Flag<string> = flag("reason", "TEXT", forGood, Summary)
-const neededReason = required(flag("reason", "TEXT", forGood, Identifier))
+const why = "Required: why. It is kept in the ledger for good."
 
 const selection = {
   entryId: argument("ENTRY", "The id of the entry."),
   payloadKind: flag("kind", "KIND", "Only its payloads of this kind, such as command_input.", Identifier)
 }
-const holdParameters = { subject: argument("SUBJECT", "As TYPE:ID, such as person:123."), reason: neededReason }
+const holdParameters = {
+  subject: argument("SUBJECT", "As TYPE:ID, such as person:123."),
+  reason: required(flag("reason", "TEXT", why, Identifier))
+}
 
 const display = (payload: PayloadContents): string =>
   `${inert(payload.reference.payloadKind)}:\n${contentsText(payload)}`
@@ -25,7 +26,7 @@ const display = (payload: PayloadContents): string =>
 const show = ledgerCommand({
   name: "show",
   summary: "Show the contents of an entry's payloads. This is recorded as a sensitive read.",
-  parameters: { ...selection, reasonCode: neededReason },
+  parameters: { ...selection, reasonCode: required(flag("reason-code", "CODE", why, Identifier)) },
   run: (input, common) =>
     Effect.gen(function* () {
       const context = { ...(yield* operatorContext(common)), scopes: [scopes.payloads] }
@@ -48,7 +49,7 @@ const redact = ledgerCommand({
     ),
     shred: toggle("shred", "Destroy the data key."),
     tombstone: toggle("tombstone", "Destroy the data key, and remove the ciphertext."),
-    reason: reasonFlag,
+    comment: commentFlag,
     yes: yesFlag
   },
   run: ({ fields, shred, tombstone, yes, ...input }, common) =>

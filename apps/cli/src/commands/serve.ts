@@ -36,7 +36,7 @@ const consoleToken = (
         scopes: [...new Set([own.read, own.approve, own.payloads, own.operate, ...ofApprovers])],
         lifetime: "7 days"
       }),
-      ({ id }) => Effect.ignore(tokens.revoke(operator, id))
+      ({ id }) => Effect.ignore(tokens.revoke(operator, { tokenId: id }))
     )
     return secret
   })

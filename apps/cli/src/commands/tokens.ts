@@ -16,7 +16,7 @@ const create = ledgerCommand({
     actorType: flag("actor-type", "NAME", "staff, for the ledger's own tools and routes.", Identifier),
     scopes: scopesFlag("None by default, or all of its delegation's."),
     lifetime: durationFlag("lifetime", "Such as 12h or 90d. The default is 30d."),
-    delegationId: flag("delegation", "ID", "Act under this delegation.", Identifier),
+    delegationId: flag("delegation-id", "ID", "Act under this delegation.", Identifier),
     workerSession: flag("worker", "ID", "With --task, bind it to a control session.", Identifier),
     task: flag("task", "ID", "The task of that session.", Identifier)
   },
@@ -55,10 +55,10 @@ const list = ledgerCommand({
 const revoke = ledgerCommand({
   name: "revoke",
   summary: "Stop a token from its next request on.",
-  parameters: { id: argument("ID", "The id of the token, which starts with tok_.") },
-  run: ({ id }, common) =>
+  parameters: { tokenId: argument("ID", "The id of the token, which starts with tok_.") },
+  run: (input, common) =>
     Effect.gen(function* () {
-      const token = yield* (yield* TokenService).revoke(yield* operatorContext(common), id)
+      const token = yield* (yield* TokenService).revoke(yield* operatorContext(common), input)
       return { json: token, text: `Revoked ${token.id}.` }
     })
 })

@@ -14,7 +14,7 @@ export const serving: Effect.Effect<string, unknown, CountersignHttp | TokenServ
     const url = yield* Effect.orElse(http.listen({ port }), () => http.listen({ port: 0 }))
     const lend = (input: TokenInput) =>
       Effect.acquireRelease(tokens.create(manager, { ...input, lifetime: "12 hours" }), ({ id }) =>
-        Effect.ignore(tokens.revoke(manager, id))
+        Effect.ignore(tokens.revoke(manager, { tokenId: id }))
       )
     const { secret } = yield* lend({ principal: { type: "agent", id: "your-agent" }, scopes: agent.scopes })
     const reader = yield* lend({

@@ -48,7 +48,7 @@ export const envelopes: Handlers<"envelopes", EnvelopeLedger> = HttpApiBuilder.g
               ...wish,
               targetWorkerSession: workerSession,
               targetTask: task,
-              ttl: seconds(lifetimeSeconds)
+              lifetime: seconds(lifetimeSeconds)
             })
             return { ...envelope, wire: serialize(envelope) }
           }).pipe(Effect.provide(ledger.stores(context)))

@@ -9,7 +9,7 @@ export const jobs: Handlers<"jobs", JobService> = HttpApiBuilder.group(api, "job
     handlers
       .handle("list", ({ urlParams }) => asCaller(() => service.list(urlParams)))
       .handle("retry", ({ path, payload }) =>
-        asCaller(({ context }) => service.retry(context, { ...payload, id: path.id }))
+        asCaller(({ context }) => service.retry(context, { ...payload, jobId: path.id }))
       )
   )
 )

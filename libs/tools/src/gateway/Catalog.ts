@@ -52,7 +52,7 @@ const anyObject = (raw: Json): Effect.Effect<Json, InvalidInput> =>
 
 const select = (site: Site, offer: Offer): Either.Either<Selection, string> => {
   const { upstream, label } = site
-  const { targetField, targetType = label } = settingsOf(upstream, offer.name)
+  const { commandTargetField, targetType = label } = settingsOf(upstream, offer.name)
   const rule = ruleFor(upstream, offer.name, offer.nature)
   const tool = makeTool(
     {
@@ -61,7 +61,7 @@ const select = (site: Site, offer: Offer): Either.Either<Selection, string> => {
       scopes: upstream.scopes ?? [],
       action: {
         ...rule,
-        ...(targetField ? { targetType, commandTargetField: targetField } : { targetType: "mcp_server" }),
+        ...(commandTargetField ? { targetType, commandTargetField } : { targetType: "mcp_server" }),
         name: offer.actionName,
         package: label,
         capability: { id: offer.actionName, version: offer.version }
@@ -74,7 +74,7 @@ const select = (site: Site, offer: Offer): Either.Either<Selection, string> => {
         decode: anyObject
       },
       output: outputCodec(undefined),
-      resolveTarget: targetField ? undefined : () => Effect.succeed(label),
+      resolveTarget: commandTargetField ? undefined : () => Effect.succeed(label),
       ready: site.ready,
       outlastsDeadline: true,
       lostTrack: (error) => error instanceof Unanswered,

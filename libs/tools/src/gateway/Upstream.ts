@@ -14,8 +14,8 @@ export interface UpstreamToolConfig {
   /** A read's result is not kept, and it never has an unknown outcome. The default is `execute`. */
   readonly kind?: "read" | "create" | "update" | "delete" | "execute"
   /** The argument that holds the target's id. Without it, the target is the upstream server. */
-  readonly targetField?: string
-  /** Only with `targetField`. The default is the upstream's name. */
+  readonly commandTargetField?: string
+  /** Only with `commandTargetField`. The default is the upstream's name. */
   readonly targetType?: string
   readonly timeout?: Duration.DurationInput
 }
@@ -74,14 +74,16 @@ const ToolFields = Schema.Struct({
   risk: optional(Risk),
   policy: optional(PolicyFields),
   kind: optional(Schema.Literal("read", "create", "update", "delete", "execute")),
-  targetField: optional(Identifier),
+  commandTargetField: optional(Identifier),
   targetType: optional(Identifier),
   timeout: optional(UpstreamTimeout)
 }).pipe(
   Schema.filter(
     (tool) => !(tool.policy && tool.approval === "never") || ownWords("has a policy but needs no approval")
   ),
-  Schema.filter((tool) => !tool.targetType || !!tool.targetField || ownWords("has a targetType but no targetField"))
+  Schema.filter(
+    (tool) => !tool.targetType || !!tool.commandTargetField || ownWords("has a targetType but no commandTargetField")
+  )
 )
 
 const Fields = Schema.Struct({

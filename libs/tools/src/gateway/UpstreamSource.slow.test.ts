@@ -34,7 +34,7 @@ it("serves what it can of an odd list, and passes results on as they are", async
     ...upstream.config,
     allow: ["lo*"],
     hide: ["secret"],
-    tools: { edit: { risk: "critical", targetField: "id", targetType: "row", policy: { quorum: 2 } } }
+    tools: { edit: { risk: "critical", commandTargetField: "id", targetType: "row", policy: { quorum: 2 } } }
   })
 
   const listed = await list()

@@ -90,7 +90,8 @@ it.each(pairs)("waits with progress, for the $version client over $transport", a
   await call("refund", { invoice: "i1", amount: 4, _control: { waitSeconds: 0.2 } })
   await run(approve(abandoned))
 
-  const revokeAndApprove = (id) => Effect.zipRight(Effect.delay(tokens.revoke(user(), token.id), 300), approve(id))
+  const revokeAndApprove = (id) =>
+    Effect.zipRight(Effect.delay(tokens.revoke(user(), { tokenId: token.id }), 300), approve(id))
   expect((await meanwhile(6, revokeAndApprove)).error.message).toContain("revoked")
   expect(await run(refunded)).toEqual([1])
 })
