@@ -1,8 +1,15 @@
-import { Either } from "effect"
-import { expect, it } from "vitest"
+import { mkdtempSync, rmSync, writeFileSync } from "node:fs"
+import { tmpdir } from "node:os"
+import { join } from "node:path"
+import * as NodeContext from "@effect/platform-node/NodeContext"
+import { Effect, Either } from "effect"
+import { expect, it, onTestFinished } from "vitest"
 import { arrange, split } from "./Arguments.js"
 import { approvals } from "./commands/approvals.js"
 import { entries, timeline } from "./commands/entries.js"
+import { exportEntries } from "./commands/export.js"
+import { verify } from "./commands/verify.js"
+import { readNoteFile } from "./Evidence.js"
 
 const root = { name: "countersign", summary: "", commands: [entries, timeline, approvals] }
 
@@ -28,4 +35,26 @@ it.each([
   ["entries list --org a --organization-id b", "--organization-id is given twice. It takes one ID."]
 ])("reads %s", (line, expected) => {
   expect(read(line)).toBe(expected)
+})
+
+it.each([
+  ["--webhook nowhere", exportEntries, "--webhook must be an http or https URL."],
+  ["--key junk", verify, "A public key must be"],
+  ["--bundle bundle.json", verify, "Give --key"]
+])("takes %s for wrong usage, before it opens anything", async (line, { run }, message) => {
+  const failure = await Effect.runPromise(Effect.flip(Effect.provide(run(line.split(" ")), NodeContext.layer)))
+  expect(failure).toMatchObject({ _tag: "WrongUsage", message: expect.stringContaining(message) })
+})
+
+it("reads a checkpoint as text or in JSON, but not out of a bundle", async () => {
+  const folder = mkdtempSync(join(tmpdir(), "countersign-"))
+  onTestFinished(() => rmSync(folder, { recursive: true }))
+  const kept = (text: string) => {
+    writeFileSync(join(folder, "kept"), text)
+    return Effect.runPromise(readNoteFile(join(folder, "kept")))
+  }
+  const checkpoint = "log\n0\nroot\n"
+  const bundle = JSON.stringify({ checkpoint, entries: [] })
+  expect([await kept(checkpoint), await kept(JSON.stringify({ checkpoint }))]).toEqual([checkpoint, checkpoint])
+  expect(await kept(bundle)).toBe(bundle)
 })

@@ -1,7 +1,7 @@
 import { readFile, stat } from "node:fs/promises"
 import { errorText, formatBytes, InvalidInput } from "@countersign/model"
 import { bundleBytes, noteBytes } from "@countersign/proof"
-import { Effect } from "effect"
+import { Effect, Option, Schema } from "effect"
 
 export const unreadable =
   (path: string) =>
@@ -17,7 +17,14 @@ const readText = (path: string, mostBytes: number): Effect.Effect<string, Invali
     catch: unreadable(path)
   })
 
-export const readNoteFile = (path: string): Effect.Effect<string, InvalidInput> => readText(path, noteBytes)
+// No other member is allowed, or a bundle could be given as the checkpoint that vouches for it.
+const fromJson = Schema.decodeUnknownOption(Schema.parseJson(Schema.Struct({ checkpoint: Schema.String })), {
+  onExcessProperty: "error"
+})
+
+/** A checkpoint as text, or as `--json`, the HTTP API and a webhook give it. */
+export const readNoteFile = (path: string): Effect.Effect<string, InvalidInput> =>
+  Effect.map(readText(path, noteBytes), (text) => Option.getOrUndefined(fromJson(text))?.checkpoint ?? text)
 
 /** With room for the indentation that a bundle's own limit does not count. */
 export const readJsonFile = (path: string): Effect.Effect<unknown, InvalidInput> =>

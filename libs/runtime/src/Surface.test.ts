@@ -45,7 +45,7 @@ it("has the exports of the committed report", async () => {
   const isOurs = ({ declarations }: ts.Symbol) => !declarations?.[0].getSourceFile().fileName.includes("node_modules")
   const members = (type: ts.Type, prefix = "") =>
     (type.isUnion() ? [] : type.getProperties())
-      .filter((member) => isOurs(member) && !member.name.startsWith("__@"))
+      .filter((member) => isOurs(member) && !member.name.startsWith("__@") && member.name !== "prototype")
       .map(
         (member) =>
           `  ${prefix}${member.name}${member.flags & ts.SymbolFlags.Optional ? "?" : ""}: ${show(checker.getTypeOfSymbol(member))}`

@@ -1,9 +1,16 @@
 import { createReadStream } from "node:fs"
 import { inert } from "@countersign/model"
-import { checkBundle, checkConsistency, checkExport, type LogCheckpoint, type Trust } from "@countersign/proof"
+import {
+  checkBundle,
+  checkConsistency,
+  checkExport,
+  type LogCheckpoint,
+  type Trust,
+  trustedKeys
+} from "@countersign/proof"
 import { coreLayer } from "@countersign/runtime"
 import { ProofService, type Verification } from "@countersign/sealing"
-import { Effect, Schema } from "effect"
+import { Effect, Either, Schema } from "effect"
 import { command, type Leaf } from "../Commands.js"
 import { readJsonFile, readNoteFile, unreadable } from "../Evidence.js"
 import { type Failure, WrongUsage } from "../Failure.js"
@@ -70,7 +77,9 @@ const display = (found: Verification, trust: Trust): Result => {
   const unnamed = found.differences - found.findings.filter(({ problem }) => problem !== "log").length
   const lines = found.ok
     ? [
-        `Verified ${entries(found.sealed)} against the log.`,
+        found.sealed + found.unsealed > 0
+          ? `Verified ${entries(found.sealed)} against the log.`
+          : "This ledger is empty. If you meant another, check DATABASE_URL or COUNTERSIGN_DATA_DIR.",
         found.checkpoint && about("stored checkpoint", found.checkpoint, trust),
         found.kept && about("kept checkpoint", found.kept, trust),
         found.unsealed > 0 && `Nothing is proved of the ${entries(found.unsealed)} that a worker has yet to seal.`,
@@ -108,6 +117,12 @@ export const verify: Leaf = command({
     Effect.gen(function* () {
       const [first, second] = Object.entries(files).filter(([, path]) => path !== undefined)
       if (second) return yield* new WrongUsage({ message: "Give only one of --bundle, --consistency and --export." })
+      // Status 1 is the alarm, so a mistake in what to trust must not raise it.
+      yield* Either.mapLeft(trustedKeys({ keys }), ({ message }) => new WrongUsage({ message }))
+      if (first && first[0] !== "export" && keys === undefined && kept === undefined) {
+        const message = "Anyone could have made this evidence. Give --key, or a --checkpoint that you trust."
+        return yield* new WrongUsage({ message })
+      }
       const trust = { keys, checkpoint: kept === undefined ? undefined : yield* readNoteFile(kept) }
       return yield* first ? offline[first[0] as keyof typeof offline](first[1] as string, trust) : inDatabase(trust)
     })
