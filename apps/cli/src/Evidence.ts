@@ -1,4 +1,4 @@
-import { readFile, stat } from "node:fs/promises"
+import { readWhole } from "@countersign/files"
 import { errorText, formatBytes, InvalidInput } from "@countersign/model"
 import { bundleBytes, noteBytes } from "@countersign/proof"
 import { Effect, Option, Schema } from "effect"
@@ -8,14 +8,13 @@ export const unreadable =
   (error: unknown): InvalidInput =>
     new InvalidInput({ message: `Cannot read ${path}: ${errorText(error)}.` })
 
-const readText = (path: string, mostBytes: number): Effect.Effect<string, InvalidInput> =>
+const readText = (path: string, read: (path: string) => Promise<Buffer>): Effect.Effect<string, InvalidInput> =>
   Effect.tryPromise({
-    try: async () => {
-      if ((await stat(path)).size > mostBytes) throw new Error(`it is past the limit of ${formatBytes(mostBytes)}`)
-      return new TextDecoder("utf-8", { fatal: true }).decode(await readFile(path))
-    },
+    try: async () => new TextDecoder("utf-8", { fatal: true }).decode(await read(path)),
     catch: unreadable(path)
   })
+
+const readNote = (path: string): Promise<Buffer> => readWhole(path, noteBytes)
 
 // No other member is allowed, or a bundle could be given as the checkpoint that vouches for it.
 const fromJson = Schema.decodeUnknownOption(Schema.parseJson(Schema.Struct({ checkpoint: Schema.String })), {
@@ -24,11 +23,29 @@ const fromJson = Schema.decodeUnknownOption(Schema.parseJson(Schema.Struct({ che
 
 /** A checkpoint as text, or as `--json`, the HTTP API and a webhook give it. */
 export const readNoteFile = (path: string): Effect.Effect<string, InvalidInput> =>
-  Effect.map(readText(path, noteBytes), (text) => Option.getOrUndefined(fromJson(text))?.checkpoint ?? text)
+  Effect.map(readText(path, readNote), (text) => Option.getOrUndefined(fromJson(text))?.checkpoint ?? text)
 
-/** With room for the indentation that a bundle's own limit does not count. */
+const [space, backslash, u] = [0x20, 0x5c, 0x75]
+
+/** No more than the size of the same JSON with no indentation and no needless escapes. */
+const compactSize = (json: Buffer): number => {
+  let size = 0
+  for (let at = 0; at < json.length; at++) {
+    if (json[at] === backslash) at += json[at + 1] === u ? 5 : 1
+    if ((json[at] as number) > space) size++
+  }
+  return size
+}
+
+/** A bundle's limit counts only its entries, written compactly. Parsing takes many times the size, so it comes after. */
+const readEvidence = async (path: string): Promise<Buffer> => {
+  const bytes = await readWhole(path, 4 * bundleBytes)
+  if (compactSize(bytes) <= bundleBytes + 2 * noteBytes) return bytes
+  throw new Error(`it is past the limit of ${formatBytes(bundleBytes)}, not counting indentation`)
+}
+
 export const readJsonFile = (path: string): Effect.Effect<unknown, InvalidInput> =>
-  Effect.tryMap(readText(path, 4 * bundleBytes), {
+  Effect.tryMap(readText(path, readEvidence), {
     try: (text): unknown => JSON.parse(text),
     catch: () => new InvalidInput({ message: `${path} is not valid JSON.` })
   })

@@ -1,6 +1,6 @@
-import { open, readFile, rename, rm } from "node:fs/promises"
+import { open, rename, rm } from "node:fs/promises"
 import { dirname } from "node:path"
-import { errorText, Unavailable } from "@countersign/model"
+import { errorText, formatBytes, readAtMost, Unavailable } from "@countersign/model"
 import { Effect, Predicate } from "effect"
 
 /** Uninterruptible, since work that went on after an interruption would go on after its lock was released. */
@@ -16,8 +16,26 @@ export const unlessMissing = (error: unknown): undefined => {
   if (!Predicate.hasProperty(error, "code") || error.code !== "ENOENT") throw error
 }
 
-export const readIfThere = (path: string): Effect.Effect<string | undefined, Unavailable> =>
-  onDisk("read", path, () => readFile(path, "utf8").catch(unlessMissing))
+export class PastLimit extends Error {}
+
+/** Rejects with `PastLimit` rather than hold more than `mostBytes`, even of a pipe, which tells no size beforehand. */
+export const readWhole = async (path: string, mostBytes: number): Promise<Buffer> => {
+  const file = await open(path)
+  try {
+    const stats = await file.stat()
+    if (stats.size <= mostBytes) {
+      const bytes = await (stats.isFile() ? file.readFile() : readAtMost(file.createReadStream(), mostBytes + 1))
+      if (bytes.length <= mostBytes) return bytes
+    }
+    throw new PastLimit(`it is past the limit of ${formatBytes(mostBytes)}`)
+  } finally {
+    await file.close()
+  }
+}
+
+/** For a file of a few lines, such as a key or a checkpoint. Undefined if there is none. */
+export const readShortText = async (path: string): Promise<string | undefined> =>
+  (await readWhole(path, 64 * 1024).catch(unlessMissing))?.toString()
 
 export const syncDirectory = async (path: string): Promise<void> => {
   const directory = await open(path)

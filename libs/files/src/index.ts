@@ -1,3 +1,3 @@
-export { FileError, tryLock } from "./FileLock.js"
+export { tryLock } from "./FileLock.js"
 export { ownSecret } from "./OwnSecret.js"
 export * from "./WholeFile.js"

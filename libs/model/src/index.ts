@@ -1,4 +1,5 @@
 export * from "./Action.js"
+export * from "./Bytes.js"
 export * from "./Caller.js"
 export * from "./Decode.js"
 export * from "./Entry.js"

@@ -1,4 +1,4 @@
-import { errorText, Unavailable } from "@countersign/model"
+import { errorText, readAtMost, Unavailable } from "@countersign/model"
 import { Duration, Effect, Either, Predicate } from "effect"
 
 export interface Answer {
@@ -32,16 +32,6 @@ const retryAfterOf = (header: string | null): number | undefined => {
   return seconds >= 0 ? Math.min(seconds, Duration.toSeconds("1 hour")) : undefined
 }
 
-const read = async ({ body }: Response, mostBytes: number): Promise<Buffer> => {
-  const chunks: Array<Uint8Array> = []
-  let size = 0
-  for await (const chunk of body ?? []) {
-    chunks.push(chunk)
-    if ((size += chunk.length) >= mostBytes) break
-  }
-  return Buffer.concat(chunks, Math.min(size, mostBytes))
-}
-
 /**
  * One attempt at a request. A redirect is a failure, since following it would hand entries to another host. A failure
  * names only the host, and carries `Retry-After`, up to an hour, as `retryAfterSeconds`.
@@ -51,7 +41,7 @@ export const send = (url: URL, init: RequestInit, options: SendOptions = {}): Ef
   return Effect.tryPromise({
     try: async (signal) => {
       const response = await fetch(url, { ...init, redirect: "manual", signal })
-      return { response, body: await read(response, mostBytes) }
+      return { response, body: await readAtMost(response.body ?? [], mostBytes) }
     },
     // An error with no cause is about the request itself, and may quote a header.
     catch: (error) =>

@@ -1,7 +1,13 @@
 import { resolve } from "node:path"
 import type { CallError } from "@countersign/actions"
 import { ApprovalService, PendingLimit } from "@countersign/approvals"
-import { ApprovalRequired, type InvalidConfig, type RequestContext, type Unavailable } from "@countersign/model"
+import {
+  ApprovalRequired,
+  type InvalidConfig,
+  type InvalidInput,
+  type RequestContext,
+  type Unavailable
+} from "@countersign/model"
 import { defaultDataDir } from "@countersign/sql"
 import {
   combineSources,
@@ -68,7 +74,7 @@ export const serveGateway = ({
   owner,
   context,
   wait
-}: GatewayOptions): Effect.Effect<void, InvalidConfig | Unavailable> =>
+}: GatewayOptions): Effect.Effect<void, InvalidConfig | InvalidInput | Unavailable> =>
   Effect.gen(function* () {
     // This process's environment is what the client's settings meant for the upstream.
     const inherited = withoutOurs(process.env)

@@ -1,5 +1,5 @@
 // Where checkpoints are published, so that a copy lies beyond the database owner's reach.
-import { readIfThere, replaceFile } from "@countersign/files"
+import { onDisk, readShortText, replaceFile } from "@countersign/files"
 import { derivedId, type InvalidConfig, Span, type Unavailable } from "@countersign/model"
 import { bucket, type BucketOptions, webhook, type WebhookOptions } from "@countersign/outbound"
 import { type Duration, Effect, Either, Schema } from "effect"
@@ -34,7 +34,7 @@ export interface Outlet {
 const toFile = (path: string): Outlet => ({
   name: "file",
   publish: (note) => replaceFile(path, note, 0o644),
-  latest: readIfThere(path)
+  latest: onDisk("read", path, () => readShortText(path))
 })
 
 const toBucket = (options: BucketOptions): Either.Either<Outlet, InvalidConfig> =>

@@ -1,6 +1,6 @@
 import { createReadStream } from "node:fs"
 import { type Decision, envelopeLimits, EnvelopeSession, loadSecrets, type SessionConfig } from "@countersign/envelope"
-import { errorJson, errorText, Identifier, InvalidInput } from "@countersign/model"
+import { errorJson, errorText, Identifier, InvalidInput, readAtMost } from "@countersign/model"
 import { EnvelopeLedger } from "@countersign/sessions"
 import * as Args from "@effect/cli/Args"
 import { Effect, Either, Option } from "effect"
@@ -14,15 +14,7 @@ import { authorityFlag, inDatabase, inPlace, listFlag, placeFlags, secretFlag, w
 /** Stops once past the limit, which is enough for the session to refuse it. */
 const readInput = (file: string): Effect.Effect<Buffer, InvalidInput> =>
   Effect.tryPromise({
-    try: async () => {
-      const chunks: Array<Buffer> = []
-      let size = 0
-      for await (const chunk of (file === "-" ? process.stdin : createReadStream(file)) as AsyncIterable<Buffer>) {
-        chunks.push(chunk)
-        if ((size += chunk.length) > envelopeLimits.envelope) break
-      }
-      return Buffer.concat(chunks, Math.min(size, envelopeLimits.envelope + 1))
-    },
+    try: () => readAtMost(file === "-" ? process.stdin : createReadStream(file), envelopeLimits.envelope + 1),
     catch: (error) => new InvalidInput({ message: `Cannot read ${file}: ${errorText(error)}` })
   })
 

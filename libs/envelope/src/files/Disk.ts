@@ -1,6 +1,6 @@
-import { mkdir, open, rename, rm, stat } from "node:fs/promises"
+import { mkdir, rename, rm, stat } from "node:fs/promises"
 import { dirname, resolve } from "node:path"
-import { onDisk, replaceFile, syncDirectory, tryLock, unlessMissing } from "@countersign/files"
+import { onDisk, PastLimit, readWhole, replaceFile, syncDirectory, tryLock, unlessMissing } from "@countersign/files"
 import { Unavailable } from "@countersign/model"
 import { Duration, Effect, Option, Predicate, Schedule } from "effect"
 import { EnvelopeError } from "../Errors.js"
@@ -19,14 +19,9 @@ export const isMissing = (path: string): Effect.Effect<boolean, Unavailable> =>
 
 /** Undefined if there is no such file. */
 export const read = (path: string): Effect.Effect<Buffer | undefined, StoreError> =>
-  onDisk("read", path, async () => {
-    const file = await open(path).catch(unlessMissing)
-    try {
-      return file && ((await file.stat()).size > maxFileBytes ? null : await file.readFile())
-    } finally {
-      await file?.close()
-    }
-  }).pipe(Effect.filterOrFail(Predicate.isNotNull, () => corrupt(path, `It is ${tooLarge}`)))
+  onDisk("read", path, () =>
+    readWhole(path, maxFileBytes).catch((error) => (error instanceof PastLimit ? null : unlessMissing(error)))
+  ).pipe(Effect.filterOrFail(Predicate.isNotNull, () => corrupt(path, `It is ${tooLarge}`)))
 
 export const replace = (path: string, text: string): Effect.Effect<void, StoreError> =>
   Buffer.byteLength(text) > maxFileBytes

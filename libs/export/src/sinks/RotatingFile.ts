@@ -1,6 +1,7 @@
 import { existsSync } from "node:fs"
-import { type FileHandle, open, readFile, rename, writeFile } from "node:fs/promises"
+import { type FileHandle, open, rename, writeFile } from "node:fs/promises"
 import { dirname, extname } from "node:path"
+import { readShortText, syncDirectory } from "@countersign/files"
 import { positionOf } from "@countersign/ledger"
 import type { Entry, Position } from "@countersign/model"
 import { Option, Schema } from "effect"
@@ -18,11 +19,6 @@ export interface RotatingFile {
   /** Durably appends those of the entries that it does not have yet. After a failure, open the file again. */
   readonly append: (entries: ReadonlyArray<Entry>) => Promise<void>
   readonly close: () => Promise<void>
-}
-
-const syncFolder = async (path: string): Promise<void> => {
-  const folder = await open(dirname(path))
-  await folder.sync().finally(() => folder.close())
 }
 
 /** Cuts off half a line, whose entry will come again, and returns the last whole one. */
@@ -46,7 +42,7 @@ const setAside = async (path: string): Promise<void> => {
   let millis = Date.now()
   while (existsSync(nameAt(millis))) millis++
   await rename(path, nameAt(millis))
-  await syncFolder(path)
+  await syncDirectory(dirname(path))
 }
 
 const isAfter = ({ occurredAt, id }: Entry, last: Position | undefined): boolean =>
@@ -64,11 +60,9 @@ export const openRotatingFile = async (
   const save = async (last: Position | undefined): Promise<void> => {
     await writeFile(`${statePath}.new`, Schema.encodeSync(State)({ owner, last }), { flush: true })
     await rename(`${statePath}.new`, statePath)
-    await syncFolder(path)
+    await syncDirectory(dirname(path))
   }
-  const state = Option.getOrUndefined(
-    Schema.decodeUnknownOption(State)(existsSync(statePath) ? await readFile(statePath, "utf8") : "")
-  )
+  const state = Option.getOrUndefined(Schema.decodeUnknownOption(State)(await readShortText(statePath)))
   const headerBytes = Buffer.byteLength(format.header)
   let file = await open(path, "a+", 0o640)
   let size = 0
@@ -83,7 +77,7 @@ export const openRotatingFile = async (
     if ((await file.stat()).size === 0) await file.appendFile(format.header)
     // What a killed process wrote may not be on disk yet, and the checkpoint is about to pass it.
     await file.datasync()
-    await syncFolder(path)
+    await syncDirectory(dirname(path))
     size = (await file.stat()).size
   }
 
