@@ -1,8 +1,9 @@
 import { readFileSync } from "node:fs"
-import { anEntry, describeOnServer, serverDatabase, sqlOn, start } from "@countersign/testing"
-import { Checkpoints, Countersign, LedgerStore } from "countersign"
-import { Effect } from "effect"
-import { beforeAll, expect, it } from "vitest"
+import { anEntry, describeOnServer, serverDatabase, sqlOn, start, user } from "@countersign/testing"
+import { Checkpoints, Countersign, LedgerStore, Projections } from "countersign"
+import { openLedger } from "countersign/promises"
+import { Effect, Stream } from "effect"
+import { beforeAll, expect, it, onTestFinished } from "vitest"
 import { expectStoryToHold, storyTable } from "./story.fixture.js"
 
 const script = (name: string) => readFileSync(new URL(`../../../infra/${name}.sql`, import.meta.url), "utf8")
@@ -29,6 +30,30 @@ describeOnServer("database roles", () => {
   it("lets the application run the gate and the worker", async () => {
     await sqlOn(urls.admin, `${storyTable}; grant select, insert on effects to countersign_app`)
     await expectStoryToHold(urls.app)
+  })
+
+  it("lets the application do an operator's work", async () => {
+    const ledger = await openLedger({ databaseUrl: urls.app, masterKey: Buffer.alloc(32).toString("base64") })
+    onTestFinished(ledger.close)
+    const [owner, to] = [user("u1", { scopes: ["orders"] }), { type: "agent", id: "a1" } as const]
+    const attachments = [{ payloadKind: "text", contents: "gone", subjects: ["person:1"] }]
+    const { entry } = await ledger.append(anEntry(), { attachments })
+    const hold = { subject: "person:1", reason: "A dispute" }
+    await ledger.payloads.hold(owner, hold)
+    await ledger.payloads.release(owner, hold)
+    expect(await ledger.payloads.erase(owner, { subject: "person:1" })).toMatchObject({ erased: 1 })
+    await ledger.reversals.record(owner, { entryId: entry.id, outcome: "full" })
+    const { id: delegationId } = await ledger.delegations.grant(owner, { to, scopes: ["orders"] })
+    await ledger.delegations.revoke(owner, { delegationId })
+    await ledger.tokens.revoke(owner, (await ledger.tokens.create(owner, { principal: to })).id)
+    await ledger.envelopes.openSession(owner, { workerSession: "w", task: "t", secrets: "s", leaseGeneration: 1 })
+    await ledger.worker.runOnce()
+    expect(await ledger.proofs.verify()).toMatchObject({ ok: true })
+
+    await sqlOn(urls.admin, "delete from countersign.tokens")
+    const { run } = await start({}, { databaseUrl: urls.app })
+    const repaired = await run(Effect.flatMap(Projections, ({ rebuild }) => Stream.runCollect(rebuild)))
+    expect([...repaired]).toMatchObject([{ projection: "tokens", problem: "missing" }])
   })
 
   it("lets the reader list, tail and keep a checkpoint, but not append", async () => {

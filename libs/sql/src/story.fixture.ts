@@ -54,10 +54,10 @@ const create = defineTool({
 })
 
 /** Uses every part that touches the database, and checks the results. They must not depend on the way in. */
-export const expectStoryToHold = async (databaseUrl: string): Promise<void> => {
+export const expectStoryToHold = async (databaseUrl: string, maxConnections?: number): Promise<void> => {
   const path = join(scratchFolder(), "trail.jsonl")
   const config = { tools: [refund, lapse, create], exporters: [{ name: "trail", sink: jsonLinesFile(path) }] }
-  const { run, fail } = await start(config, { databaseUrl })
+  const { run, fail } = await start(config, { databaseUrl, maxConnections })
   const [gate, ledger, approvals, worker, sql] = await run(
     Effect.all([ToolActionPolicyGate, LedgerStore, ApprovalService, BackgroundWorker, SqlClient.SqlClient])
   )
