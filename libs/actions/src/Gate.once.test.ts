@@ -8,11 +8,13 @@ import {
   refunded,
   refundTool,
   runFixture,
-  start
+  start,
+  user
 } from "@countersign/testing"
 import { SqlClient } from "@effect/sql/SqlClient"
 import { Deferred, Effect, Fiber, Schema } from "effect"
 import { describe, expect, it } from "vitest"
+import { OutcomeService } from "./OutcomeService.js"
 import { defineTool } from "./Tool.js"
 
 const input = { invoice: "i1", amount: 10 }
@@ -106,6 +108,18 @@ it("replays although the handler changed its input and the caller reordered keys
   const send = (money) => call(agent(), "any", { data: { money }, id: "1" }, key)
   expect(await run(send({ currency: "EUR", amount: 1 }))).toMatchObject({ replayed: true })
   expect(await fail(send({ currency: "EUR", amount: 2 }))).toMatchObject({ code: "IDEMPOTENCY_CONFLICT" })
+})
+
+it.each([
+  ["a date", Schema.Date, ["2026-01-01T00:00:00.000Z", "2026-01-01T00:00:00.001Z"]],
+  ["a Map", Schema.Map({ key: Schema.String, value: Schema.Int }), [[["a", 1]], [["a", 2]]]],
+  ["a Set", Schema.Set(Schema.Int), [[1], [2]]]
+])("tells apart commands that differ only in %s that their schema made", async (_, data, [first, second]) => {
+  const input = Schema.Struct({ id: Schema.String, data })
+  const { run, fail } = await shop(anyInput(() => Effect.void, {}, { input }))
+  const send = (data) => call(agent(), "any", { id: "1", data }, key)
+  expect(await run(Effect.repeatN(send(first), 1))).toMatchObject({ replayed: true })
+  expect(await fail(send(second))).toMatchObject({ code: "IDEMPOTENCY_CONFLICT" })
 })
 
 it("replays a result through its output schema", async () => {
@@ -207,13 +221,18 @@ describe("an outside effect", () => {
 })
 
 describeOnServer("a process that dies after an outside effect", () => {
-  it("leaves an unknown outcome, which is never run again", async () => {
+  it("leaves an unknown outcome, which an operator resolves, and is never run again", async () => {
     const { run, fail, database } = await shop(refundTool())
     const died = await runFixture(new URL("./diesAfterEffect.fixture.ts", import.meta.url), database)
     expect(died.signal).toBe("SIGKILL")
     await expect
       .poll(() => fail(call(agent(), "refund", input, key)), { timeout: 20_000 })
       .toMatchObject({ code: "OUTCOME_UNKNOWN" })
+    const outcomes = await run(OutcomeService)
+    const [{ id: entryId }] = (await run(outcomes.unresolved())).data
+    await run(outcomes.resolve(user(), { entryId, outcome: "happened", reason: "It was paid.", confirmed: true }))
+    expect((await run(outcomes.unresolved())).data).toEqual([])
+    expect((await fail(call(agent(), "refund", input, key))).message).toContain("will not run again")
     expect(await run(refunded)).toEqual([10])
   })
 })

@@ -132,6 +132,7 @@ it("hides a request from other organizations", async () => {
     approvals.get(id, acme),
     approvals.review(user("u1", acme), { approvalId: id }),
     approve(id, user("u1", acme)),
+    deny(id, "No.", user("u1", acme)),
     approvals.cancel(user("u1", acme), { approvalId: id })
   ]) {
     expect(await fail(attempt)).toMatchObject({ code: "NOT_FOUND" })

@@ -1,4 +1,4 @@
-import { agent, call, describeOnServer, entries, query, runFixture, start } from "@countersign/testing"
+import { agent, call, describeOnServer, entries, query, runFixture, serverDatabase, start } from "@countersign/testing"
 import { SqlClient } from "@effect/sql/SqlClient"
 import { Effect } from "effect"
 import { expect, it } from "vitest"
@@ -7,8 +7,8 @@ import { people, personTool, tamper } from "./people.fixture.js"
 
 const create = (context = agent(), name = "Ada") => call(context, "create_person", { name }, { idempotencyKey: "k" })
 
-const office = async (options = {}) => {
-  const harness = await start({ tools: [personTool(options)] })
+const office = async (options = {}, database?) => {
+  const harness = await start({ tools: [personTool(options)] }, database)
   await harness.run(query("create table people (id serial primary key, name text)"))
   return harness
 }
@@ -145,19 +145,32 @@ describeOnServer("created commands that race", () => {
   })
 
   it("reads no more of the ledger when the principal has made 100,000 before", async () => {
-    const { run } = await office({
-      after: Effect.flatMap(SqlClient, (sql) =>
-        sql`select seq_tup_read + idx_tup_fetch as read from pg_stat_xact_user_tables where relname = 'entries'`.pipe(
-          Effect.tap(([{ read }]) => expect(Number(read)).toBeLessThan(10))
-        )
-      )
-    })
+    // One connection, which reports its counts when it is told to.
+    const { run } = await office({}, { databaseUrl: await serverDatabase(), maxConnections: 1 })
+    await run(query("alter table countersign.entries set (autovacuum_enabled = off)"))
+    const pagesSoFar = async () => {
+      await run(query("select pg_stat_force_next_flush()"))
+      const pages = "heap_blks_read + heap_blks_hit + idx_blks_read + idx_blks_hit"
+      return (await run(query(`select sum(${pages})::int from pg_statio_user_tables`)))[0].sum
+    }
+    const pagesOfCallAndReplay = async (idempotencyKey) => {
+      const before = await pagesSoFar()
+      for (const replayed of [false, true]) {
+        expect(await run(call(agent(), "create_person", { name: "Ada" }, { idempotencyKey }))).toMatchObject({
+          replayed
+        })
+      }
+      return (await pagesSoFar()) - before
+    }
+
+    const first = await pagesOfCallAndReplay("first")
     await run(
       query(`insert into countersign.entries (id, action_name, principal_type, principal_id, target_type, target_id,
                idempotency_scope, idempotency_key, stream, stream_version)
              select gen_random_uuid(), 'person.create', 'agent', 'a1', 'person', n, 'countersign.command', n, 'command/' || n, 1
              from generate_series(1, 100000) as n`)
     )
-    expect([(await run(create())).replayed, (await run(create())).replayed]).toEqual([false, true])
+    // Each index has grown by a level or two. Reading the principal's entries, or one index, would take many hundreds.
+    expect(await pagesOfCallAndReplay("next")).toBeLessThan(2 * first)
   })
 })

@@ -1,5 +1,5 @@
 import { Unavailable } from "@countersign/model"
-import { describeOnServer, user } from "@countersign/testing"
+import { anEntry, connectTo, describeOnServer, serverDatabase, user } from "@countersign/testing"
 import { SqlClient } from "@effect/sql/SqlClient"
 import { Checkpoints } from "countersign"
 import { transactionalSink as asyncTransactionalSink } from "countersign/promises"
@@ -96,6 +96,27 @@ it("writes exactly once to its own database, and clears after a reset", async ()
     await once(whole)
     expect(await sql("select target from copy order by 1")).toEqual([{ target: "1" }, { target: "2" }])
   }
+})
+
+describeOnServer("an exporter beside open transactions", () => {
+  it.each([
+    ["commit", ["before", "early", "late"]],
+    ["rollback", ["before", "late"]]
+  ])("waits for the %s of one that has appended, and for no other", async (end, delivered) => {
+    const databaseUrl = await serverDatabase()
+    const { run, ledger, append, supervise } = await open({ databaseUrl })
+    const { seen, sink } = collector()
+    const [client, unrelated] = [await connectTo(databaseUrl), await connectTo(databaseUrl)]
+    await unrelated.query("begin; create table unrelated ()")
+    await append("before")
+    await client.query("begin")
+    await run(ledger.append(anEntry({ targetId: "early" }), { client }))
+    await append("late")
+    await supervise(sink)
+    await expect.poll(() => seen, patiently).toEqual(["before"])
+    await client.query(end)
+    await expect.poll(() => seen, patiently).toEqual(delivered)
+  })
 })
 
 describeOnServer("leases", () => {

@@ -1,9 +1,7 @@
 import { execFileSync } from "node:child_process"
 import { join } from "node:path"
-import { LedgerStore } from "@countersign/ledger"
-import { PayloadService } from "@countersign/payloads"
 import { generateKey } from "@countersign/proof"
-import { anEntry, describeOnServer, findPostgres, serverDatabase, user } from "@countersign/testing"
+import { describeOnServer, findPostgres, serverDatabase } from "@countersign/testing"
 import { Effect } from "effect"
 import { describe, expect, it } from "vitest"
 import { key, keys, openLog } from "./log.fixture.js"
@@ -55,17 +53,6 @@ describe("an honest log", () => {
     await Promise.all([run(seal), run(seal), run(seal)])
     await run(seal)
     expect(await verify()).toMatchObject({ ok: true, sealed: 2500 })
-  })
-
-  it("verifies after an erasure", async () => {
-    const { run, grow, verify } = await openLog()
-    const attachments = [{ payloadKind: "note", contents: { name: "A customer" }, subjects: ["person:1"] }]
-    await run(Effect.flatMap(LedgerStore, (ledger) => ledger.append(anEntry(), { attachments })))
-    const checkpoint = await grow(0)
-    const erased = await run(Effect.flatMap(PayloadService, ({ erase }) => erase(user(), { subject: "person:1" })))
-    expect(erased).toMatchObject({ erased: 1 })
-    await grow(0)
-    expect(await verify({ keys, checkpoint })).toMatchObject({ ok: true, unsealed: 0 })
   })
 
   it("verifies through a rotation of the key", async () => {

@@ -99,7 +99,10 @@ it("keeps markup in every field as text, and shows invisible characters by their
     "routeOrToolName",
     "correlationId"
   ]
-  const { entry } = await voter("POST /entries", Object.fromEntries(fields.map((name) => [name, sly(name)])))
+  const { entry } = await voter("POST /entries", {
+    ...Object.fromEntries(fields.map((name) => [name, sly(name)])),
+    summary: `${sly("summary")}"a"\r\n\u001b[31m<script>alert(1)</script>`
+  })
 
   const page = await open(await viewer.link())
   await sees(page, "Waiting for you")
@@ -123,6 +126,7 @@ it("keeps markup in every field as text, and shows invisible characters by their
   await sees(page, "This holds invisible or direction-changing characters")
   await audit(page, "markup")
   await check(`entries/${entry.id}`, fields)
+  expect(await page.locator("body").textContent()).toContain('"a"U+000D\nU+001B[31m<script>alert(1)</script>')
   await check("ledger", ["actionName", "summary", "targetType", "targetId", "voter"])
   await check(`ledger?principalId=${encodeURIComponent(sly("filter"))}`, ["filter"])
   await check(`timeline?targetType=invoice&targetId=${encodeURIComponent(sly("target"))}`, ["target", "comment"])

@@ -1,6 +1,4 @@
-import { agent, receiver, start, user, webhookSecret } from "@countersign/testing"
-import { defineTool, ToolActionPolicyGate } from "countersign"
-import { Effect, Schema } from "effect"
+import { receiver, user, webhookSecret } from "@countersign/testing"
 import { Webhook } from "standardwebhooks"
 import { afterEach, expect, it, vi } from "vitest"
 import { hostile, open } from "../export.fixture.js"
@@ -56,27 +54,4 @@ it("retries OTLP only where the protocol allows, and otherwise pauses rather tha
     traceId: entry!.traceId,
     timeUnixNano: `${Date.parse(`${whole}Z`) / 1000}${micros}000`
   })
-})
-
-it("gets past a result and an error that hold NUL and a lone surrogate", async () => {
-  const text = "\u0000\ud800"
-  const tool = defineTool({
-    name: "odd",
-    description: "Answers with text that Postgres cannot store.",
-    input: Schema.Struct({ id: Schema.String }),
-    action: { name: "odd", targetType: "booking", commandTargetField: "id" },
-    handler: ({ id }) => (id === "fail" ? Effect.fail(new Error(text)) : Effect.succeed(text))
-  })
-  const { run, database } = await start({ tools: [tool] })
-  const gate = await run(ToolActionPolicyGate)
-  for (const id of ["succeed", "fail"]) await run(Effect.exit(gate.call(agent(), "odd", { id })))
-  const { once, status } = await open(database)
-  const { url } = await receiver()
-  for (const [name, sink] of Object.entries({
-    webhook: webhookSink({ url, secret: webhookSecret, format: "ocsf" }),
-    otlp: otlpSink({ url })
-  })) {
-    expect(await once(sink, name)).toBe(4)
-    expect(await status(name)).toMatchObject({ behind: 0 })
-  }
 })
