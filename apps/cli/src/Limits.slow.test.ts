@@ -27,7 +27,7 @@ const prepare = (cwd: string) => {
 }
 
 /** Its standard input is one line that never ends. Like a pipe, /dev/zero tells no size beforehand. */
-const refusal = async (command: string, setUp = prepare) => {
+const refusal = async (command: string, setUp = (_cwd: string) => {}) => {
   const preload = join(scratchFolder(), "watchdog.cjs")
   writeFileSync(preload, watchdog)
   const { cwd, start } = cli({
@@ -35,6 +35,7 @@ const refusal = async (command: string, setUp = prepare) => {
     COUNTERSIGN_ENVELOPE_SECRET: "secret",
     NODE_OPTIONS: `--max-old-space-size=160 --require ${JSON.stringify(preload)}`
   })
+  prepare(cwd)
   setUp(cwd)
   const { child, finished } = start(command.split(" "))
   Readable.from(endlessLine(), { highWaterMark: 1 }).pipe(child.stdin)
@@ -49,7 +50,7 @@ it.each([
   [`envelope receive ${session}`, "1048576 bytes"],
   [`envelope issue ${session} --body stop`, "32 MiB"],
   ["verify --checkpoint /dev/zero", "64 KiB"],
-  ["verify --bundle /dev/zero", "128 MiB"],
+  ["verify --bundle /dev/zero --checkpoint checkpoint", "128 MiB"],
   ["verify --export - --checkpoint checkpoint", "longer than any entry"]
 ])("%s refuses endless input in bounded memory", async (command, limit) => {
   expect(await refusal(command)).toContain(limit)
@@ -57,5 +58,5 @@ it.each([
 
 it("refuses a bundle past its limit before parsing it", async () => {
   const dense = (cwd: string) => writeFileSync(join(cwd, "bundle"), `[${"[],".repeat(11 * MiB)}[]]`)
-  expect(await refusal("verify --bundle bundle", dense)).toContain("32 MiB")
+  expect(await refusal("verify --bundle bundle --checkpoint checkpoint", dense)).toContain("32 MiB")
 })
