@@ -149,14 +149,20 @@ create function countersign.from_micros(micros bigint) returns timestamptz
 language sql stable parallel safe
 return timestamptz 'epoch' + micros * interval '1 microsecond';
 
--- A writer's lock key is the tag 0x435 in the high 12 bits, and its start time in the low 52.
+-- A writer's lock key is the tag 0x435 in the high 12 bits, and its start time in the low 52. CASE puts the lock
+-- first. A body in this form is bound when it is created, so no caller's search_path can bring a clock of its own.
+create function countersign.next_stamp() returns timestamptz
+language sql volatile
+return case
+  when pg_advisory_xact_lock_shared(x'4350000000000000'::bigint | countersign.to_micros(transaction_timestamp()))
+    is not null
+  then greatest(clock_timestamp(), transaction_timestamp(), countersign.from_micros(nextval('countersign.floor')))
+end;
+
 create function countersign.stamp() returns trigger
-language plpgsql set search_path = pg_catalog, pg_temp as $$
+language plpgsql as $$
 begin
-  perform pg_advisory_xact_lock_shared(x'4350000000000000'::bigint | countersign.to_micros(transaction_timestamp()));
-  new.occurred_at := greatest(
-    clock_timestamp(), transaction_timestamp(), countersign.from_micros(nextval('countersign.floor'))
-  );
+  new.occurred_at := countersign.next_stamp();
   return new;
 end
 $$;
@@ -191,72 +197,65 @@ end
 $$;
 revoke execute on function countersign.horizon() from public;
 
--- Appends a JSON array of rows, all or none. The answer is {stamps, replays} or {refused, id}. A refusal is a value
--- and not an error, so that it leaves the caller's transaction usable. `guarded` says whether any row has a key, a
--- stream or an amendment; without one nothing can be refused, and the subtransaction is saved.
-create function countersign.append(batch jsonb, guarded boolean) returns jsonb
+-- Appends a JSON array of rows, all or none. The answer is {stamps, replays}, where a stamp is [id, time], or
+-- {refused, id}. A refusal is a value and not an error, so that it leaves the caller's transaction usable.
+create function countersign.append(batch jsonb) returns jsonb
 language plpgsql set search_path = pg_catalog, pg_temp set enable_seqscan = off as $$
 declare
   stamps jsonb;
+  ids uuid[];
   replays jsonb[] := '{}';
   refusal jsonb;
   wanted countersign.entries;
   existing countersign.entries;
 begin
-  if not guarded then
-    with inserted as (
-      insert into countersign.entries select * from jsonb_populate_recordset(null::countersign.entries, batch)
-      returning id, occurred_at
-    )
-    select jsonb_object_agg(id, countersign.rfc3339(occurred_at)) into stamps from inserted;
+  with inserted as (
+    insert into countersign.entries select * from jsonb_populate_recordset(null::countersign.entries, batch)
+    on conflict do nothing
+    returning id, occurred_at
+  )
+  select coalesce(jsonb_agg(array[id::text, countersign.rfc3339(occurred_at)]), '[]'), coalesce(array_agg(id), '{}')
+  into stamps, ids from inserted;
+  if cardinality(ids) = jsonb_array_length(batch) and not batch @? '$[*].amends_action_id' then
     return jsonb_build_object('stamps', stamps);
   end if;
 
-  begin
-    with inserted as (
-      insert into countersign.entries select * from jsonb_populate_recordset(null::countersign.entries, batch)
-      on conflict do nothing
-      returning id, occurred_at
-    )
-    select coalesce(jsonb_object_agg(id, countersign.rfc3339(occurred_at)), '{}') into stamps from inserted;
-
-    for wanted in
-      select entry.* from jsonb_array_elements(batch) as element
-      cross join jsonb_populate_record(null::countersign.entries, element) as entry
-      where not stamps ? (element ->> 'id') or element ? 'amends_action_id'
-    loop
-      if stamps ? wanted.id::text then
-        perform from countersign.entries
-        where id = wanted.amends_action_id and organization_id = wanted.organization_id;
-        refusal := case when not found then jsonb_build_object('refused', 'amendment') end;
-      elsif wanted.stream is not null then
-        refusal := jsonb_build_object('refused', 'version');
+  for wanted in
+    select entry.* from jsonb_array_elements(batch) as element
+    cross join jsonb_populate_record(null::countersign.entries, element) as entry
+    where (element ->> 'id')::uuid <> all (ids) or element ? 'amends_action_id'
+  loop
+    if wanted.id = any (ids) then
+      perform from countersign.entries
+      where id = wanted.amends_action_id and organization_id = wanted.organization_id;
+      refusal := case when not found then jsonb_build_object('refused', 'amendment') end;
+    elsif wanted.stream is not null then
+      refusal := jsonb_build_object('refused', 'version');
+    else
+      select * into existing from countersign.entries
+      where organization_id = wanted.organization_id and idempotency_key = wanted.idempotency_key
+        and coalesce(idempotency_scope, '') = coalesce(wanted.idempotency_scope, '')
+        and coalesce(stream_version, 0) = 0;
+      if existing.idempotency_fingerprint = wanted.idempotency_fingerprint then
+        replays := replays || (to_jsonb(existing) || jsonb_build_object(
+          'occurred_at', countersign.rfc3339(existing.occurred_at),
+          'reported_at', countersign.rfc3339(existing.reported_at)
+        ));
       else
-        select * into existing from countersign.entries
-        where organization_id = wanted.organization_id and idempotency_key = wanted.idempotency_key
-          and coalesce(idempotency_scope, '') = coalesce(wanted.idempotency_scope, '')
-          and coalesce(stream_version, 0) = 0;
-        if existing.idempotency_fingerprint = wanted.idempotency_fingerprint then
-          replays := replays || (to_jsonb(existing) || jsonb_build_object(
-            'occurred_at', countersign.rfc3339(existing.occurred_at),
-            'reported_at', countersign.rfc3339(existing.reported_at)
-          ));
-        else
-          refusal := jsonb_build_object('refused', 'idempotency');
-        end if;
+        refusal := jsonb_build_object('refused', 'idempotency');
       end if;
-      if refusal is not null then
-        raise sqlstate 'CS001';
-      end if;
-    end loop;
-    return jsonb_build_object('stamps', stamps, 'replays', replays);
-  exception
-    when sqlstate 'CS001' then
-      return refusal || jsonb_build_object('id', wanted.id);
-    -- Above READ COMMITTED, the row that won the race is beyond the caller's snapshot.
-    when serialization_failure or deadlock_detected or lock_not_available then
-      return jsonb_build_object('refused', 'contention');
-  end;
+    end if;
+    if refusal is not null then
+      raise sqlstate 'CS001';
+    end if;
+  end loop;
+  return jsonb_build_object('stamps', stamps, 'replays', replays);
+exception
+  when sqlstate 'CS001' then
+    return refusal || jsonb_build_object('id', wanted.id);
+  -- Above READ COMMITTED, the row that won the race is beyond the caller's snapshot.
+  when serialization_failure or deadlock_detected or lock_not_available then
+    return jsonb_build_object('refused', 'contention');
 end
 $$;
 

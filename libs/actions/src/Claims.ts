@@ -142,11 +142,14 @@ export class Claims extends Effect.Service<Claims>()("countersign/Claims", {
         // Most commands are new, so the stream is read only when something says that this one may not be.
         let history: History = { entries: [], now: "" }
         const historyMoved = invocation.control.idempotencyKey
-          ? Effect.map(journal.read(streamOf(dispatches, invocation.commandId)), (read) => {
-              const moved = read.entries.length > history.entries.length
-              history = read
-              return moved
-            })
+          ? Effect.map(
+              Effect.suspend(() => journal.read(streamOf(dispatches, invocation.commandId))),
+              (read) => {
+                const moved = read.entries.length > history.entries.length
+                history = read
+                return moved
+              }
+            )
           : Effect.succeed(false)
 
         /** The approval or the budget may be gone because this very command has spent it. */
@@ -184,21 +187,31 @@ export class Claims extends Effect.Service<Claims>()("countersign/Claims", {
         }).pipe(retryOnConflict) as Effect.Effect<Claimed, E | Unavailable, R>
       })
 
-    /** Appends the terminal entry, and returns its id. Running the same effect again never appends a second. */
+    /**
+     * Appends the terminal entry, and returns its id. Running the same effect again never appends a second. Domain code
+     * can end a transaction behind our back, and a result without its claim must not be written.
+     */
     const finish = (
       invocation: Invocation,
       { claim, stream }: Claim,
-      terminal: Terminal
+      terminal: Terminal,
+      claimed: "Committed" | "InTransaction"
     ): Effect.Effect<string, Unavailable> => {
       const fields = terminalOf(claim, terminal, invocation.action)
       const append = (to: Loaded<Dispatch>): Effect.Effect<void, VersionConflict | Unavailable> =>
-        journal.commit(advance(dispatches, to, [fields]), { entries: [], writes: terminal.writes })
+        journal.commitAfter(
+          claimed === "InTransaction" ? claim.id : undefined,
+          combine(advance(dispatches, to, [fields]), { entries: [], writes: terminal.writes })
+        )
       // Either our own earlier try got through, or the command was marked unknown or resolved before its result came.
-      const appendLate = Effect.flatMap(journal.read(claim.stream as string), (history) =>
-        history.entries.some(({ id }) => id === fields.id) ? Effect.void : append(fold(dispatches, stream.id, history))
-      )
+      const appendLate = (): ReturnType<typeof append> =>
+        Effect.flatMap(journal.read(claim.stream as string), (history) =>
+          history.entries.some(({ id }) => id === fields.id)
+            ? Effect.void
+            : append(fold(dispatches, stream.id, history))
+        )
       return append(stream).pipe(
-        Effect.catchTag("VersionConflict", () => retryOnConflict(appendLate)),
+        Effect.catchTag("VersionConflict", () => retryOnConflict(appendLate())),
         Effect.as(fields.id)
       )
     }

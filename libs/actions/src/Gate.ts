@@ -2,6 +2,7 @@ import { Callers, Journal, streamOf } from "@countersign/ledger"
 import {
   ActionPolicyRequired,
   admitCaller,
+  annotate,
   type Caller,
   isRefusal,
   type Refusal,
@@ -210,7 +211,7 @@ export const makeGate = (
           const selection = yield* lookUp(graph, wanted)
           const { tool, action } = selection
           progress.action = action
-          yield* Effect.annotateCurrentSpan({ tool: tool.name, action: action.name })
+          yield* annotate({ tool: tool.name, action: action.name })
           const caller = context.delegationId ? yield* underDelegation(context, progress) : principal
           progress.caller = caller
           const admitted = yield* admit(selection, caller, input, control, provide, payloads)

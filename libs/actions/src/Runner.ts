@@ -1,7 +1,7 @@
-import { Journal, streamOf } from "@countersign/ledger"
-import { type Draft, type Refusal, type ToolFailed, Unavailable } from "@countersign/model"
+import { streamOf } from "@countersign/ledger"
+import { type Draft, type Refusal, retry, type ToolFailed, Unavailable } from "@countersign/model"
 import { Database } from "@countersign/sql"
-import { Duration, Effect, Either, Fiber, FiberSet, identity, Schedule } from "effect"
+import { Duration, Effect, Either, FiberSet, identity, Schedule } from "effect"
 import { Claims } from "./Claims.js"
 import { type Attempt, dispatches, outcomeUnknown } from "./Command.js"
 import type { Assessment, Invocation } from "./Invocation.js"
@@ -21,10 +21,16 @@ export interface DispatchSteps<A> extends Omit<Steps<A, ToolFailed, never>, "ass
   readonly outlastsDeadline: boolean
 }
 
-const isContention = (error: unknown): boolean => error instanceof Unavailable && error.reason === "Contention"
+const onContention = {
+  while: (error: unknown) => error instanceof Unavailable && error.reason === "Contention",
+  schedule: Schedule.recurs(5)
+}
 
 /** About twelve seconds in all: long enough for a database to restart. */
-const untilRecorded = Schedule.intersect(Schedule.exponential("50 millis"), Schedule.recurs(8))
+const untilRecorded = {
+  while: (error: Unavailable) => error.reason !== "Statement",
+  schedule: Schedule.intersect(Schedule.exponential("50 millis"), Schedule.recurs(8))
+}
 
 export const pastDeadline = (invocation: Invocation): ToolFailed =>
   toolFailed(invocation.action.tool, `It did not finish within its deadline of ${invocation.action.deadlineMillis} ms.`)
@@ -33,24 +39,11 @@ export const pastDeadline = (invocation: Invocation): ToolFailed =>
 export class Runner extends Effect.Service<Runner>()("countersign/Runner", {
   scoped: Effect.gen(function* () {
     const database = yield* Database
-    const journal = yield* Journal
     const claims = yield* Claims
     // Closing waits for calls, and then gives up on the handlers that have outlasted theirs.
     const handlers = yield* FiberSet.make()
     const running = yield* FiberSet.make()
     yield* Effect.addFinalizer(() => FiberSet.awaitEmpty(running))
-
-    /** Domain code can end the transaction behind our back. A result without its claim must not be written. */
-    const requireClaim = (claim: Draft): Effect.Effect<unknown, Unavailable> =>
-      Effect.filterOrFail(
-        journal.read(claim.stream as string),
-        ({ entries }) => entries.at(-1)?.id === claim.id,
-        () =>
-          new Unavailable({
-            reason: "Transaction",
-            message: `The claim for ${claim.actionName} is gone: its handler must not roll back the transaction that it is given.`
-          })
-      )
 
     /** The claim, the approval's use, the domain write and the result commit together or not at all. */
     const inTransaction = <A, E, R>(
@@ -58,19 +51,21 @@ export class Runner extends Effect.Service<Runner>()("countersign/Runner", {
       steps: Steps<A, E, R>
     ): Effect.Effect<Ran<A>, E | Refusal, R> => {
       const attempt = Effect.gen(function* () {
-        if (invocation.control.idempotencyKey) yield* database.lock(streamOf(dispatches, invocation.commandId))
         const claimed = yield* claims.claim(invocation, steps.assess)
         if (claimed._tag === "Refused") return Either.left(claimed.error)
         if (claimed._tag === "Repeated") return Either.right(yield* steps.replay(claimed.attempt))
         const { value, terminal } = yield* steps.run(claimed.claim)
-        yield* requireClaim(claimed.claim)
-        return Either.right({ value, entryId: yield* claims.finish(invocation, claimed, terminal), replayed: false })
+        const entryId = yield* claims.finish(invocation, claimed, terminal, "InTransaction")
+        return Either.right({ value, entryId, replayed: false })
       })
+      const transaction = invocation.control.idempotencyKey
+        ? database.underLock(streamOf(dispatches, invocation.commandId), attempt)
+        : database.transaction(attempt)
       // Above READ COMMITTED, the loser of a race needs a new snapshot, which only the outermost transaction can get.
       return Effect.flatMap(database.inTransaction, (nested): Effect.Effect<Ran<A>, E | Refusal, R> =>
         nested && invocation.action.policy
           ? insideTransaction()
-          : Effect.flatten(Effect.retry(database.transaction(attempt), { while: isContention, times: nested ? 0 : 5 }))
+          : Effect.flatten(nested ? transaction : retry(transaction, onContention))
       )
     }
 
@@ -79,17 +74,14 @@ export class Runner extends Effect.Service<Runner>()("countersign/Runner", {
       steps: DispatchSteps<A>
     ): Effect.Effect<Ran<A>, ToolFailed | Refusal> =>
       Effect.gen(function* () {
-        const claimed = yield* Effect.retry(claims.claim(invocation), { while: isContention, times: 5 })
+        const claimed = yield* retry(claims.claim(invocation), onContention)
         if (claimed._tag === "Refused") return yield* claimed.error
         if (claimed._tag === "Repeated") return yield* steps.replay(claimed.attempt)
 
         const { claim } = claimed
         const read = invocation.action.kind === "read"
         const record = (terminal: Terminal): Effect.Effect<string, Unavailable> =>
-          Effect.retry(claims.finish(invocation, claimed, terminal), {
-            schedule: untilRecorded,
-            while: (error) => error.reason !== "Statement"
-          })
+          retry(claims.finish(invocation, claimed, terminal, "Committed"), untilRecorded)
 
         const { deadlineMillis } = invocation.action
         // A failure after the deadline proves nothing: it may be no more than the handler giving up.
@@ -131,7 +123,7 @@ export class Runner extends Effect.Service<Runner>()("countersign/Runner", {
      */
     const outside: typeof dispatch = (invocation, steps) =>
       FiberSet.run(running, Effect.exit(Effect.interruptible(dispatch(invocation, steps)))).pipe(
-        Effect.flatMap(Fiber.join),
+        Effect.flatMap((fiber) => Effect.flatten(fiber.await)),
         Effect.flatten
       )
 

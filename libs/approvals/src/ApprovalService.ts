@@ -9,6 +9,7 @@ import {
 } from "@countersign/ledger"
 import {
   ActionPolicyRequired,
+  annotate,
   type ApprovalDenied,
   type ApprovalInvalidReason,
   type AuthorizationDenied,
@@ -114,7 +115,7 @@ const make = Effect.gen(function* () {
     commandFor: (approval: Approval) => Effect.Effect<Command, Unavailable>
   ): Effect.Effect<Approval, ChangeError> =>
     Effect.gen(function* () {
-      yield* Effect.annotateCurrentSpan({ approvalId: id })
+      yield* annotate({ approvalId: id })
       const loaded = yield* load(id, { organizationId: author.organizationId })
       const events = yield* decide(loaded.state, yield* commandFor(loaded.state), loaded.now)
       if (events.some(({ _tag }) => _tag === "Voted" || _tag === "Approved")) {

@@ -12,7 +12,7 @@ import {
 } from "@countersign/model"
 import type { Write } from "@countersign/sql"
 import { Context, Either, Schema } from "effect"
-import type { Change } from "./Journal.js"
+import type { Change } from "./AppendStatement.js"
 
 /** Contents that Countersign keeps outside the entry, encrypted, and can erase. */
 export const Attachment = Schema.Struct({

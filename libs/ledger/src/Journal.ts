@@ -5,14 +5,23 @@ import {
   failureLabel,
   IdempotencyConflict,
   InvalidInput,
+  retry,
   timed,
   type Timestamp,
   toTraceparent,
   Unavailable
 } from "@countersign/model"
-import { Database, parameters, type Write } from "@countersign/sql"
+import { Database } from "@countersign/sql"
 import { Cause, Data, Effect, Exit, Schedule } from "effect"
-import { entryColumns, fromRow, toRow } from "./EntryRows.js"
+import {
+  appendStatement,
+  type Change,
+  type Circumstances,
+  combine,
+  insertStatement,
+  isPlain
+} from "./AppendStatement.js"
+import { entryColumns, fromRow } from "./EntryRows.js"
 import { groupCommit } from "./GroupCommit.js"
 
 export interface Appended {
@@ -21,31 +30,21 @@ export interface Appended {
   readonly replayed: boolean
 }
 
-/** Entries, with the projection rows, payloads and jobs that must be written if and only if they are. */
-export interface Change {
-  readonly entries: ReadonlyArray<Draft>
-  readonly writes: ReadonlyArray<Write>
-}
-
-export const combine = (...changes: ReadonlyArray<Change>): Change => ({
-  entries: changes.flatMap((change) => change.entries),
-  writes: changes.flatMap((change) => change.writes)
-})
-
 /** Another writer appended to a stream after we read it. Nothing was written. */
 export class VersionConflict extends Data.TaggedError("VersionConflict") {}
 
 const contention = (message: string): Unavailable => new Unavailable({ reason: "Contention", message })
 
+const onConflict = {
+  while: (error: unknown) => error instanceof VersionConflict,
+  schedule: Schedule.intersect(Schedule.jittered(Schedule.linear("1 millis")), Schedule.recurs(60))
+}
+
 /** Retries from the read: the writer that beat us may have changed the answer. */
 export const retryOnConflict = <A, E, R>(
   attempt: Effect.Effect<A, E | VersionConflict, R>
 ): Effect.Effect<A, Exclude<E, VersionConflict> | Unavailable, R> =>
-  attempt.pipe(
-    Effect.retry({
-      while: (error) => error instanceof VersionConflict,
-      schedule: Schedule.intersect(Schedule.jittered(Schedule.linear("1 millis")), Schedule.recurs(60))
-    }),
+  retry(attempt, onConflict).pipe(
     Effect.mapError((error) =>
       error instanceof VersionConflict
         ? contention("Too many callers are changing the same thing at once. Try again.")
@@ -60,31 +59,8 @@ export interface History {
 }
 
 type Outcome =
-  | { readonly stamps: Readonly<Record<string, Timestamp>>; readonly replays?: ReadonlyArray<Record<string, unknown>> }
+  | { readonly stamps: ReadonlyArray<[string, Timestamp]>; readonly replays?: ReadonlyArray<Record<string, unknown>> }
   | { readonly refused: "idempotency" | "amendment" | "version" | "contention"; readonly id?: string }
-
-const isGuarded = (entry: Draft): boolean =>
-  entry.idempotencyKey !== null || entry.stream !== null || entry.amendsActionId !== null
-
-type Statement = readonly [text: string, values: ReadonlyArray<unknown>]
-
-const statementFor = ({ entries, writes }: Change, traceparent?: string): Statement => {
-  const { bind, values } = parameters()
-  const append = `countersign.append(${bind(JSON.stringify(entries.map(toRow)))}, ${bind(entries.some(isGuarded))})`
-  if (writes.length === 0) return [`select ${append} as outcome`, values]
-  // A refusal has no stamps, and a replay has none for the entry that it repeats.
-  const appended = "(select outcome -> 'stamps' <> '{}' from appended)"
-  const text = `with appended as materialized (select ${append} as outcome),
-    ${writes.map((write, at) => `w${at} as materialized (${write(bind, appended, traceparent)})`).join(",\n")}
-    select outcome, ${writes.map((_, at) => `(select count(*) from w${at})`).join(" + ")} as written from appended`
-  return [text, values]
-}
-
-/** Strangers must not wait for the transaction that holds one member's key: it may itself be waiting for them. */
-const groupStatementFor = (entries: ReadonlyArray<Draft>): Statement => {
-  const [text, values] = statementFor({ entries, writes: [] })
-  return [entries.some(isGuarded) ? `${text} from set_config('lock_timeout', '20ms', true)` : text, values]
-}
 
 type Refused = IdempotencyConflict | InvalidInput | Unavailable | VersionConflict
 
@@ -108,6 +84,23 @@ const refusalOf = (outcome: Extract<Outcome, { refused: string }>, entries: Read
 const mayBeOneMembers = (error: Refused): boolean =>
   error._tag !== "Unavailable" || error.reason === "Statement" || error.reason === "Contention"
 
+const stamped = (draft: Draft, occurredAt: Timestamp): Appended => ({
+  entry: { ...draft, occurredAt },
+  replayed: false
+})
+
+const predecessorGone = (): Unavailable =>
+  new Unavailable({
+    reason: "Transaction",
+    message: "The command's claim is gone: a handler must not roll back the transaction that it is given."
+  })
+
+/** An event is never a replay, so the writes of a group of events are all due or none is. */
+const isJoinableEvent = ({ entries, writes }: Change): boolean =>
+  entries.length > 0 &&
+  entries.every((entry) => entry.stream !== null) &&
+  writes.every((write) => typeof write !== "function")
+
 const withTraceId = ({ entries, writes }: Change, traceId: string): Change => ({
   entries: entries.map((entry) => (entry.traceId === null ? { ...entry, traceId } : entry)),
   writes
@@ -126,72 +119,92 @@ export class Journal extends Effect.Service<Journal>()("countersign/Journal", {
   scoped: Effect.gen(function* () {
     const database = yield* Database
 
-    const send = (
-      entries: ReadonlyArray<Draft>,
-      statement: Statement
-    ): Effect.Effect<ReadonlyArray<Appended>, Refused> =>
-      Effect.flatMap(database.prepared<{ outcome: Outcome }>(...statement), (rows) => {
-        const { outcome } = rows[0] as { outcome: Outcome }
-        if ("refused" in outcome) return Effect.fail(refusalOf(outcome, entries))
-        let replays = 0
-        return Effect.succeed(
-          entries.map((draft): Appended => {
-            const occurredAt = outcome.stamps[draft.id]
-            return occurredAt === undefined
-              ? { entry: fromRow(outcome.replays?.[replays++] ?? {}), replayed: true }
-              : { entry: { ...draft, occurredAt }, replayed: false }
-          })
-        )
+    type Sent = Effect.Effect<ReadonlyArray<Appended>, Refused>
+
+    const insert = (change: Change): Sent =>
+      Effect.map(database.prepared<Pick<Entry, "id" | "occurredAt">>(...insertStatement(change)), (rows) => {
+        const stamps = new Map(rows.map(({ id, occurredAt }) => [id, occurredAt]))
+        return change.entries.map((draft) => stamped(draft, stamps.get(draft.id) as Timestamp))
       })
 
-    const sendJoined = yield* groupCommit({
-      alone: (entry: Draft) => send([entry], statementFor({ entries: [entry], writes: [] })),
-      together: (entries) =>
-        send(entries, groupStatementFor(entries)).pipe(
-          Effect.map((appended) => appended.map((each) => [each])),
+    const send = (change: Change, circumstances: Circumstances): Sent =>
+      isPlain(change) && circumstances.after === undefined
+        ? insert(change)
+        : Effect.flatMap(
+            database.prepared<{ outcome: Outcome }>(...appendStatement(change, circumstances)),
+            ([row]) => {
+              if (row === undefined) return Effect.fail(predecessorGone())
+              const { outcome } = row
+              if ("refused" in outcome) return Effect.fail(refusalOf(outcome, change.entries))
+              const stamps = new Map(outcome.stamps)
+              let replays = 0
+              return Effect.succeed(
+                change.entries.map((draft): Appended => {
+                  const occurredAt = stamps.get(draft.id)
+                  return occurredAt === undefined
+                    ? { entry: fromRow(outcome.replays?.[replays++] ?? {}), replayed: true }
+                    : stamped(draft, occurredAt)
+                })
+              )
+            }
+          )
+
+    const joining = groupCommit({
+      alone: (change: Change) => send(change, {}),
+      together: (changes) =>
+        send(combine(...changes), { joined: true }).pipe(
+          Effect.map((appended) => {
+            let at = 0
+            return changes.map(({ entries }) => appended.slice(at, (at += entries.length)))
+          }),
           Effect.catchAll((error) => (mayBeOneMembers(error) ? Effect.succeed(undefined) : Effect.fail(error))),
           database.outside
         )
     })
+    // Apart, so that a plain entry never waits for a projection's table, which a repair locks.
+    const [joinEntry, joinEvents] = [yield* joining, yield* joining]
 
-    const route = (change: Change, traceparent?: string): Effect.Effect<ReadonlyArray<Appended>, Refused> =>
-      Effect.flatMap(database.inTransaction, (inTransaction) =>
-        inTransaction || change.entries.length !== 1 || change.writes.length > 0
-          ? send(change.entries, statementFor(change, traceparent))
-          : sendJoined(change.entries[0] as Draft)
-      )
+    const route = (change: Change, circumstances: Circumstances): Sent =>
+      Effect.flatMap(database.inTransaction, (inTransaction) => {
+        if (inTransaction || circumstances.after !== undefined) return send(change, circumstances)
+        if (change.entries.length === 1 && change.writes.length === 0) return joinEntry(change)
+        return isJoinableEvent(change) ? joinEvents(change) : send(change, circumstances)
+      })
 
     /** One statement, all or nothing. A refusal leaves the surrounding transaction usable. */
-    const append = (change: Change): Effect.Effect<ReadonlyArray<Appended>, Refused> =>
+    const append = (change: Change, after?: string): Sent =>
       timeAppend(
         Effect.flatMap(currentTrace, (span) =>
-          span ? route(withTraceId(change, span.traceId), toTraceparent(span)) : route(change)
+          route(span ? withTraceId(change, span.traceId) : change, { after, traceparent: span && toTraceparent(span) })
         ),
         labelsOf
       )
 
-    /** Appends events, which have no idempotency key or amendment of their own to be refused for. */
-    const commit = (...changes: ReadonlyArray<Change>): Effect.Effect<void, VersionConflict | Unavailable> =>
-      append(combine(...changes)).pipe(
-        Effect.catchTags({ IdempotencyConflict: Effect.die, InvalidInput: Effect.die }),
-        Effect.asVoid
-      )
+    /** Appends events, if the entry `after` is there. They have no idempotency key or amendment of their own to be refused for. */
+    const commitAfter = (
+      after: string | undefined,
+      change: Change
+    ): Effect.Effect<void, VersionConflict | Unavailable> =>
+      Effect.matchEffect(append(change, after), {
+        onSuccess: () => Effect.void,
+        onFailure: (error) =>
+          error._tag === "IdempotencyConflict" || error._tag === "InvalidInput" ? Effect.die(error) : Effect.fail(error)
+      })
 
-    /** The clock is joined in, so that it arrives even when there are no entries. */
+    const commit = (...changes: ReadonlyArray<Change>): Effect.Effect<void, VersionConflict | Unavailable> =>
+      commitAfter(undefined, combine(...changes))
+
+    /** As one JSON value: for a few entries, describing their many columns costs `pg` more than reading them. */
     const history = (source: string, values: ReadonlyArray<unknown>): Effect.Effect<History, Unavailable> =>
-      database
-        .prepared<Entry & { now: Timestamp }>(
-          `select clock.now, ${entryColumns}
-           from (select countersign.rfc3339(clock_timestamp()) as now) as clock left join (${source}) as e on true
-           order by e.stream_version`,
+      Effect.map(
+        database.prepared<History>(
+          `select countersign.rfc3339(clock_timestamp()) as now,
+             coalesce(json_agg(entry order by entry."streamVersion"), '[]') as entries
+           from (select ${entryColumns} from (${source}) as e) as entry`,
           values
-        )
-        .pipe(
-          Effect.map((rows) => ({
-            now: rows[0]?.now as Timestamp,
-            entries: rows.filter((row) => row.stream !== null).map(({ now, ...entry }) => entry)
-          }))
-        )
+        ),
+        ([row]) => row as History
+      )
 
     /** The entries of the stream that the SQL expression `stream` names. */
     const readWhere = (stream: string, values: ReadonlyArray<unknown>): Effect.Effect<History, Unavailable> =>
@@ -216,6 +229,6 @@ export class Journal extends Effect.Service<Journal>()("countersign/Journal", {
         }))
       )
 
-    return { append, commit, read, readWhere, ends }
+    return { append, commit, commitAfter, read, readWhere, ends }
   })
 }) {}

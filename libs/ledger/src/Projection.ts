@@ -1,6 +1,7 @@
 import { draft, type Draft, type DraftFields, type Entry, type Timestamp } from "@countersign/model"
-import { snakeCase, type Write } from "@countersign/sql"
-import type { Change, History } from "./Journal.js"
+import { type RowsQuery, type RowWrite, snakeCase } from "@countersign/sql"
+import type { Change } from "./AppendStatement.js"
+import type { History } from "./Journal.js"
 
 type Event = NonNullable<Entry["event"]>
 
@@ -46,17 +47,29 @@ export const fold = <State, E extends Event>(
 export const toColumns = (id: string, fields: object): Record<string, unknown> =>
   Object.fromEntries(Object.entries({ ...fields, id }).map(([name, value]) => [snakeCase(name), value]))
 
-export const writeRow =
-  (table: string, id: string, fields: object | undefined): Write =>
-  (bind, when) => {
-    if (fields === undefined) return `delete from countersign.${table} where id = ${bind(id)} and ${when} returning 1`
-    const row = toColumns(id, fields)
-    const columns = Object.keys(row).sort()
-    return `insert into countersign.${table}
-      select * from jsonb_populate_record(null::countersign.${table}, ${bind(JSON.stringify(row))}) where ${when}
-      on conflict (id) do update set ${columns.map((column) => `${column} = excluded.${column}`).join(", ")}
-      returning 1`
-  }
+const remove =
+  (table: string): RowsQuery["text"] =>
+  (rows, when) =>
+    `delete from countersign.${table}
+   where id = any(array(select jsonb_array_elements(${rows}) ->> 'id')) and ${when} returning 1`
+
+const put = (table: string, columns: ReadonlyArray<string>): RowsQuery["text"] => {
+  const assignments = columns.map((column) => `${column} = excluded.${column}`).join(", ")
+  return (rows, when) => `insert into countersign.${table}
+    select * from jsonb_populate_recordset(null::countersign.${table}, ${rows}) where ${when}
+    on conflict (id) do update set ${assignments} returning 1`
+}
+
+const queries = new Map<string, RowsQuery>()
+
+/** `fields` is undefined for a row that has to go. */
+export const writeRow = (table: string, id: string, fields: object | undefined): RowWrite => {
+  const row = toColumns(id, fields ?? {})
+  const columns = Object.keys(row).sort()
+  const name = `${table} ${columns.join()}`
+  if (!queries.has(name)) queries.set(name, { name, text: fields ? put(table, columns) : remove(table) })
+  return { query: queries.get(name) as RowsQuery, row }
+}
 
 export interface Advanced<State> extends Change {
   /** The stream once the change has been committed. */

@@ -142,8 +142,8 @@ const make = Effect.fnUntraced(function* (projections: ReadonlyArray<Registered>
       const ids = differences.filter(({ problem }) => problem !== "unreadable").map(({ id }) => id)
       if (ids.length === 0) return differences
       for (const id of ids) {
-        const { bind, values } = parameters()
-        yield* database.query(writeRow(projection.table, id, rows.get(id))(bind, "true"), values)
+        const { query, row } = writeRow(projection.table, id, rows.get(id))
+        yield* database.query(query.text("$1", "true"), [JSON.stringify([row])])
       }
       const entry = draft({
         ...systemActor(defaultOrganization),

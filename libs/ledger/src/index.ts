@@ -1,3 +1,4 @@
+export { type Change, combine } from "./AppendStatement.js"
 export { type AppendError, batchRows, locate } from "./Batches.js"
 export { entryColumns } from "./EntryRows.js"
 export { EntryFilter, matching } from "./Filter.js"

@@ -44,3 +44,7 @@ export const traced =
       const started = start(fiber, name, kind)
       return started ? Effect.acquireUseRelease(started, (span) => Effect.withParentSpan(effect, span), end) : effect
     })
+
+/** Without a span, `Effect.annotateCurrentSpan` builds an exception, stack and all, only to ignore it. */
+export const annotate = (attributes: Readonly<Record<string, string>>): Effect.Effect<void> =>
+  Effect.withFiberRuntime((fiber) => (fiber.currentSpan ? Effect.annotateCurrentSpan(attributes) : Effect.void))

@@ -1,5 +1,5 @@
 import { isUuid, type PayloadReference } from "@countersign/model"
-import { type Bind, enqueue, selectList, snakeCase, type Write } from "@countersign/sql"
+import { type Bind, enqueue, type RowsQuery, selectList, snakeCase, type Write } from "@countersign/sql"
 
 export const prefix = "countersign:payload/"
 
@@ -42,13 +42,31 @@ export const anythingLeft =
 const assignments = (bind: Bind, fields: Partial<Row>): ReadonlyArray<readonly [column: string, value: string]> =>
   Object.entries(fields).map(([name, value]) => [snakeCase(name), `${bind(value)}::${types[name as keyof Row]}`])
 
-export const insertRow =
-  (fields: Partial<Row>): Write =>
-  (bind, when) => {
+const allColumns = Object.keys(types).map(snakeCase).join(", ")
+
+const insertRows: RowsQuery = {
+  name: "payloads",
+  text: (rows, when) => `insert into countersign.payloads (${allColumns})
+    select ${allColumns} from jsonb_populate_recordset(null::countersign.payloads, ${rows}) where ${when} returning 1`
+}
+
+/** Larger contents travel alone and in binary, which is half the size. */
+const joinableBytes = 16 * 1024
+
+export const insertRow = (fields: Partial<Row>): Write => {
+  if ((fields.contents?.length ?? 0) <= joinableBytes) {
+    const row = Object.entries(fields).map(([name, value]) => [
+      snakeCase(name),
+      Buffer.isBuffer(value) ? `\\x${value.toString("hex")}` : value
+    ])
+    return { query: insertRows, row: Object.fromEntries(row) }
+  }
+  return (bind, when) => {
     const pairs = assignments(bind, fields)
     return `insert into countersign.payloads (${pairs.map(([column]) => column).join(", ")})
       select ${pairs.map(([, value]) => value).join(", ")} where ${when} returning 1`
   }
+}
 
 export const updateRow =
   (id: string, fields: Partial<Row>): Write =>

@@ -30,6 +30,8 @@ export interface DatabaseService extends Pick<Sessions, "join" | "outside" | "in
   readonly transaction: <A, E, R>(effect: Effect.Effect<A, E, R>) => Effect.Effect<A, E | Unavailable, R>
   /** Waits for an exclusive lock on `name`, and holds it until the current transaction ends. */
   readonly lock: (name: string) => Effect.Effect<void, Unavailable>
+  /** A transaction that begins with `lock`, in one round trip. */
+  readonly underLock: <A, E, R>(name: string, effect: Effect.Effect<A, E, R>) => Effect.Effect<A, E | Unavailable, R>
 }
 
 // A pooler invents the process id that it tells the client, so only a direct connection agrees with the server.
@@ -44,6 +46,9 @@ const probe = async (pool: pg.Pool): Promise<{ direct: boolean; version: number 
     client.release()
   }
 }
+
+const lockStatement = (name: string): string =>
+  `select pg_advisory_xact_lock(x'${derivedId("lock", name).slice(16)}'::bigint)`
 
 const make = (options: DatabaseOptions): Effect.Effect<DatabaseService, Unavailable, Scope.Scope> =>
   Effect.gen(function* () {
@@ -87,10 +92,8 @@ const make = (options: DatabaseOptions): Effect.Effect<DatabaseService, Unavaila
       one: <Row>(text: string, values?: ReadonlyArray<unknown>) =>
         Effect.map(query<Row>(text, values), ([row]) => row as Row),
       transaction: (effect) => sessions.transaction(effect, toUnavailable),
-      lock: (name) =>
-        prepared("select pg_advisory_xact_lock($1::bigint)", [
-          BigInt.asIntN(64, BigInt(`0x${derivedId("lock", name)}`)).toString()
-        ]),
+      lock: (name) => query(lockStatement(name)),
+      underLock: (name, effect) => sessions.transaction(effect, toUnavailable, lockStatement(name)),
       join: sessions.join,
       outside: sessions.outside,
       inTransaction: sessions.inTransaction

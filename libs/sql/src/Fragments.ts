@@ -9,10 +9,25 @@ export const parameters = (): { readonly values: ReadonlyArray<unknown>; readonl
 }
 
 /**
- * A change that rides in another's statement, so that both happen or neither does. It returns a query that yields
+ * A change that rides in another's statement, so that both happen or neither does. Its query yields
  * rows, and takes effect only `when` that SQL condition holds.
  */
-export type Write = (bind: Bind, when: string, traceparent?: string) => string
+export type Write = OwnWrite | RowWrite
+
+export type OwnWrite = (bind: Bind, when: string, traceparent?: string) => string
+
+/** One row for a query that takes many, so that several callers' writes can be joined. */
+export interface RowWrite {
+  readonly query: RowsQuery
+  readonly row: object
+}
+
+/** Made once for each name. */
+export interface RowsQuery {
+  readonly name: string
+  /** `rows` is the placeholder of a JSON array. */
+  readonly text: (rows: string, when: string) => string
+}
 
 const columnNames = new Map<string, string>()
 

@@ -1,5 +1,5 @@
 import type { Timestamp } from "@countersign/model"
-import type { Write } from "./Fragments.js"
+import type { OwnWrite } from "./Fragments.js"
 
 export const outboxSchema = "countersign_jobs"
 
@@ -12,7 +12,7 @@ export interface Job {
 
 /** Adds a job in the statement that appends its entry. The job continues that statement's trace. */
 export const enqueue =
-  (job: Job): Write =>
+  (job: Job): OwnWrite =>
   (bind, when, traceparent) =>
     `select countersign.enqueue(${bind(job.task)}, ${bind(JSON.stringify({ ...job.ids, traceparent }))}, ${bind(job.runAt ?? null)})
      where ${when}`

@@ -41,9 +41,11 @@ export interface Sessions {
   readonly run: (statement: Statement) => Effect.Effect<pg.QueryResult, SqlFailure>
   /** The same for the application's own SQL, which must not end a transaction that holds a claim. */
   readonly runForeign: Sessions["run"]
+  /** `first` is a statement without parameters, which is sent together with BEGIN. */
   readonly transaction: <A, E, R, E2>(
     effect: Effect.Effect<A, E, R>,
-    onFailure: (failure: SqlFailure) => E2
+    onFailure: (failure: SqlFailure) => E2,
+    first?: string
   ) => Effect.Effect<A, E | E2, R>
   /** Makes the caller's own client the current transaction. The caller commits it. */
   readonly join: (client: Queryable) => <A, E, R>(effect: Effect.Effect<A, E, R>) => Effect.Effect<A, E, R>
@@ -173,13 +175,14 @@ export const makeSessions = (pool: pg.Pool): Sessions => {
   const commit = (connection: Lease): Effect.Effect<unknown, SqlFailure> =>
     Effect.filterOrFail(sendOrDiscard(connection, { text: "commit" }), (done) => done.command === "COMMIT", rolledBack)
 
-  const outermost: Sessions["transaction"] = (effect, onFailure) =>
+  const outermost: Sessions["transaction"] = (effect, onFailure, first) =>
     withLease(
       (connection) =>
         Effect.uninterruptibleMask((restore) =>
           Effect.gen(function* () {
-            yield* Effect.mapError(sendOrDiscard(connection, { text: "begin" }), onFailure)
-            const exit = yield* within(newFrame(connection.client, connection.destroy, 0), restore(effect))
+            const begin = sendOrDiscard(connection, { text: first ? `begin; ${first}` : "begin" })
+            const work = Effect.zipRight(Effect.mapError(begin, onFailure), effect)
+            const exit = yield* within(newFrame(connection.client, connection.destroy, 0), restore(work))
             yield* Exit.isSuccess(exit)
               ? Effect.mapError(commit(connection), onFailure)
               : Effect.ignore(sendOrDiscard(connection, { text: "rollback" }))
@@ -215,12 +218,12 @@ export const makeSessions = (pool: pg.Pool): Sessions => {
             )
           : run(statement)
       ),
-    transaction: (effect, onFailure) =>
-      Effect.flatMap(Effect.mapError(current, onFailure), (parent) =>
-        parent === undefined
-          ? outermost(effect, onFailure)
-          : inTurn(parent, nested(parent)(effect, onFailure), onFailure)
-      ),
+    transaction: (effect, onFailure, first) =>
+      Effect.flatMap(Effect.mapError(current, onFailure), (parent) => {
+        if (parent === undefined) return outermost(effect, onFailure, first)
+        const work = first ? Effect.zipRight(Effect.mapError(run({ text: first }), onFailure), effect) : effect
+        return inTurn(parent, nested(parent)(work, onFailure), onFailure)
+      }),
     join: (client) => {
       const frame = joined.get(client) ?? newFrame(client, undefined, 0)
       joined.set(client, frame)
