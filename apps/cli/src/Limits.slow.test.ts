@@ -21,6 +21,7 @@ const emptyCheckpoint = "log\n0\n47DEQpj8HBSa+/TImW+5JCeuQeRkm5NMpJWZG3hSuFU=\n"
 const session = "--root . --worker w --task t --generation 1"
 
 const prepare = (cwd: string) => {
+  writeFileSync(join(cwd, "deep"), "[".repeat(1000))
   writeFileSync(join(cwd, "checkpoint"), emptyCheckpoint)
   mkdirSync(join(cwd, ".herd/control/sessions"), { recursive: true })
   symlinkSync("/dev/zero", join(cwd, ".herd/control/issuer-seq.json"))
@@ -51,8 +52,9 @@ it.each([
   [`envelope issue ${session} --body stop`, "32 MiB"],
   ["verify --checkpoint /dev/zero", "64 KiB"],
   ["verify --bundle /dev/zero --checkpoint checkpoint", "128 MiB"],
+  ["verify --bundle deep --checkpoint checkpoint", "64 levels"],
   ["verify --export - --checkpoint checkpoint", "longer than any entry"]
-])("%s refuses endless input in bounded memory", async (command, limit) => {
+])("%s refuses its input in bounded memory", async (command, limit) => {
   expect(await refusal(command)).toContain(limit)
 })
 

@@ -105,6 +105,20 @@ it("answers every mistake with a problem that quotes no value", async () => {
   }
 })
 
+it("refuses what is far past a limit before it parses or decodes it", async () => {
+  const maria = await (await serve()).staff()
+  // These are not JSON, and not an entry, so the answers show which check came first.
+  for (const path of ["/v1/tools/send/calls", "/mcp"]) {
+    const { body } = await maria(`POST ${path}`, "[".repeat(1000))
+    expect(body).toMatchObject({ code: "INVALID_INPUT", detail: expect.stringContaining("64 levels") })
+  }
+  const large = "x".repeat(600_000)
+  expect((await maria("POST /v1/entries", { payloads: [large] })).body).toMatchObject({ field: "entry" })
+  const attachments = [{ payloadKind: "note", contents: large }]
+  const entry = { actionName: "note.add", targetType: "note", targetId: "n1", attachments }
+  expect((await maria("POST /v1/entries", entry)).status).toBe(201)
+})
+
 it("limits a principal's rate across both surfaces, and its pending approvals", async () => {
   const { staff } = await serve({ serve: { requestsPerMinute: 3, pendingApprovals: 1 } })
   const maria = await staff()

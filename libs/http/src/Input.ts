@@ -1,8 +1,9 @@
 import { isUtf8 } from "node:buffer"
-import { decoder, InvalidInput } from "@countersign/model"
+import { decoder, entryLineBytes, formatBytes, InvalidInput, limits } from "@countersign/model"
 import type { RouteContext } from "@effect/platform/HttpRouter"
 import { searchParamsFromURL } from "@effect/platform/HttpServerRequest"
-import { Effect, Either, Option, Record, type Schema, SchemaAST } from "effect"
+import { Effect, Either, Option, Predicate, Record, type Schema, SchemaAST } from "effect"
+import { NewEntry } from "./api/Entries.js"
 import type { Visit } from "./Guard.js"
 import { type Failure, problem } from "./Problems.js"
 import type { Route } from "./Routes.js"
@@ -11,6 +12,17 @@ const notJson = (): InvalidInput => new InvalidInput({ field: "body", message: "
 
 const check = (schema: Schema.Schema.Any, name: string, value: unknown): Either.Either<unknown, InvalidInput> =>
   decoder(schema as Schema.Schema.AnyNoContext, name)(value)
+
+/** Attachments may fill the body, but the entry may not. A schema takes seconds over megabytes of short strings. */
+const checkEntrySize = (body: object): Either.Either<void, InvalidInput> =>
+  JSON.stringify({ ...body, attachments: null }).length <= entryLineBytes
+    ? Either.void
+    : Either.left(
+        new InvalidInput({
+          field: "entry",
+          message: `entry is larger than the limit of ${formatBytes(limits.entryBytes)}.`
+        })
+      )
 
 const takesSeveral = (ast: SchemaAST.AST): boolean =>
   SchemaAST.isUnion(ast) ? ast.types.some(takesSeveral) : SchemaAST.isTupleType(ast)
@@ -48,5 +60,7 @@ export const checkInput = (
     }
     if (!isUtf8(body)) return yield* notJson()
     const json = yield* Either.try({ try: (): unknown => JSON.parse(new TextDecoder().decode(body)), catch: notJson })
+    if (payloadSchema.value === NewEntry && body.length > entryLineBytes && Predicate.isRecord(json))
+      yield* checkEntrySize(json)
     yield* check(payloadSchema.value, "body", json)
   })
