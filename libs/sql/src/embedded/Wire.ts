@@ -2,7 +2,7 @@
 
 export class ProtocolViolation extends Error {}
 
-export const maxRequestBytes: number = 256 * 1024 * 1024
+const maxRequestBytes: number = 256 * 1024 * 1024
 const maxRequestMessages = 10_000
 const maxStartupBytes = 10_000
 const protocolVersion = 3 << 16
