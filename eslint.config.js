@@ -85,7 +85,7 @@ export default defineConfig(
     files: tests,
     rules: {
       ...boundaries({
-        allow: ["@countersign/testing", "@countersign/testing/conformance", "countersign", "countersign/*"]
+        allow: ["@countersign/testing", "@countersign/testing/*", "countersign", "countersign/*"]
       }),
       "@typescript-eslint/no-non-null-assertion": "off"
     }

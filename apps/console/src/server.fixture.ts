@@ -1,12 +1,11 @@
-import { testDatabase, user } from "@countersign/testing"
-import { BackgroundWorker, type CountersignConfig, defineTool, type TokenInput, TokenService } from "countersign"
+import { startServer } from "@countersign/testing/server"
+import { BackgroundWorker, type CountersignConfig, defineTool, type TokenInput } from "countersign"
 import { CountersignHttp } from "countersign/http"
-import { Effect, Exit, Logger, LogLevel, ManagedRuntime, Schema, Scope } from "effect"
-import { onTestFinished } from "vitest"
+import { Effect, Logger, LogLevel, Schema } from "effect"
 
 export const own = (...names: ReadonlyArray<string>) => names.map((name) => `action-ledger:${name}`)
 
-export const tool = (name: string, action = {}, handler = (input) => Effect.succeed({ done: input.id })) =>
+const tool = (name: string, action = {}, handler = (input) => Effect.succeed({ done: input.id })) =>
   defineTool({
     name,
     description: "",
@@ -24,29 +23,20 @@ const tools = [
 
 /** A server on a loopback port, until the test ends. */
 export const serve = async (config: CountersignConfig = {}) => {
-  const { options } = await testDatabase()
-  const runtime = ManagedRuntime.make(CountersignHttp.layer({ ...options, config: { tools, ...config } }))
-  const run = runtime.runPromise
-  const scope = Effect.runSync(Scope.make())
-  const stop = () => Effect.runPromise(Scope.close(scope, Exit.void))
-  onTestFinished(() => stop().then(runtime.dispose))
+  const { url, run, scope, stop, tokenFor } = await startServer({ tools, ...config })
   const http = await run(CountersignHttp)
-  const url = await run(Scope.extend(http.listen({ port: 0 }), scope))
-  const tokens = await run(TokenService)
 
   /** A caller with a new token. `who` is such as "user:maria", and `line` such as "GET /me". */
   const as = async (who: string, more: Partial<TokenInput> = {}) => {
-    const [type, ...id] = who.split(":")
-    const token = await run(tokens.create(user("operator"), { principal: { type, id: id.join(":") }, ...more }))
+    const token = await tokenFor(who, more)
     const send = async (line: string, body?: unknown) => {
       const [method, path] = line.split(" ")
       const headers = { "content-type": "application/json", authorization: `Bearer ${token.secret}` }
       return (await fetch(`${url}/v1${path}`, { method, headers, body: JSON.stringify(body) })).json()
     }
     return Object.assign(send, {
-      secret: token.secret,
+      ...token,
       link: () => run(http.signInLink(url, token.secret)),
-      revoke: () => run(tokens.revoke(user("operator"), { tokenId: token.id })),
       call: (name: string, input: object, control = {}) => send(`POST /tools/${name}/calls`, { input, ...control })
     })
   }

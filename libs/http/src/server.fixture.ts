@@ -1,11 +1,10 @@
 import { request as nodeRequest } from "node:http"
 import { text } from "node:stream/consumers"
-import { scopes, type TokenInput, TokenService } from "@countersign/access"
+import { scopes, type TokenInput } from "@countersign/access"
 import { defineTool } from "@countersign/actions"
-import { testDatabase, user } from "@countersign/testing"
+import { startServer } from "@countersign/testing/server"
 import type { CountersignConfig } from "countersign"
-import { CountersignHttp } from "countersign/http"
-import { Effect, Exit, ManagedRuntime, Schema, Scope } from "effect"
+import { Effect, Schema } from "effect"
 import { onTestFinished } from "vitest"
 
 export const tool = (name: string, action = {}, handler = (input) => Effect.succeed({ did: input.id })) =>
@@ -30,13 +29,7 @@ export const everyScope = [...Object.values(scopes), "mail"]
 
 /** A server on a loopback port, until the test ends. */
 export const serve = async (config: CountersignConfig = {}) => {
-  const { options } = await testDatabase()
-  const runtime = ManagedRuntime.make(CountersignHttp.layer({ ...options, config: { tools, ...config } }))
-  const run = runtime.runPromise
-  const scope = Effect.runSync(Scope.make())
-  const stop = () => Effect.runPromise(Scope.close(scope, Exit.void))
-  onTestFinished(() => stop().then(runtime.dispose))
-  const url = await run(Effect.flatMap(CountersignHttp, (http) => Scope.extend(http.listen({ port: 0 }), scope)))
+  const { url, options, run, stop, tokenFor } = await startServer({ tools, ...config })
 
   /** `line` is such as "GET /v1/me". */
   const sender =
@@ -60,13 +53,8 @@ export const serve = async (config: CountersignConfig = {}) => {
 
   /** A caller with a new token. `who` is such as "user:maria". */
   const as = async (who: string, more: Partial<TokenInput> = {}, organizationId?: string) => {
-    const [type, id] = who.split(":")
-    const operator = user("operator", { organizationId })
-    const token = await run(
-      Effect.flatMap(TokenService, (tokens) => tokens.create(operator, { principal: { type, id }, ...more }))
-    )
-    const revoke = () => run(Effect.flatMap(TokenService, (tokens) => tokens.revoke(operator, { tokenId: token.id })))
-    return Object.assign(sender(token.secret), { id: token.id, secret: token.secret, revoke })
+    const token = await tokenFor(who, more, organizationId)
+    return Object.assign(sender(token.secret), token)
   }
 
   const staff = (id = "maria", organizationId?: string) =>
