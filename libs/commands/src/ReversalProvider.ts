@@ -13,7 +13,7 @@ import { type Actor, decoder, type Entry, EntryId, errorText, type Json, maybe, 
 import { Payloads } from "@countersign/payloads"
 import { Cause, Data, Effect, Schema } from "effect"
 import { alreadyReversed, notReversible, type Reversal, ReversalOutcome, unrecordable } from "./Reversal.js"
-import { ReversalStore } from "./ReversalService.js"
+import { ReversalStore } from "./ReversalStore.js"
 
 /** The action to undo. */
 export interface ReversalRequest {

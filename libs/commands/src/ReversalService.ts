@@ -1,81 +1,16 @@
-import {
-  advance,
-  Callers,
-  fold,
-  type InOrganization,
-  Journal,
-  LedgerStore,
-  type Loaded,
-  retryOnConflict,
-  streamOf
-} from "@countersign/ledger"
+import { Callers, type InOrganization, type Journal, LedgerStore } from "@countersign/ledger"
 import {
   AuthorizationDenied,
-  authorOf,
-  type Caller,
   decoder,
-  type Entry,
   Identifier,
-  type InvalidInput,
   maybe,
-  type NotFound,
   type RequestContext,
   Summary,
-  traced,
-  type Unavailable
+  traced
 } from "@countersign/model"
 import { Context, Effect, Layer, Schema } from "effect"
-import {
-  type Event,
-  type Reversal,
-  reversalFields,
-  ReversalOutcome,
-  reversals,
-  scopesToRecord,
-  unrecordable
-} from "./Reversal.js"
-
-type ReadError = NotFound | InvalidInput | Unavailable
-
-interface Original {
-  readonly original: Entry
-  readonly stream: Loaded<Reversal>
-  readonly attestedFailures: number
-}
-
-/** Shared by the service and the providers. Only a provider may say that an outcome was attested. */
-export class ReversalStore extends Effect.Service<ReversalStore>()("countersign/ReversalStore", {
-  effect: Effect.gen(function* () {
-    const journal = yield* Journal
-    const ledger = yield* LedgerStore
-
-    const load = (entryId: string, options: InOrganization | undefined): Effect.Effect<Original, ReadError> =>
-      Effect.gen(function* () {
-        const original = yield* ledger.get(entryId, options)
-        const history = yield* journal.read(streamOf(reversals, original.id))
-        const failures = history.entries.filter(({ event }) => event?.outcome === "failed" && event.attestedBy !== null)
-        return { original, stream: fold(reversals, original.id, history), attestedFailures: failures.length }
-      })
-
-    const record = (
-      entryId: string,
-      caller: Caller,
-      facts: Omit<Event, "_tag">
-    ): Effect.Effect<Reversal, ReadError | AuthorizationDenied> =>
-      Effect.gen(function* () {
-        const { original, stream } = yield* load(entryId, { organizationId: caller.actor.organizationId })
-        const refusal = unrecordable(original, stream.state)
-        if (refusal !== undefined) return yield* refusal
-        const change = advance(reversals, stream, [
-          { ...authorOf(caller), ...reversalFields(original, { _tag: "Recorded", ...facts }) }
-        ])
-        yield* journal.commit(change)
-        return change.next.state as Reversal
-      }).pipe(retryOnConflict)
-
-    return { load, record }
-  })
-}) {}
+import { type Reversal, ReversalOutcome, scopesToRecord } from "./Reversal.js"
+import { type ReadError, ReversalStore } from "./ReversalStore.js"
 
 export const ReversalInput = Schema.Struct({
   /** The entry of the action that was reversed. */
