@@ -2,7 +2,7 @@ import { inert, type Page } from "@countersign/model"
 import type { Result } from "./Output.js"
 
 /** Aligns rows in columns. Every cell is made inert. */
-export const columns = (rows: ReadonlyArray<ReadonlyArray<string>>): string => {
+const columns = (rows: ReadonlyArray<ReadonlyArray<string>>): string => {
   const cells = rows.map((row) => row.map(inert))
   const widths = cells[0]?.map((_, at) => Math.max(...cells.map((row) => row[at]?.length ?? 0))) ?? []
   const line = (row: ReadonlyArray<string>): string => row.map((cell, at) => cell.padEnd(widths[at] ?? 0)).join("  ")

@@ -4,7 +4,7 @@ import axe from "axe-core"
 import { type Browser, chromium, type Locator, type Page } from "playwright-core"
 import { afterAll, beforeAll, expect, onTestFinished } from "vitest"
 
-export const desktop = { width: 1280, height: 860 }
+const desktop = { width: 1280, height: 860 }
 export const phone = { width: 375, height: 740 }
 
 const findChromium = (): string => {

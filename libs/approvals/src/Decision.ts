@@ -33,7 +33,7 @@ const denial = (reason: AuthorizationDenied["reason"], message: string): Authori
 const refuse = (reason: AuthorizationDenied["reason"], message: string): Decision =>
   Either.left(denial(reason, message))
 
-export const requesterOf = (approval: Approval): Principal => ({
+const requesterOf = (approval: Approval): Principal => ({
   type: approval.requestedByPrincipalType,
   id: approval.requestedByPrincipalId
 })

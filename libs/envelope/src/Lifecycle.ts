@@ -20,7 +20,7 @@ export interface SessionView extends SessionKey {
   readonly expectedIssuerSession: string | null
 }
 
-export const viewOf = (state: State): SessionView => ({
+const viewOf = (state: State): SessionView => ({
   workerSession: state.workerSession,
   task: state.task,
   state: state.blockReason === null ? "active" : "blocked",

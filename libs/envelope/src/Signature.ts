@@ -23,7 +23,7 @@ export const canonical = (e: Unsigned): string =>
   `scope=${e.scope ? canonicalScope(e.scope) : ""}`
 
 /** Stands for all that the signature covers, whatever the secret and however the JSON was spelled. */
-export const digestOf = (envelope: Unsigned): string => sha256(canonical(envelope))
+const digestOf = (envelope: Unsigned): string => sha256(canonical(envelope))
 
 const prefix = "sha256="
 const wellFormed = /^sha256=[0-9a-fA-F]{64}$/

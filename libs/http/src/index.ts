@@ -1,3 +1,1 @@
-export { type App, makeApp } from "./App.js"
-export { bodyBytes, guard, type Visit } from "./Guard.js"
-export { type Origins } from "./Origins.js"
+export { makeApp } from "./App.js"

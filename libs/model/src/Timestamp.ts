@@ -58,5 +58,3 @@ export const addDuration = (timestamp: Timestamp, duration: Duration.DurationInp
   const later = new Date(Date.parse(`${timestamp.slice(0, 23)}Z`) + Math.round(Duration.toMillis(duration)))
   return later.toISOString().slice(0, 23) + timestamp.slice(23)
 }
-
-export const millisBetween = (from: Timestamp, to: Timestamp): number => Date.parse(to) - Date.parse(from)

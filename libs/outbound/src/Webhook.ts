@@ -18,7 +18,7 @@ export interface WebhookOptions {
 /** Posts JSON once. `id` must be the same for every attempt at one message. */
 export type Webhook = (id: string, json: string) => Effect.Effect<void, Unavailable>
 
-export const keysOf = (secret: string): Either.Either<ReadonlyArray<Buffer>, string> => {
+const keysOf = (secret: string): Either.Either<ReadonlyArray<Buffer>, string> => {
   const encoded = secret
     .trim()
     .split(/\s+/)
@@ -30,7 +30,7 @@ export const keysOf = (secret: string): Either.Either<ReadonlyArray<Buffer>, str
       )
 }
 
-export const signature = (keys: ReadonlyArray<Buffer>, id: string, seconds: number, json: string): string =>
+const signature = (keys: ReadonlyArray<Buffer>, id: string, seconds: number, json: string): string =>
   keys
     .map((key) => `v1,${createHmac("sha256", key).update(`${id}.${seconds}.`).update(json).digest("base64")}`)
     .join(" ")

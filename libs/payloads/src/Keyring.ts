@@ -17,7 +17,7 @@ export interface Keyring {
   readonly unwrap: (key: WrappedKey) => Either.Either<Buffer | undefined, Unavailable>
 }
 
-export const newMasterKey = (): string => randomBytes(32).toString("base64")
+const newMasterKey = (): string => randomBytes(32).toString("base64")
 
 // RFC 3394 needs no nonce, so one master key can wrap any number of data keys.
 const algorithm = "id-aes256-wrap"

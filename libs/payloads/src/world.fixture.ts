@@ -17,7 +17,7 @@ export type Store = () => {
 
 export const newKey = () => randomBytes(32).toString("base64")
 export const officer = user("officer", { scopes: ["action-ledger:payloads"] })
-export const about = (targetId: string) => ({ actionName: "note.write", targetType: "person", targetId })
+const about = (targetId: string) => ({ actionName: "note.write", targetType: "person", targetId })
 export const payloadId = (entry) => idOf(entry.payloads[0])!
 
 /** A new database and store, and a few short words for them. */

@@ -14,8 +14,7 @@ export const emptyRoot: Hash = hash("sha256", "", "buffer")
 export const leafHash = (data: string | Uint8Array): Hash =>
   hash("sha256", typeof data === "string" ? `\0${data}` : Buffer.concat([leafPrefix, data]), "buffer")
 
-export const nodeHash = (left: Hash, right: Hash): Hash =>
-  hash("sha256", Buffer.concat([nodePrefix, left, right]), "buffer")
+const nodeHash = (left: Hash, right: Hash): Hash => hash("sha256", Buffer.concat([nodePrefix, left, right]), "buffer")
 
 const powerOfTwoUpTo = (count: number): number => 2 ** (count.toString(2).length - 1)
 

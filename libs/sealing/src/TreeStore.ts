@@ -58,7 +58,7 @@ export const readHead = (database: DatabaseService): Effect.Effect<Head, Unavail
   )
 
 /** `withLeaves` says which of them need more than their nodes. */
-export const readTiles = (
+const readTiles = (
   database: DatabaseService,
   numbers: ReadonlyArray<number>,
   withLeaves = numbers

@@ -5,7 +5,7 @@ import pg from "pg"
 import { describe, inject, onTestFinished, vi } from "vitest"
 import type {} from "./globalSetup.js"
 
-export const hasServer: boolean = inject("serverUrl") !== null
+const hasServer: boolean = inject("serverUrl") !== null
 
 /** A suite that one shared session cannot run. */
 export const describeOnServer = (name: string, suite: () => void): void =>

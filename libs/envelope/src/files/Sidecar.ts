@@ -1,7 +1,7 @@
 // What Go's format has no place for. The state file alone says what was applied: this only adds to it.
-import { createHash } from "node:crypto"
 import { Effect, Schema } from "effect"
 import type { SessionState } from "../SessionState.js"
+import { sha256 } from "../Signature.js"
 import type { StoreError } from "../Stores.js"
 import { corrupt, move, read, remove, replace } from "./Disk.js"
 
@@ -15,8 +15,6 @@ const Sidecar = Schema.parseJson(
   })
 )
 type Sidecar = typeof Sidecar.Type
-
-const sha256 = (content: string | Buffer): string => createHash("sha256").update(content).digest("hex")
 
 const pathsOf = (statePath: string): Readonly<{ kept: string; staged: string }> => ({
   kept: `${statePath}.seen`,

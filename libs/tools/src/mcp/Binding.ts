@@ -1,5 +1,5 @@
-import { createRequire } from "node:module"
 import { ApprovalService } from "@countersign/approvals"
+import { packageVersion } from "@countersign/files"
 import { errorJson, fromTraceparent, inTrace, type Refusal, type RequestContext } from "@countersign/model"
 import type { CallToolRequest, CallToolResult, RequestId, Server, ServerContext } from "@modelcontextprotocol/server"
 import { Cause, Duration, Effect, Exit, FiberSet, type Scope } from "effect"
@@ -67,7 +67,7 @@ export const serverFactory = (
     const { source, wait = 0, name = "countersign", instructions = defaultInstructions, extend } = options
     // Loaded only here, so that commands which serve nothing start fast.
     const sdk = yield* Effect.promise(() => import("@modelcontextprotocol/server"))
-    const { version } = createRequire(import.meta.url)("countersign/package.json") as { version: string }
+    const version = packageVersion()
     const approvals = yield* ApprovalService
     const fork = yield* FiberSet.makeRuntime()
     const usual = Duration.toSeconds(wait)

@@ -15,7 +15,7 @@ import type { McpOptions } from "./Binding.js"
 import { serveMcpStdio } from "./Stdio.js"
 import { mcpWebHandler } from "./Web.js"
 
-export const versions = ["1.x", "2.x", "2.x on 2026-07-28"] as const
+const versions = ["1.x", "2.x", "2.x on 2026-07-28"] as const
 export const pairs = versions.flatMap((version) => ["stdio", "http"].map((transport) => ({ version, transport })))
 
 /** An official client of a source that is served in this process. */
