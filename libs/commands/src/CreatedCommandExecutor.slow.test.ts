@@ -1,5 +1,4 @@
 import { agent, call, describeOnServer, entries, query, runFixture, serverDatabase, start } from "@countersign/testing"
-import { SqlClient } from "@effect/sql/SqlClient"
 import { Effect } from "effect"
 import { expect, it } from "vitest"
 import { executeAdmittedCreatedTargetCommand } from "./CreatedCommandExecutor.js"

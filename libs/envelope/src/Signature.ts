@@ -22,9 +22,6 @@ export const canonical = (e: Unsigned): string =>
   `issued_at=${e.issuedAt}\nexpires_at=${e.expiresAt}\nbody_sha256=${sha256(e.body)}\n` +
   `scope=${e.scope ? canonicalScope(e.scope) : ""}`
 
-/** Stands for all that the signature covers, whatever the secret and however the JSON was spelled. */
-const digestOf = (envelope: Unsigned): string => sha256(canonical(envelope))
-
 const prefix = "sha256="
 const wellFormed = /^sha256=[0-9a-fA-F]{64}$/
 
