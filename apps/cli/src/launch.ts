@@ -1,6 +1,8 @@
 #!/usr/bin/env node
 // Loading Effect's several hundred files takes a second, so there is a second build with Effect bundled in. It cannot
 // serve a command that loads a configuration file, which has to share one copy of Effect and Countersign with us.
+import { existsSync } from "node:fs"
+
 const needNoConfiguration = new Set([
   "--help",
   "--version",
@@ -27,7 +29,8 @@ const needNoConfiguration = new Set([
   "verify"
 ])
 
-const command = process.argv.slice(2).find((argument) => argument !== "--json") ?? "--help"
-await import(new URL(needNoConfiguration.has(command) ? "cli-bundled.js" : "cli-shared.js", import.meta.url).href)
-
-export {}
+const args = process.argv.slice(2)
+const command = args.find((argument) => argument !== "--json") ?? "--help"
+const hasConfiguration = args.some((argument) => argument.startsWith("--config")) || existsSync("effect.config.ts")
+const build = hasConfiguration && !needNoConfiguration.has(command) ? "cli-shared.js" : "cli-bundled.js"
+await import(new URL(build, import.meta.url).href)
