@@ -122,7 +122,7 @@ export const required = <A>(optional: Flag<A>): Options.Options<NonNullable<A>> 
 export const commonFlags = {
   json: toggle("json", "Print one JSON document."),
   organizationId: Options.withAlias(flag("org", "ID", "The organization to work in.", Identifier), "organization-id"),
-  operator: principalFlag("as", "In whose name to act. The default is user:<OS user>."),
+  operator: principalFlag("as", "In whose name to act. For an operator, the default is user:<OS user>."),
   config: flag(
     "config",
     "FILE",

@@ -30,9 +30,9 @@ export default defineConfig({
 `
 
 const nextSteps = `Next:
-  npm install countersign effect   the packages that it imports
-  countersign migrate              prepare DATABASE_URL, or else the embedded database
-  countersign worker --once        load the configuration and run its exporter
+  countersign dev   serve its tool and the console, and run its exporter
+
+It imports countersign and effect, so run that in a project that has installed them.
 
 Then replace refund_order with a tool of your own, and give the configuration to your application:
 Countersign.layer({ config }). Keep .countersign and exports out of version control.`
