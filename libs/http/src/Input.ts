@@ -1,5 +1,5 @@
 import { isUtf8 } from "node:buffer"
-import { decoder, entryLineBytes, formatBytes, InvalidInput, limits } from "@countersign/model"
+import { decoder, entryLineBytes, entryTooLarge, InvalidInput } from "@countersign/model"
 import type { RouteContext } from "@effect/platform/HttpRouter"
 import { searchParamsFromURL } from "@effect/platform/HttpServerRequest"
 import { Effect, Either, Option, Predicate, Record, type Schema, SchemaAST } from "effect"
@@ -15,14 +15,7 @@ const check = (schema: Schema.Schema.Any, name: string, value: unknown): Either.
 
 /** Attachments may fill the body, but the entry may not. A schema takes seconds over megabytes of short strings. */
 const checkEntrySize = (body: object): Either.Either<void, InvalidInput> =>
-  JSON.stringify({ ...body, attachments: null }).length <= entryLineBytes
-    ? Either.void
-    : Either.left(
-        new InvalidInput({
-          field: "entry",
-          message: `entry is larger than the limit of ${formatBytes(limits.entryBytes)}.`
-        })
-      )
+  JSON.stringify({ ...body, attachments: null }).length <= entryLineBytes ? Either.void : Either.left(entryTooLarge())
 
 const takesSeveral = (ast: SchemaAST.AST): boolean =>
   SchemaAST.isUnion(ast) ? ast.types.some(takesSeveral) : SchemaAST.isTupleType(ast)

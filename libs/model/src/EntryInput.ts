@@ -106,13 +106,13 @@ const withoutNulls = (_: string, value: unknown): unknown => value ?? undefined
 const contentOf = ({ id, traceId, ...content }: Draft): Json =>
   JSON.parse(JSON.stringify(content, withoutNulls)) as Json
 
+export const entryTooLarge = (): InvalidInput =>
+  new InvalidInput({ field: "entry", message: `entry is larger than the limit of ${formatBytes(limits.entryBytes)}.` })
+
 /** Checks an entry from a caller, and fills in its defaults, its id and, under a key, its fingerprint. */
 export const admitEntry = (input: unknown): Either.Either<Draft, InvalidInput> =>
   Either.flatMap(Either.mapLeft(decode(input), explain), (fields) => {
-    if (Buffer.byteLength(JSON.stringify(fields)) > limits.entryBytes) {
-      const message = `entry is larger than the limit of ${formatBytes(limits.entryBytes)}.`
-      return Either.left(new InvalidInput({ field: "entry", message }))
-    }
+    if (Buffer.byteLength(JSON.stringify(fields)) > limits.entryBytes) return Either.left(entryTooLarge())
     const entry = draft(fields)
     const needsFingerprint = entry.idempotencyKey !== null && entry.idempotencyFingerprint === null
     return Either.right(

@@ -4,9 +4,8 @@ import {
   type Draft,
   EntryInput,
   entryLineBytes,
-  formatBytes,
+  entryTooLarge,
   InvalidInput,
-  limits,
   lineSplitter
 } from "@countersign/model"
 import { Effect, Either, Predicate, Stream } from "effect"
@@ -31,9 +30,7 @@ const anArray = (): InvalidInput =>
   invalid("this is a JSON array, and JSON Lines has one object on each line. Convert it with: jq -c '.[]'")
 
 const tooLong = (line: Buffer): InvalidInput =>
-  line.toString("utf8", 0, 64).trimStart().startsWith("[")
-    ? anArray()
-    : invalid(`entry is larger than the limit of ${formatBytes(limits.entryBytes)}.`, "entry")
+  line.toString("utf8", 0, 64).trimStart().startsWith("[") ? anArray() : entryTooLarge()
 
 const inOrganization = (value: unknown, organizationId: string | undefined): Either.Either<unknown, InvalidInput> => {
   if (organizationId === undefined || !Predicate.isRecord(value)) return Either.right(value)

@@ -20,6 +20,8 @@ const known: Readonly<Record<string, readonly [Unavailable["reason"], string]>> 
   "25P02": ["Transaction", "The transaction has failed, because an earlier statement in it failed. Roll it back."]
 }
 
+const poolTimeout = "timeout exceeded when trying to connect"
+
 const grantsRemedy = " Connect as a role that may do this. After a migration, the owner must run infra/grants.sql."
 
 /** The driver's error is not kept: its `detail` can quote a row. */
@@ -28,6 +30,10 @@ export const toUnavailable = ({ stage, cause }: SqlFailure): Unavailable => {
   if (cause instanceof Unavailable) return cause
   const text = errorText(cause)
   if (stage === "transaction") return new Unavailable({ reason: "Transaction", message: text })
+  if (stage === "connect" && text === poolTimeout) {
+    const message = "No connection in the pool came free in time. Raise maxConnections, or end transactions sooner."
+    return new Unavailable({ reason: "Unreachable", message })
+  }
   if (stage === "connect" || neverRan(cause)) {
     return new Unavailable({ reason: "Unreachable", message: `Cannot connect to the database: ${text}` })
   }
