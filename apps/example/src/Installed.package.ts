@@ -30,8 +30,8 @@ let url: string
 beforeAll(async () => {
   writeFileSync(join(cwd, "package.json"), '{ "type": "module" }')
   const source = process.env.INSTALL_FROM === "git" ? `git+file://${fromRoot("")}` : await tarball()
-  const tools = ["typescript", "@types/node"].map((name) => `${name}@${manifest.devDependencies[name]}`)
-  await run("npm", "install", "--no-audit", "--no-fund", "--prefer-offline", source, "jiti", ...tools)
+  const nodeTypes = `@types/node@${manifest.devDependencies["@types/node"]}`
+  await run("npm", "install", "--no-audit", "--no-fund", "--prefer-offline", source, "jiti", nodeTypes)
   await run(bin("countersign"), "init")
   cpSync(fromRoot("apps/example/src/snippets/first-tool"), join(cwd, "first-tool"), { recursive: true })
   cpSync(fromRoot("apps/example/src/snippets/async-tools.ts"), join(cwd, "async-tools.ts"))
@@ -67,6 +67,7 @@ it("runs the Effect and the Promise examples", async () => {
   const [, approvalId] = /Waiting for approval (\S+)/.exec(await run(bin("jiti"), "first-tool/call.ts"))
   await run(bin("countersign"), "approvals", "approve", approvalId, "--yes")
   expect(await run(bin("jiti"), "first-tool/call.ts")).toBe("Granted 2500 cents\n")
+  expect(await run(bin("jiti"), "first-tool/call.ts")).toBe("Already granted 2500 cents\n")
   expect(await run(bin("jiti"), "async-tools.ts")).toMatch(/closed: .*true/)
 })
 
@@ -78,5 +79,5 @@ it("has types for every entry point", async () => {
   writeFileSync(join(cwd, "entries.ts"), [...imports, misuse].join("\n"))
   const compilerOptions = { strict: true, module: "nodenext", noEmit: true, skipLibCheck: true, types: ["node"] }
   writeFileSync(join(cwd, "tsconfig.json"), JSON.stringify({ compilerOptions }))
-  expect(await run(bin("tsc"))).toBe("")
+  expect(await run(process.execPath, fromRoot("node_modules/typescript-native/bin/tsc"))).toBe("")
 })

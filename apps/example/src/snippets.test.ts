@@ -1,24 +1,10 @@
 import { readFileSync } from "node:fs"
 import { join } from "node:path"
-import { describeOnServer, scratchFolder, serverDatabase, sqlOn, testDatabase } from "@countersign/testing"
+import { describeOnServer, scratchFolder, serverDatabase, sqlOn } from "@countersign/testing"
 import { expect, it } from "vitest"
 import { countersign, fromRoot, script } from "./process.fixture.js"
 
-it("holds the first tool's call, runs it once approved, and then replays it", async () => {
-  const place = { cwd: scratchFolder(), env: (await testDatabase()).env }
-  const call = () => script(place, "snippets/first-tool/call.ts").finished()
-
-  const [, approvalId] = /Waiting for approval (\S+)/.exec(await call())!
-  await countersign(place, "approvals", "approve", approvalId!, "--yes")
-  expect(await call()).toBe("Granted 2500 cents\n")
-  expect(await call()).toBe("Already granted 2500 cents\n")
-})
-
-it("runs async tools, and exits after close", async () => {
-  const place = { cwd: scratchFolder(), env: (await testDatabase()).env }
-  expect(await script(place, "snippets/async-tools.ts").finished()).toMatch(/closed: .*true/)
-})
-
+// Installed.package.ts runs the other snippets.
 describeOnServer("the transaction snippets", () => {
   it("ship an order through each library", async () => {
     const databaseUrl = await serverDatabase({ migrated: false })
