@@ -1,5 +1,5 @@
 import { defaultOrganization, draft, type Entry, type Json, systemActor, type Unavailable } from "@countersign/model"
-import { Database, parameters } from "@countersign/sql"
+import { Database } from "@countersign/sql"
 import { Chunk, Clock, Context, Effect, Layer, Option, Schedule, Stream } from "effect"
 import { entryColumns } from "./EntryRows.js"
 import { Journal, retryOnConflict } from "./Journal.js"

@@ -26,7 +26,7 @@ describeOnServer("a pool", () => {
     const refusal = await fail(ledger.append(anEntry({ targetId: "refused" })))
     pool.options.connectionTimeoutMillis = 30_000
     held.release()
-    expect(refusal).toMatchObject({ code: "UNAVAILABLE" })
+    expect(refusal).toMatchObject({ code: "UNAVAILABLE", message: expect.stringContaining("maxConnections") })
     await run(ledger.append(anEntry({ targetId: "kept" })))
     expect(await run(entries({ targetType: "booking" }))).toMatchObject([{ targetId: "kept" }])
   })
