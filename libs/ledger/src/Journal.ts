@@ -214,8 +214,9 @@ export class Journal extends Effect.Service<Journal>()("countersign/Journal", {
 
     /** The first and the last entry of each stream, for streams whose state follows from those two however long they grow. */
     const ends = (streams: ReadonlyArray<string>): Effect.Effect<(stream: string) => History, Unavailable> =>
+      // A planner that can count the array thinks a new plan worth making every time, at ten times the query's cost.
       history(
-        `select ends.* from unnest($1::text[]) as wanted (stream) cross join lateral (
+        `select ends.* from unnest((select $1::text[])) as wanted (stream) cross join lateral (
            (select * from countersign.entries where stream = wanted.stream and stream_version = 1)
            union all
            (select * from countersign.entries where stream = wanted.stream and stream_version > 1
