@@ -13,7 +13,8 @@ new (require("node:worker_threads").Worker)(
   { eval: true, execArgv: [], env: {} }
 ).unref()`
 
-const endlessLine = function* () {
+const endlessLine = function* (before: string) {
+  yield before
   for (const chunk = Buffer.alloc(MiB, "x"); ;) yield chunk
 }
 
@@ -28,7 +29,7 @@ const prepare = (cwd: string) => {
 }
 
 /** Its standard input is one line that never ends. Like a pipe, /dev/zero tells no size beforehand. */
-const refusal = async (command: string, setUp = (_cwd: string) => {}) => {
+const refusal = async (command: string, setUp = (_cwd: string) => {}, firstLine = "") => {
   const preload = join(scratchFolder(), "watchdog.cjs")
   writeFileSync(preload, watchdog)
   const { cwd, start } = cli({
@@ -39,7 +40,7 @@ const refusal = async (command: string, setUp = (_cwd: string) => {}) => {
   prepare(cwd)
   setUp(cwd)
   const { child, finished } = start(command.split(" "))
-  Readable.from(endlessLine(), { highWaterMark: 1 }).pipe(child.stdin)
+  Readable.from(endlessLine(firstLine), { highWaterMark: 1 }).pipe(child.stdin)
   const { status, stdout, stderr } = await finished
   expect(status, stderr).toBe(1)
   return stdout + stderr
@@ -61,4 +62,8 @@ it.each([
 it("refuses a bundle past its limit before parsing it", async () => {
   const dense = (cwd: string) => writeFileSync(join(cwd, "bundle"), `[${"[],".repeat(11 * MiB)}[]]`)
   expect(await refusal("verify --bundle bundle --checkpoint checkpoint", dense)).toContain("32 MiB")
+})
+
+it("refuses an MCP message of nothing but brackets before parsing it", async () => {
+  expect(await refusal("mcp --as agent:a", undefined, `${"[".repeat(8 * MiB)}\n`)).toContain("64 levels")
 })

@@ -1,9 +1,10 @@
 import { type Readable, Writable } from "node:stream"
 import type { ApprovalService } from "@countersign/approvals"
-import { formatBytes, InvalidInput, limits, type Refusal, type RequestContext } from "@countersign/model"
+import type { InvalidInput, Refusal, RequestContext } from "@countersign/model"
 import type { Server } from "@modelcontextprotocol/server"
 import { Deferred, Effect, Exit, type Scope, Stream } from "effect"
 import { type McpOptions, serverFactory } from "./Binding.js"
+import { boundedLines, messageBytes } from "./BoundedLines.js"
 
 export interface McpStdioOptions extends McpOptions {
   /** Evaluated for each request, so that revoking a token takes effect at once. */
@@ -23,22 +24,19 @@ export const reserveStdout: Effect.Effect<Writable, never, Scope.Scope> = Effect
   (write) => Effect.sync(() => (process.stdout.write = write))
 ).pipe(Effect.map((write) => new Writable({ write: (chunk: Buffer, _, done) => void write(chunk, done) })))
 
-/** The largest input of a tool, and room for what travels with it. */
-const messageBytes = limits.payloadBytes + 2 * 1024 * 1024
-
-const tooLarge = (): InvalidInput =>
-  new InvalidInput({ message: `A message on standard input is larger than the limit of ${formatBytes(messageBytes)}.` })
-
-/** Serves one client, and ends when it closes stdin. It fails at a line past the limit, whose id is not known. */
+/** Serves one client, and ends when it closes stdin. It fails at a line past a limit, whose id is not known. */
 export const serveMcpStdio = (options: McpStdioOptions): Effect.Effect<void, InvalidInput, ApprovalService> =>
   Effect.gen(function* () {
-    const { source, context, stdin } = options
+    const { source, context } = options
     const stdout = options.stdout ?? (yield* reserveStdout)
     const { serveStdio, StdioServerTransport } = yield* Effect.promise(
       () => import("@modelcontextprotocol/server/stdio")
     )
     const serverFor = yield* serverFactory(options)
     const closed = yield* Deferred.make<void, InvalidInput>()
+    const stdin = yield* boundedLines(options.stdin ?? process.stdin, (error) =>
+      Deferred.unsafeDone(closed, Exit.fail(error))
+    )
     // `serveStdio` takes `onclose` for itself.
     class Transport extends StdioServerTransport {
       override close(): Promise<void> {
@@ -51,11 +49,7 @@ export const serveMcpStdio = (options: McpStdioOptions): Effect.Effect<void, Inv
     yield* Effect.acquireRelease(
       Effect.sync(() =>
         serveStdio(() => (server = serverFor({ context, recheck: context })), {
-          transport: new Transport(stdin, stdout, { maxBufferSize: messageBytes }),
-          // The transport closes after this one, and would otherwise leave as if the client had.
-          onerror: ({ message }) => {
-            if (message.includes("exceeded maximum size")) Deferred.unsafeDone(closed, Exit.fail(tooLarge()))
-          }
+          transport: new Transport(stdin, stdout, { maxBufferSize: 2 * messageBytes })
         })
       ),
       (connection) => Effect.promise(() => connection.close())
