@@ -1,3 +1,4 @@
+import { setFlagsFromString } from "node:v8"
 import { errorText, inert, InvalidConfig } from "@countersign/model"
 import { runMain } from "@effect/platform-node/NodeRuntime"
 import { Cause, Effect, Exit, Layer, Logger } from "effect"
@@ -31,6 +32,8 @@ export const asService =
 
 /** Runs a program that returns its exit status. A signal interrupts it, and logs go to stderr. */
 export const runProcess = (program: Effect.Effect<number>): void => {
+  // On a large machine V8 lets garbage reach four times what is live, which took `verify` past 300 MB.
+  setFlagsFromString("--heap-growing-percent=100")
   // A failed write reaches its own callback. Without a listener it would also end the process with a stack trace.
   for (const stream of [process.stdout, process.stderr]) stream.on("error", () => {})
   program.pipe(
