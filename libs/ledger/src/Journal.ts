@@ -180,7 +180,7 @@ export class Journal extends Effect.Service<Journal>()("countersign/Journal", {
         labelsOf
       )
 
-    /** Appends events, if the entry `after` is there. They have no idempotency key or amendment of their own to be refused for. */
+    /** Appends events, if the entry `after` is there. No key or amendment of theirs can be refused. */
     const commitAfter = (
       after: string | undefined,
       change: Change
