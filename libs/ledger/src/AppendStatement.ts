@@ -47,7 +47,8 @@ const queriesOf = (writes: ReadonlyArray<Write>, bind: Bind, traceparent?: strin
   const rows = new Map<RowsQuery, Array<object>>()
   for (const write of writes) {
     if (typeof write === "function") queries.push(write(bind, appended, traceparent))
-    else rows.set(write.query, [...(rows.get(write.query) ?? []), write.row])
+    else if (rows.has(write.query)) rows.get(write.query)?.push(write.row)
+    else rows.set(write.query, [write.row])
   }
   const inOrder = [...rows.keys()].sort((a, b) => (a.name < b.name ? -1 : 1))
   return [...inOrder.map((query) => query.text(bind(JSON.stringify(rows.get(query))), appended)), ...queries]

@@ -58,9 +58,13 @@ export interface History {
   readonly entries: ReadonlyArray<Entry>
 }
 
+interface Stamped {
+  readonly stamps: ReadonlyArray<readonly [id: string, occurredAt: Timestamp]>
+  readonly replays?: ReadonlyArray<Record<string, unknown>>
+}
+
 type Outcome =
-  | { readonly stamps: ReadonlyArray<[string, Timestamp]>; readonly replays?: ReadonlyArray<Record<string, unknown>> }
-  | { readonly refused: "idempotency" | "amendment" | "version" | "contention"; readonly id?: string }
+  Stamped | { readonly refused: "idempotency" | "amendment" | "version" | "contention"; readonly id?: string }
 
 type Refused = IdempotencyConflict | InvalidInput | Unavailable | VersionConflict
 
@@ -84,10 +88,17 @@ const refusalOf = (outcome: Extract<Outcome, { refused: string }>, entries: Read
 const mayBeOneMembers = (error: Refused): boolean =>
   error._tag !== "Unavailable" || error.reason === "Statement" || error.reason === "Contention"
 
-const stamped = (draft: Draft, occurredAt: Timestamp): Appended => ({
-  entry: { ...draft, occurredAt },
-  replayed: false
-})
+/** An entry without a stamp is a replay, and the replays come in the order of their entries. */
+const appendedOf = (entries: ReadonlyArray<Draft>, { stamps, replays }: Stamped): ReadonlyArray<Appended> => {
+  const times = new Map(stamps)
+  let replayed = 0
+  return entries.map((draft) => {
+    const occurredAt = times.get(draft.id)
+    return occurredAt === undefined
+      ? { entry: fromRow(replays?.[replayed++] ?? {}), replayed: true }
+      : { entry: { ...draft, occurredAt }, replayed: false }
+  })
+}
 
 const predecessorGone = (): Unavailable =>
   new Unavailable({
@@ -122,32 +133,20 @@ export class Journal extends Effect.Service<Journal>()("countersign/Journal", {
     type Sent = Effect.Effect<ReadonlyArray<Appended>, Refused>
 
     const insert = (change: Change): Sent =>
-      Effect.map(database.prepared<Pick<Entry, "id" | "occurredAt">>(...insertStatement(change)), (rows) => {
-        const stamps = new Map(rows.map(({ id, occurredAt }) => [id, occurredAt]))
-        return change.entries.map((draft) => stamped(draft, stamps.get(draft.id) as Timestamp))
-      })
+      Effect.map(database.prepared<Pick<Entry, "id" | "occurredAt">>(...insertStatement(change)), (rows) =>
+        appendedOf(change.entries, { stamps: rows.map(({ id, occurredAt }) => [id, occurredAt]) })
+      )
 
-    const send = (change: Change, circumstances: Circumstances): Sent =>
-      isPlain(change) && circumstances.after === undefined
-        ? insert(change)
-        : Effect.flatMap(
-            database.prepared<{ outcome: Outcome }>(...appendStatement(change, circumstances)),
-            ([row]) => {
-              if (row === undefined) return Effect.fail(predecessorGone())
-              const { outcome } = row
-              if ("refused" in outcome) return Effect.fail(refusalOf(outcome, change.entries))
-              const stamps = new Map(outcome.stamps)
-              let replays = 0
-              return Effect.succeed(
-                change.entries.map((draft): Appended => {
-                  const occurredAt = stamps.get(draft.id)
-                  return occurredAt === undefined
-                    ? { entry: fromRow(outcome.replays?.[replays++] ?? {}), replayed: true }
-                    : stamped(draft, occurredAt)
-                })
-              )
-            }
-          )
+    const send = (change: Change, circumstances: Circumstances): Sent => {
+      if (isPlain(change) && circumstances.after === undefined) return insert(change)
+      const rows = database.prepared<{ outcome: Outcome }>(...appendStatement(change, circumstances))
+      return Effect.flatMap(rows, ([row]) => {
+        if (row === undefined) return Effect.fail(predecessorGone())
+        return "refused" in row.outcome
+          ? Effect.fail(refusalOf(row.outcome, change.entries))
+          : Effect.succeed(appendedOf(change.entries, row.outcome))
+      })
+    }
 
     const joining = groupCommit({
       alone: (change: Change) => send(change, {}),

@@ -1,5 +1,5 @@
 // Schema's parser looks for each key among all the known ones, and builds an issue for each that it is not. For an
-// entry, that is a quarter of the work of an append. So good input takes a shortcut, compiled from the same schema.
+// entry, that is an eighth of the work of an append. So good input takes a shortcut, compiled from the same schema.
 import { Option, ParseResult, Predicate, Schema, SchemaAST } from "effect"
 
 export const strictly: SchemaAST.ParseOptions = { onExcessProperty: "error" }
