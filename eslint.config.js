@@ -47,14 +47,7 @@ const boundaries = (options) => ({
   ]
 })
 
-const tests = [
-  "**/*.test.ts",
-  "**/*.conformance.ts",
-  "**/*.services.ts",
-  "**/*.browser.ts",
-  "**/*.package.ts",
-  "**/*.fixture.ts"
-]
+const tests = ["**/*.test.ts", "**/*.fixture.ts"]
 
 export default defineConfig(
   { ignores: ["dist", ".nx", ".countersign"] },

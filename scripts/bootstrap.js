@@ -15,6 +15,6 @@ for (const folder of [".", ...process.argv.slice(2)]) {
 
 const sources = ["apps", "libs", "migrations"]
   .flatMap((folder) => readdirSync(folder, { recursive: true }).map((file) => join(folder, file)))
-  .filter((file) => /(?<!\.test|\.browser)\.(tsx?|sql|css|html|svg)$/.test(file) && !/^apps.(bench|chaos)/.test(file))
+  .filter((file) => /(?<!\.test)\.(tsx?|sql|css|html|svg)$/.test(file) && !/^apps.(bench|chaos)/.test(file))
 const built = Math.min(modified("dist/index.d.ts"), modified("dist/console/index.html"))
 if (sources.some((file) => modified(file) > built)) run("npm run --silent build")

@@ -4,7 +4,7 @@ import { describeOnServer, scratchFolder, serverDatabase, sqlOn } from "@counter
 import { expect, it } from "vitest"
 import { countersign, fromRoot, script } from "./process.fixture.js"
 
-// Installed.package.ts runs the other snippets.
+// Installed.package.test.ts runs the other snippets.
 describeOnServer("the transaction snippets", () => {
   it("ship an order through each library", async () => {
     const databaseUrl = await serverDatabase({ migrated: false })

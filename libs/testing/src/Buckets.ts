@@ -11,7 +11,7 @@ export interface TestBucket {
   readonly objects: () => Promise<ReadonlyMap<string, Buffer>>
 }
 
-/** A new prefix in a real bucket. Only for `*.services.ts`. */
+/** A new prefix in a real bucket. Only for `*.services.test.ts`. */
 export const testBucket = (): TestBucket => {
   const root = `${inject("s3Url")}/probe`
   const prefix = randomBytes(8).toString("hex")
