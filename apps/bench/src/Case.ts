@@ -1,4 +1,5 @@
-export const sides = ["ours", "peer", "floor"] as const
+/** `ours` is the Effect API and `promises` the other. A `baseline` is the same work without the part in question. */
+export const sides = ["ours", "promises", "peer", "floor", "baseline"] as const
 export type Side = (typeof sides)[number]
 
 export interface Timing {
@@ -22,6 +23,14 @@ export interface Case extends Partial<Readonly<Record<Side, Round | undefined>>>
   readonly prepare?: () => Promise<unknown>
   /** The most that it is worth, for a case whose rounds are long or all alike. */
   readonly rounds?: number
+  /** Its rounds are short and run in this process, so each side is warmed up until its rate stops rising. */
+  readonly settles?: boolean
+}
+
+export interface WarmUp {
+  readonly seconds: number
+  /** False if the rate was still rising when the time for warming up ran out. */
+  readonly settled: boolean
 }
 
 export interface Detail {
@@ -30,6 +39,7 @@ export interface Detail {
   readonly p50Millis: number | null
   readonly p99Millis: number | null
   readonly statements: number | null
+  readonly warmUp: WarmUp | null
 }
 
 /** Each side's figure is the median of its rounds, or null where it has no such case. */
@@ -74,7 +84,7 @@ export const percentile = (values: ReadonlyArray<number>, share: number): number
   return found === undefined ? null : Number(found.toPrecision(4))
 }
 
-const detailOf = (timings: ReadonlyArray<Timing>): Detail => {
+const detailOf = (timings: ReadonlyArray<Timing>, warmUp: WarmUp | null): Detail => {
   const figures = timings.map(({ figure }) => figure)
   const latencies = timings.flatMap((timing) => timing.latencies ?? [])
   return {
@@ -85,28 +95,53 @@ const detailOf = (timings: ReadonlyArray<Timing>): Detail => {
     statements: percentile(
       timings.flatMap(({ statements }) => statements ?? []),
       0.5
-    )
+    ),
+    warmUp
   }
 }
 
-/** The sides take turns, and take turns at going first. Those before the first only warm up. */
-export const measure = async (given: Case, most: number): Promise<Measurement> => {
-  const { name, callers, unit = "a second" } = given
-  const rounds = Math.min(given.rounds ?? most, most)
-  const present = sides.filter((side) => given[side])
-  const timings: Record<Side, Array<Timing>> = { ours: [], peer: [], floor: [] }
+const timingOf = async (round: Round): Promise<Timing> => {
+  const timing = await round()
+  return typeof timing === "number" ? { figure: timing } : timing
+}
+
+const steadyRounds = 4
+
+/** The last rounds together are at most 3% faster than as many before them. One round alone is too noisy to tell. */
+const isSteady = (rates: ReadonlyArray<number>): boolean => {
+  const sum = (some: ReadonlyArray<number>) => some.reduce((a, b) => a + b)
+  return (
+    rates.length >= 2 * steadyRounds &&
+    sum(rates.slice(-steadyRounds)) <= 1.03 * sum(rates.slice(-2 * steadyRounds, -steadyRounds))
+  )
+}
+
+const settle = async (round: Round, mostSeconds: number): Promise<WarmUp> => {
+  const [started, rates] = [performance.now(), Array<number>()]
+  const seconds = () => (performance.now() - started) / 1000
+  while (seconds() < mostSeconds && !isSteady(rates)) rates.push((await timingOf(round)).figure)
+  return { seconds: Number(seconds().toFixed(1)), settled: isSteady(rates) }
+}
+
+/** The sides take turns, and take turns at going first. Rounds before the first only warm up. */
+export const measure = async (given: Case, most: { rounds: number; warmUpSeconds: number }): Promise<Measurement> => {
+  const { name, callers, unit = "a second", settles } = given
+  const rounds = Math.min(given.rounds ?? most.rounds, most.rounds)
   await given.prepare?.()
-  for (let round = 1 - Math.floor(rounds / 2); round <= rounds; round++) {
-    for (const side of round % 2 ? present : present.toReversed()) {
-      const timing = await (given[side] as Round)()
-      if (round > 0) timings[side].push(typeof timing === "number" ? { figure: timing } : timing)
+  const present: Array<{ side: Side; run: Round; warmUp: WarmUp | null; timings: Array<Timing> }> = []
+  for (const side of sides) {
+    const run = given[side]
+    if (run) present.push({ side, run, warmUp: settles ? await settle(run, most.warmUpSeconds) : null, timings: [] })
+  }
+  for (let round = settles ? 1 : 1 - Math.floor(rounds / 2); round <= rounds; round++) {
+    for (const { run, timings } of round % 2 ? present : present.toReversed()) {
+      const timing = await timingOf(run)
+      if (round > 0) timings.push(timing)
     }
   }
   const median = (side: Side) =>
-    percentile(
-      timings[side].map(({ figure }) => figure),
-      0.5
-    )
-  const detail = Object.fromEntries(present.map((side) => [side, detailOf(timings[side])]))
-  return { name, callers, ours: median("ours"), peer: median("peer"), floor: median("floor"), unit, detail }
+    percentile(present.find((each) => each.side === side)?.timings.map(({ figure }) => figure) ?? [], 0.5)
+  const medians = Object.fromEntries(sides.map((side) => [side, median(side)])) as Record<Side, number | null>
+  const detail = Object.fromEntries(present.map(({ side, timings, warmUp }) => [side, detailOf(timings, warmUp)]))
+  return { name, callers, ...medians, unit, detail }
 }

@@ -1,9 +1,10 @@
 import { randomUUID } from "node:crypto"
-import { mock } from "node:test"
-import { type Case, expectCount, keepBusy, type Round, type Side, type Timing } from "./Case.js"
+import { type Case, expectCount, keepBusy, type Round, type Side } from "./Case.js"
 import { type Contender, pageRows, reads, writes } from "./Contender.js"
+import { recordWrites } from "./Floor.js"
+import { sentDuring } from "./Statements.js"
 
-export type Contenders = Readonly<Record<Side, Contender>>
+export type Contenders = Readonly<Partial<Record<Side, Contender>>>
 
 const onEach = (contenders: Contenders, roundOf: (contender: Contender) => Round | undefined): Pick<Case, Side> =>
   Object.fromEntries(Object.entries(contenders).map(([side, contender]) => [side, roundOf(contender)]))
@@ -14,39 +15,59 @@ const statementsOf = async (
   callers: number,
   operation: () => Promise<unknown>
 ): Promise<number> => {
-  const { mock: spy } = mock.method(Client.prototype, "query")
-  const { latencies } = await keepBusy(callers, 0.02, operation).finally(() => mock.reset())
-  return spy.callCount() / latencies.length
+  let operations = 0
+  const sent = await sentDuring(Client, () => keepBusy(callers, 0.02, () => (operations++, operation())))
+  return sent.length / operations
 }
 
 const count = async ({ pool }: Contender, source: string, values: Array<unknown> = []): Promise<number> =>
   Number((await pool.query(`select count(*) from ${source}`, values)).rows[0].count)
 
+export const countSucceeded = (contender: Contender, organizationId: string, action: string): Promise<number> =>
+  count(contender, `${contender.tables[0]} where organization_id = $1 and action_name = $2 and status = 'succeeded'`, [
+    organizationId,
+    action
+  ])
+
+type WriteName = (typeof writes)[number]
+
 /** One round of a write, under an organization of its own, so that its rows can be counted. */
-export const writeRound = (
+const timeWrites = async (
   contender: Contender,
-  name: (typeof writes)[number],
-  callers: number,
-  seconds: number
-): Round | undefined => {
-  const write = contender.writes[name]
-  if (write === undefined) return undefined
-  return async (): Promise<Timing> => {
-    const [organizationId, things] = [randomUUID(), name === "created" ? await count(contender, "things") : 0]
-    const timing = await keepBusy(callers, seconds, () => write(organizationId, randomUUID()))
-    const done = `${contender.tables[0]} where organization_id = $1 and action_name = $2 and status = 'succeeded'`
-    expectCount(`${name} entries`, await count(contender, done, [organizationId, name]), timing.latencies.length)
-    if (name === "created") expectCount("things", await count(contender, "things"), things + timing.latencies.length)
-    return { ...timing, statements: await statementsOf(contender, callers, () => write(organizationId, randomUUID())) }
-  }
+  name: WriteName,
+  { callers, writesEach, seconds }: { callers: number; writesEach: number; seconds: number },
+  operation: (organizationId: string) => Promise<unknown>
+): ReturnType<Round> => {
+  const [organizationId, things] = [randomUUID(), name === "created" ? await count(contender, "things") : 0]
+  const { figure, latencies } = await keepBusy(callers, seconds, () => operation(organizationId))
+  const done = latencies.length * writesEach
+  expectCount(`${name} entries`, await countSucceeded(contender, organizationId, name), done)
+  if (name === "created") expectCount("things", await count(contender, "things"), things + done)
+  const statements = await statementsOf(contender, callers, () => operation(organizationId))
+  return { figure: figure * writesEach, latencies, statements: statements / writesEach }
 }
 
-export const writeCases = (contenders: Contenders, seconds: number): ReadonlyArray<Case> =>
+/** `floor` is our side once more, in a database of its own, where its statements are recorded and sent again. */
+export const writeCases = (contenders: Contenders, floor: Contender, seconds: number): ReadonlyArray<Case> =>
   writes.flatMap((name) =>
     [1, 16].map((callers) => ({
       name,
       callers,
-      ...onEach(contenders, (each) => writeRound(each, name, callers, seconds))
+      settles: true,
+      ...onEach(
+        contenders,
+        (each) => () =>
+          timeWrites(each, name, { callers, writesEach: 1, seconds }, (organizationId) =>
+            each.writes[name](organizationId, randomUUID())
+          )
+      ),
+      floor: async () =>
+        timeWrites(
+          floor,
+          name,
+          { callers: 1, writesEach: callers, seconds },
+          await recordWrites(floor, floor.writes[name], callers)
+        )
     }))
   )
 
@@ -99,6 +120,7 @@ export const readCases = (contenders: Contenders, seconds: number, entries: numb
       name,
       callers: 1,
       rounds: 3,
+      settles: true,
       prepare,
       ...onEach(contenders, (each) => readRound(each, name))
     }))

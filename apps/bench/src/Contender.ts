@@ -6,6 +6,8 @@ export const reads = ["timeline", "newest", "middle"] as const
 export const pageRows = 50
 export const connections = 16
 
+export type Write = (organizationId: string, id: string) => Promise<unknown>
+
 export interface Contender {
   readonly pool: pg.Pool
   /** Its driver's, for counting statements. */
@@ -13,7 +15,7 @@ export interface Contender {
   /** The table of entries, and any others that hold a part of one. */
   readonly tables: readonly [entries: string, ...others: ReadonlyArray<string>]
   /** Each ends with one entry of that action whose status is `succeeded`. */
-  readonly writes: Partial<Record<(typeof writes)[number], (organizationId: string, id: string) => Promise<unknown>>>
+  readonly writes: Record<(typeof writes)[number], Write>
   /** Each gives the summaries, or the ids, of one page of the history. */
   readonly reads: Partial<Record<(typeof reads)[number], () => Promise<ReadonlyArray<unknown>>>>
   /** Adds rows `from` to `to` of the history by SQL, and finds the cursor of the middle page. */

@@ -1,10 +1,13 @@
+import { createHmac } from "node:crypto"
 import { EnvelopeIssuer, EnvelopeSession, memoryStores, serialize } from "countersign/envelope"
-import { Effect } from "effect"
+import { Effect, type Layer } from "effect"
 import { type Case, expectCount, rateOf } from "./Case.js"
+
+type Stores = Layer.Layer.Success<typeof memoryStores>
 
 const secret = "a secret for the benchmark"
 
-const round = (count: number) =>
+const issue = (count: number) =>
   Effect.gen(function* () {
     const issuer = yield* EnvelopeIssuer.make({ secret, role: "coordinator", session: "desk" })
     const correction = issuer.issue({
@@ -14,10 +17,14 @@ const round = (count: number) =>
       body: "Keep to the packages that are listed, and leave the schema alone.",
       scope: { packageAllowlist: ["libs/billing", "libs/invoices", "apps/api"], exclusive: true, note: "Narrowed." }
     })
-    const wires = yield* Effect.replicateEffect(
+    return yield* Effect.replicateEffect(
       Effect.map(correction, (envelope) => Buffer.from(serialize(envelope))),
       count
     )
+  })
+
+const receive = (wires: ReadonlyArray<Buffer>) =>
+  Effect.gen(function* () {
     const session = yield* EnvelopeSession.make({
       secrets: secret,
       workerSession: "worker",
@@ -28,15 +35,23 @@ const round = (count: number) =>
     const receiveAll = Effect.gen(function* () {
       for (const wire of wires) if ((yield* session.receiveJson(wire)).status === "applied") applied++
     })
-    const rate = yield* Effect.promise(() => rateOf(count, () => Effect.runPromise(receiveAll)))
-    expectCount("applied envelopes", applied, count)
+    const rate = yield* Effect.promise(() => rateOf(wires.length, () => Effect.runPromise(receiveAll)))
+    expectCount("applied envelopes", applied, wires.length)
     return rate
   })
 
-export const envelopeCases = (count: number): ReadonlyArray<Case> => [
-  {
-    name: "envelope",
-    callers: 1,
-    ours: () => Effect.runPromise(Effect.provide(round(Math.round(count)), memoryStores))
-  }
-]
+/** What no receiver can do without: parsing the same bytes, and their HMAC. */
+const parseAndSign = (wires: ReadonlyArray<Buffer>): Promise<number> =>
+  rateOf(wires.length, async () => {
+    const read = wires.filter(
+      (wire) => JSON.parse(wire.toString()) && createHmac("sha256", secret).update(wire).digest()
+    )
+    expectCount("parsed envelopes", read.length, wires.length)
+  })
+
+export const envelopeCases = (count: number): ReadonlyArray<Case> => {
+  const round = (time: (wires: ReadonlyArray<Buffer>) => Effect.Effect<number, unknown, Stores>) => () =>
+    Effect.runPromise(Effect.provide(Effect.flatMap(issue(Math.round(count)), time), memoryStores))
+  const baseline = round((wires) => Effect.promise(() => parseAndSign(wires)))
+  return [{ name: "envelope", callers: 1, settles: true, ours: round(receive), baseline }]
+}

@@ -1,53 +1,90 @@
-import { Countersign } from "countersign"
-import { Effect } from "effect"
-import { camelToSnake } from "effect/String"
-import pg from "pg"
+// The floor: the statements that our side really sends, sent again through bare `pg` with fresh ids. It costs what
+// Postgres and the driver cost, and nothing of ours.
+import { randomUUID } from "node:crypto"
+import type pg from "pg"
 import { v7 } from "uuid"
-import { connections, type Contender, entry, thingsTable } from "./Contender.js"
+import type { Contender, Write } from "./Contender.js"
+import { type Sent, sentDuring } from "./Statements.js"
 
-const columns = Object.keys(entry("", "")).map(camelToSnake)
-const text = `insert into countersign.entries (id, ${columns.join()})
-  values ($1, ${columns.map((_, at) => `$${at + 2}`).join()})`
+type Query = Sent["query"]
 
-const insert = (on: pg.Pool | pg.PoolClient, organizationId: string, id: string, actionName: string, status: string) =>
-  on.query({
-    name: "insert",
-    text,
-    values: [v7(), ...Object.values({ ...entry(organizationId, id), actionName, status })]
-  })
+/** A UUID, or a digest such as a derived id, a fingerprint or the key of a lock. */
+const anId = /([0-9a-f]{8}(?:-[0-9a-f]{4}){3}-[0-9a-f]{12}|(?=\d*[a-f])[0-9a-f]{16,})/g
+
+const idsIn = ({ text, values = [] }: Query): ReadonlyArray<string> =>
+  [text, ...values.flat()].flatMap((value) => (typeof value === "string" ? (value.match(anId) ?? []) : []))
+
+/** Another id of the same form, so that it falls in an index as a real one would. */
+const another = (id: string): string => {
+  if (id.includes("-")) return id[14] === "7" ? v7() : randomUUID()
+  return randomUUID().replaceAll("-", "").padEnd(id.length, id).slice(0, id.length)
+}
+
+/** Cuts a value at its ids once, so that filling in others is only a concatenation. */
+const templateOf = (value: unknown): ((fresh: ReadonlyMap<string, string>) => unknown) => {
+  if (Array.isArray(value)) {
+    const items = value.map(templateOf)
+    return (fresh) => items.map((item) => item(fresh))
+  }
+  const parts = typeof value === "string" ? value.split(anId) : []
+  if (parts.length < 2) return () => value
+  return (fresh) => parts.reduce((text, part, at) => text + (at % 2 ? (fresh.get(part) ?? part) : part))
+}
+
+/** What needs one connection: a transaction, or a statement outside any. */
+const unitsOf = (sent: ReadonlyArray<Sent>): ReadonlyArray<ReadonlyArray<Query>> => {
+  const units: Array<Array<Query>> = []
+  const open = new Map<pg.Client, Array<Query>>()
+  for (const { client, query } of sent) {
+    const unit = open.get(client) ?? []
+    if (unit.push(query) === 1) units.push(unit)
+    if (/^\s*begin\b/i.test(query.text)) open.set(client, unit)
+    if (/\b(commit|rollback)[\s;]*$/i.test(query.text)) open.delete(client)
+  }
+  return units
+}
 
 /**
- * Bare prepared INSERTs into the same table, with its indexes and its trigger: one for each commit that a case cannot
- * do without. Nothing is checked, read or encrypted.
+ * Records `callers` writes that start together, joined as our side joins them, and returns what does as many again.
+ * A unit waits for the earlier ones that name one of its ids. For one caller, it waits for all of them.
  */
-export const openFloor = async (databaseUrl: string): Promise<Contender> => {
-  await Effect.runPromise(Countersign.migrate({ databaseUrl }))
-  const pool = new pg.Pool({ connectionString: databaseUrl, max: connections })
-  await pool.query(thingsTable)
-  const inTurn =
-    (actionName: string, ...statuses: ReadonlyArray<string>) =>
-    async (organizationId: string, id: string) => {
-      for (const status of statuses) await insert(pool, organizationId, id, actionName, status)
-    }
-  return {
-    pool,
-    Client: pg.Client,
-    tables: ["countersign.entries"],
-    writes: {
-      append: inTurn("append", "succeeded"),
-      gate: inTurn("gate", "requested", "succeeded"),
-      approval: inTurn("approval", "awaiting_approval", "approved", "requested", "succeeded"),
-      created: async (organizationId, id) => {
-        const client = await pool.connect()
-        await client.query("begin")
-        await insert(client, organizationId, id, "created", "requested")
-        await client.query("insert into things values ($1)", [id])
-        await insert(client, organizationId, id, "created", "succeeded")
-        await client.query("commit")
+export const recordWrites = async (
+  { Client, pool }: Contender,
+  write: Write,
+  callers: number
+): Promise<(organizationId: string) => Promise<unknown>> => {
+  const record = (organizationId: string) =>
+    sentDuring(Client, () => Promise.all(Array.from({ length: callers }, () => write(organizationId, randomUUID()))))
+  // An id that other calls name too, such as an action's or a key's, has to stay.
+  const shared = new Set((await record(randomUUID())).flatMap(({ query }) => idsIn(query)))
+  const recordedIn = randomUUID()
+  const units = unitsOf(await record(recordedIn)).map((queries) => ({
+    ids: queries.flatMap(idsIn).filter((id) => !shared.has(id) && id !== recordedIn),
+    statements: queries.map((query) => ({ query, text: templateOf(query.text), values: templateOf(query.values) }))
+  }))
+  const ownIds = [...new Set(units.flatMap(({ ids }) => ids))]
+  const steps = units.map(({ ids, statements }, at) => ({
+    statements,
+    after: units
+      .slice(0, at)
+      .flatMap((earlier, index) => (callers === 1 || earlier.ids.some((id) => ids.includes(id)) ? [index] : []))
+  }))
+
+  return (organizationId) => {
+    const fresh = new Map(ownIds.map((id) => [id, another(id)])).set(recordedIn, organizationId)
+    const done: Array<Promise<void>> = []
+    const send = async ({ statements, after }: (typeof steps)[number]): Promise<void> => {
+      for (const index of after) await done[index]
+      const client = await pool.connect()
+      try {
+        for (const { query, text, values } of statements) {
+          await client.query({ ...query, text: text(fresh), values: values(fresh) } as Query)
+        }
+      } finally {
         client.release()
       }
-    },
-    reads: {},
-    close: () => pool.end()
+    }
+    for (const step of steps) done.push(send(step))
+    return Promise.all(done)
   }
 }

@@ -29,7 +29,6 @@ import { countersign } from "./Program.js"
 export interface Ours extends Required<Contender> {
   readonly databaseUrl: string
   readonly run: <A>(effect: Effect.Effect<A, unknown, CountersignServices>) => Promise<A>
-  readonly writes: Required<Contender["writes"]>
 }
 
 const input = Schema.Struct({ id: Schema.String })
@@ -69,7 +68,7 @@ export const risingId = "(lpad(to_hex(n), 12, '0') || '7' || left(md5(n::text), 
 
 export const openOurs = async (databaseUrl: string): Promise<Ours> => {
   await Effect.runPromise(Countersign.migrate({ databaseUrl }))
-  const pool = new pg.Pool({ connectionString: databaseUrl })
+  const pool = new pg.Pool({ connectionString: databaseUrl, max: connections })
   await pool.query(thingsTable)
   const { COUNTERSIGN_SIGNING_KEY: signingKey } = parseEnv(String((await countersign(databaseUrl, ["keygen"])).stdout))
   const runtime = ManagedRuntime.make(

@@ -1,4 +1,4 @@
-import { type Measurement, sides } from "./Case.js"
+import { type Measurement, sides, type WarmUp } from "./Case.js"
 import type { Growth } from "./Growth.js"
 
 const number = (value: number | null | undefined): string =>
@@ -11,17 +11,35 @@ const table = (head: ReadonlyArray<string>, rows: ReadonlyArray<ReadonlyArray<st
   return [head, widths.map((width) => "-".repeat(width)), ...rows].map(line).join("\n")
 }
 
+const warmUpText = (warmUp: WarmUp | null): string =>
+  warmUp === null ? "" : `${warmUp.seconds} s${warmUp.settled ? "" : ", never settled"}`
+
 /** A Markdown table, with a row for each side of each case. */
 export const tableOf = (cases: ReadonlyArray<Measurement>): string => {
-  const head = ["Case", "Callers", "Side", "Median", "Unit", "Range", "× peer", "p50 ms", "p99 ms", "Statements"]
+  const head = [
+    "Case",
+    "Callers",
+    "Side",
+    "Median",
+    "Unit",
+    "Range",
+    "× peer",
+    "× ours",
+    "p50 ms",
+    "p99 ms",
+    "Statements",
+    "Warm-up"
+  ]
   const rows = cases.flatMap((each) =>
     sides.flatMap((side) => {
       const [figure, detail] = [each[side], each.detail[side]]
       if (figure === null || detail === undefined) return []
       const range = `${number(detail.min)} to ${number(detail.max)}`
-      const ratio = side === "peer" || each.peer === null ? "" : number(figure / each.peer)
-      const rest = [detail.p50Millis, detail.p99Millis, detail.statements].map(number)
-      return [[each.name, String(each.callers), side, number(figure), each.unit, range, ratio, ...rest]]
+      const ratios = (["peer", "ours"] as const).map((other) =>
+        side === other || each[other] === null ? "" : number(figure / each[other])
+      )
+      const rest = [...[detail.p50Millis, detail.p99Millis, detail.statements].map(number), warmUpText(detail.warmUp)]
+      return [[each.name, String(each.callers), side, number(figure), each.unit, range, ...ratios, ...rest]]
     })
   )
   return table(head, rows)

@@ -1,16 +1,17 @@
 import { parseArgs } from "node:util"
 import { findPostgres, startPostgres } from "@countersign/testing/postgres"
 import pg from "pg"
+import { budgetCases } from "./BudgetCases.js"
 import { bulkCases } from "./BulkCases.js"
 import { type Case, measure, type Measurement } from "./Case.js"
-import { type Contenders, readCases, writeCases } from "./ComparedCases.js"
+import { readCases, writeCases } from "./ComparedCases.js"
 import type { Contender } from "./Contender.js"
 import { envelopeCases } from "./EnvelopeCases.js"
 import { exportCases } from "./ExportCases.js"
-import { openFloor } from "./Floor.js"
 import { gatewayCases } from "./GatewayCases.js"
 import { measureGrowth } from "./Growth.js"
 import { openOurs } from "./Ours.js"
+import { openPromises } from "./Promises.js"
 import { growthTable, tableOf } from "./Report.js"
 
 const { values, positionals: names } = parseArgs({
@@ -18,6 +19,7 @@ const { values, positionals: names } = parseArgs({
     json: { type: "boolean" },
     growth: { type: "boolean" },
     rounds: { type: "string", default: "5" },
+    "warm-up": { type: "string", default: "15" },
     millis: { type: "string", default: "700" },
     entries: { type: "string", default: "1000000" }
   },
@@ -28,11 +30,12 @@ const refuse = (message: string): never => {
   console.error(message)
   process.exit(2)
 }
-const whole = (flag: "rounds" | "millis" | "entries", least: number): number =>
+const whole = (flag: "rounds" | "warm-up" | "millis" | "entries", least: number): number =>
   /^\d+$/.test(values[flag]) && Number(values[flag]) >= least
     ? Number(values[flag])
     : refuse(`--${flag} must be a whole number, from ${least}.`)
-const [rounds, seconds, entries] = [whole("rounds", 1), whole("millis", 1) / 1000, whole("entries", 50_000)]
+const most = { rounds: whole("rounds", 1), warmUpSeconds: whole("warm-up", 0) }
+const [seconds, entries] = [whole("millis", 1) / 1000, whole("entries", 50_000)]
 
 // It is installed apart from the project, so the project's type check cannot follow it.
 const { openPeer } = (await import(new URL("../peer/Peer.js", import.meta.url).href)) as {
@@ -55,17 +58,13 @@ const inNewDatabase = async <Opened extends Contender>(open: (url: string) => Pr
   return contender
 }
 const ours = () => inNewDatabase(openOurs)
-const contenders = async () =>
-  ({
-    ours: await ours(),
-    peer: await inNewDatabase(openPeer),
-    floor: await inNewDatabase(openFloor)
-  }) satisfies Contenders
+const contenders = async () => ({ ours: await ours(), peer: await inNewDatabase(openPeer) })
 
 const runCases = async (): Promise<void> => {
-  const writers = await contenders()
+  const writers = { ...(await contenders()), promises: await inNewDatabase(openPromises) }
   const known: ReadonlyArray<Case> = [
-    ...writeCases(writers, seconds),
+    ...writeCases(writers, await ours(), seconds),
+    ...budgetCases(writers.ours, seconds),
     ...gatewayCases(writers.ours.databaseUrl, Math.ceil(300 * seconds)),
     ...envelopeCases(entries / 100),
     ...bulkCases(writers.ours, await ours(), Math.round(entries / 40)),
@@ -82,7 +81,7 @@ const runCases = async (): Promise<void> => {
     names.length === 0 ? !onlyByName : names.includes(name)
   )) {
     console.error(`${Math.round(process.uptime())} s: ${each.name}, ${each.callers} at once`)
-    cases.push(await measure(each, rounds))
+    cases.push(await measure(each, most))
   }
   console.log(values.json ? JSON.stringify({ cases }) : tableOf(cases))
 }
