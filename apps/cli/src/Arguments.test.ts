@@ -1,30 +1,38 @@
-import { mkdtempSync, rmSync, writeFileSync } from "node:fs"
+import { mkdtempSync, readdirSync, rmSync, writeFileSync } from "node:fs"
 import { tmpdir } from "node:os"
 import { join } from "node:path"
-import * as NodeContext from "@effect/platform-node/NodeContext"
 import { Effect, Either } from "effect"
 import { expect, it, onTestFinished } from "vitest"
-import { arrange, split } from "./Arguments.js"
-import { approvals } from "./commands/approvals.js"
-import { entries, timeline } from "./commands/entries.js"
-import { exportEntries } from "./commands/export.js"
-import { verify } from "./commands/verify.js"
+import { parse, split } from "./Arguments.js"
+import { cli } from "./cli.fixture.js"
 import { readNoteFile } from "./Evidence.js"
+import { countersign } from "./Tree.js"
 
-const root = { name: "countersign", summary: "", commands: [entries, timeline, approvals] }
-
-const read = (line: string): string =>
-  Either.match(arrange(split(root, line.split(" "))), {
+const read = (line: string): string | object =>
+  Either.match(parse(split(countersign, line.split(" "))), {
     onLeft: ({ message }) => message,
-    onRight: ([{ name }, args]) => [name, ...args].join(" ")
+    onRight: ({ command, input, common }) => ({ command: command.name, ...input, ...common })
   })
 
 it.each([
-  ["--org a entries --json list --limit=5", "list --org a --json --limit 5 --"],
-  ["--org list entries show x", "show --org list -- x"],
-  ["timeline order --json 1", "timeline --json -- order 1"],
-  ["timeline order -- --odd", "timeline -- order --odd"],
-  ["approvals deny x -y --comment=--no", "deny -y --comment --no -- x"],
+  ["--org a entries --json list --limit=5", { command: "list", organizationId: "a", json: true, limit: 5 }],
+  ["--org list entries show x", { command: "show", organizationId: "list", json: false, id: "x" }],
+  ["timeline order --json 1", { command: "timeline", json: true, targetType: "order", targetId: "1" }],
+  ["timeline order -- --odd", { targetType: "order", targetId: "--odd" }],
+  ["approvals deny x -y --comment=--no", { command: "deny", approvalId: "x", yes: true, comment: "--no" }],
+  ["record", { command: "record", file: undefined }],
+  [
+    "gateway --allow a --allow=b -- node --json x",
+    { allow: ["a", "b"], hide: [], words: ["node", "--json", "x"], json: false }
+  ]
+])("reads %s", (line, expected) => {
+  expect(read(line)).toMatchObject(expected)
+})
+
+it.each([
+  ["timeline order", "Missing argument <ID>"],
+  ["entries show x y z", "Unexpected argument: y z"],
+  ["delegations grant", "Give --to TYPE:ID."],
   ["timeline order --jsno", "Unknown option --jsno. Did you mean --json?"],
   ["approvals deny x --reason no", "Unknown option --reason. Did you mean --comment?"],
   ["entries list --yes", "Unknown option --yes."],
@@ -33,17 +41,18 @@ it.each([
   ["approvals deny x --comment --yes", "--comment needs a value: --comment=TEXT."],
   ["approvals deny x --yes=false", "--yes takes no value."],
   ["entries list --org a --organization-id b", "--organization-id is given twice. It takes one ID."]
-])("reads %s", (line, expected) => {
+])("refuses %s", (line, expected) => {
   expect(read(line)).toBe(expected)
 })
 
 it.each([
-  ["--webhook nowhere", exportEntries, "--webhook must be an http or https URL."],
-  ["--key junk", verify, "A public key must be"],
-  ["--bundle bundle.json", verify, "Give --key"]
-])("takes %s for wrong usage, before it opens anything", async (line, { run }, message) => {
-  const failure = await Effect.runPromise(Effect.flip(Effect.provide(run(line.split(" ")), NodeContext.layer)))
-  expect(failure).toMatchObject({ _tag: "WrongUsage", message: expect.stringContaining(message) })
+  ["export --webhook nowhere", "--webhook must be an http or https URL."],
+  ["verify --key junk", "A public key must be"],
+  ["verify --bundle bundle.json", "Give --key"]
+])("takes %s for wrong usage, before it opens anything", async (line, message) => {
+  const { run, cwd } = cli({})
+  expect(await run(line.split(" "))).toMatchObject({ status: 2, stderr: expect.stringContaining(message) })
+  expect(readdirSync(cwd)).toEqual([])
 })
 
 it("reads a checkpoint as text or in JSON, but not out of a bundle", async () => {

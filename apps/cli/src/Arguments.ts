@@ -1,13 +1,10 @@
-// @effect/cli ties a flag to one level of a command, takes an unknown flag for an argument, and lets a switch swallow
-// a following `1` or `no`. So Node splits the command line first, and the library gets it in one unambiguous order.
 import { parseArgs } from "node:util"
-import { levensteinDistance } from "@effect/cli/AutoCorrect"
-import { defaultConfig } from "@effect/cli/CliConfig"
-import { Either } from "effect"
-import type { Group, Leaf } from "./Commands.js"
-import { describe, type ParameterDoc } from "./Docs.js"
-import { WrongUsage } from "./Failure.js"
+import { Either, Record } from "effect"
+import type { Common, Group, Leaf } from "./Commands.js"
+import type { WrongUsage } from "./Failure.js"
 import { commonFlags } from "./Flags.js"
+import { type Parameter, type Parameters, type Values, wrong } from "./Parameters.js"
+import { nearest } from "./Spelling.js"
 
 interface Given {
   /** With its dashes. */
@@ -17,7 +14,7 @@ interface Given {
   readonly doubtful: boolean
 }
 
-export interface Invocation {
+export interface CommandLine {
   readonly node: Group | Leaf
   /** The words that name `node`. */
   readonly path: string
@@ -25,21 +22,19 @@ export interface Invocation {
   readonly positionals: ReadonlyArray<string>
 }
 
-const flagsOf = (node: Group | Leaf): ReadonlyArray<ParameterDoc> =>
+const flagsOf = (node: Group | Leaf): ReadonlyArray<Parameter<unknown>> =>
   "commands" in node
     ? node.commands.flatMap(flagsOf)
-    : Object.values({ ...node.parameters, ...commonFlags })
-        .map(describe)
-        .filter(({ isFlag }) => isFlag)
+    : Object.values({ ...node.parameters, ...commonFlags }).filter(({ isFlag }) => isFlag)
 
-const descend = (invocation: Invocation): Invocation => {
-  const [word, ...positionals] = invocation.positionals
-  const node = "commands" in invocation.node ? invocation.node.commands.find(({ name }) => name === word) : undefined
-  return node ? descend({ ...invocation, node, path: `${invocation.path} ${word}`, positionals }) : invocation
+const descend = (line: CommandLine): CommandLine => {
+  const [word, ...positionals] = line.positionals
+  const node = "commands" in line.node ? line.node.commands.find(({ name }) => name === word) : undefined
+  return node ? descend({ ...line, node, path: `${line.path} ${word}`, positionals }) : line
 }
 
 /** Finds the command, wherever the flags are. A flag that takes a value in one command must do so in all. */
-export const split = (root: Group, args: ReadonlyArray<string>): Invocation => {
+export const split = (root: Group, args: ReadonlyArray<string>): CommandLine => {
   const valued = flagsOf(root).flatMap(({ names, placeholder }) => (placeholder === undefined ? [] : names))
   const options = Object.fromEntries(valued.map((name) => [name.slice(2), { type: "string" as const }]))
   const { tokens, positionals } = parseArgs({ args: [...args], options, strict: false, tokens: true })
@@ -59,46 +54,59 @@ export const split = (root: Group, args: ReadonlyArray<string>): Invocation => {
   })
 }
 
-const wrong = (message: string): Either.Either<never, WrongUsage> => Either.left(new WrongUsage({ message }))
-
-/** A `reason` is required, a `comment` is optional and a `reasonCode` is a code, which is easy to forget. */
-const alike = ["--comment", "--reason", "--reason-code"]
-
 const unknown = (kind: string, word: string, known: ReadonlyArray<string>): Either.Either<never, WrongUsage> => {
-  const distance = (name: string): number => levensteinDistance(word.slice(0, 64), name, defaultConfig)
-  const [nearest] = known
-    .filter((name) => distance(name) <= (word.length > 5 ? 2 : 1) || (alike.includes(word) && alike.includes(name)))
-    .sort((a, b) => distance(a) - distance(b))
-  return wrong(`Unknown ${kind} ${word}.${nearest === undefined ? "" : ` Did you mean ${nearest}?`}`)
+  const meant = nearest(word, known)
+  return wrong(`Unknown ${kind} ${word}.${meant === undefined ? "" : ` Did you mean ${meant}?`}`)
 }
 
-/** The command to run, and its arguments in the order that it takes them. */
-export const arrange = ({
-  node,
-  flags,
-  positionals
-}: Invocation): Either.Either<readonly [Leaf, ReadonlyArray<string>], WrongUsage> => {
+type Texts = Map<Parameter<unknown>, ReadonlyArray<string>>
+
+const flagTexts = ({ node, flags }: CommandLine): Either.Either<Texts, WrongUsage> => {
   const known = flagsOf(node)
-  const words = new Map<ParameterDoc, ReadonlyArray<string>>()
+  const spellings = known.flatMap(({ names }) => names)
+  const texts: Texts = new Map()
   for (const { name, value, doubtful } of flags) {
     const flag = known.find(({ names }) => names.includes(name))
-    if (flag === undefined)
-      return unknown(
-        "option",
-        name,
-        known.flatMap(({ names }) => names)
-      )
+    if (flag === undefined) return unknown("option", name, spellings)
     if (flag.placeholder === undefined) {
       if (value !== undefined) return wrong(`${name} takes no value.`)
     } else {
       if (value === undefined || doubtful) return wrong(`${name} needs a value: ${name}=${flag.placeholder}.`)
-      if (words.has(flag) && !flag.repeats) return wrong(`${name} is given twice. It takes one ${flag.placeholder}.`)
+      if (texts.has(flag) && !flag.repeats) return wrong(`${name} is given twice. It takes one ${flag.placeholder}.`)
     }
-    words.set(flag, value === undefined ? [name] : [...(words.get(flag) ?? []), name, value])
+    texts.set(flag, [...(texts.get(flag) ?? []), value ?? ""])
   }
-  if (!("commands" in node)) return Either.right([node, [...[...words.values()].flat(), "--", ...positionals]])
-  const names = node.commands.map(({ name }) => name)
-  return positionals[0] === undefined
-    ? wrong(`Name a command: ${names.join(", ")}.`)
-    : unknown("command", positionals[0], names)
+  return Either.right(texts)
 }
+
+const valuesOf = <P extends Parameters>(parameters: P, texts: Texts): Either.Either<Values<P>, WrongUsage> =>
+  Either.all(
+    Record.map(parameters as Parameters, (parameter) => parameter.read(texts.get(parameter) ?? []))
+  ) as Either.Either<Values<P>, WrongUsage>
+
+export interface Parsed {
+  readonly command: Leaf
+  readonly input: Values<Parameters>
+  readonly common: Common
+}
+
+/** The command to run, and the values of its parameters. */
+export const parse = (line: CommandLine): Either.Either<Parsed, WrongUsage> =>
+  Either.gen(function* () {
+    const { node } = line
+    const texts = yield* flagTexts(line)
+    const words = [...line.positionals]
+    if ("commands" in node) {
+      const names = node.commands.map(({ name }) => name)
+      return yield* words[0] === undefined
+        ? wrong(`Name a command: ${names.join(", ")}.`)
+        : unknown("command", words[0], names)
+    }
+    for (const parameter of Object.values(node.parameters)) {
+      if (!parameter.isFlag) texts.set(parameter, words.splice(0, parameter.repeats ? words.length : 1))
+    }
+    const input = yield* valuesOf(node.parameters, texts)
+    const common = yield* valuesOf(commonFlags, texts)
+    if (words.length > 0) return yield* wrong(`Unexpected argument: ${words.join(" ")}`)
+    return { command: node, input, common }
+  })

@@ -1,33 +1,40 @@
 import { EntryFilter } from "@countersign/ledger"
 import { decoder, Identifier, InvalidInput, pageFields, Principal, PrincipalType, Summary } from "@countersign/model"
 import { choicesOf, respeller } from "@countersign/runtime"
-import * as HelpDoc from "@effect/cli/HelpDoc"
-import * as Options from "@effect/cli/Options"
-import * as ValidationError from "@effect/cli/ValidationError"
-import { Effect, Either, identity, Option, Record, Schema, String as Strings, Struct } from "effect"
-import { describe } from "./Docs.js"
+import { Either, identity, Record, Schema, String as Strings, Struct } from "effect"
 import { parseDuration } from "./Durations.js"
+import { WrongUsage } from "./Failure.js"
+import { type Parameter, wrong } from "./Parameters.js"
 
-export type Flag<A> = Options.Options<A | undefined>
+export type Flag<A> = Parameter<A | undefined>
 
-export const toggle = (name: string, about: string): Options.Options<boolean> =>
-  Options.withDescription(Options.boolean(name), about)
+export const toggle = (name: string, about: string): Parameter<boolean> => ({
+  isFlag: true,
+  names: [`--${name}`],
+  about,
+  read: (texts) => Either.right(texts.length > 0)
+})
+
+export const repeatedFlag = (name: string, placeholder: string, about: string): Parameter<ReadonlyArray<string>> => ({
+  ...toggle(name, about),
+  placeholder,
+  repeats: true,
+  read: Either.right
+})
 
 const valued = <A>(
   name: string,
   placeholder: string,
   about: string,
   parse: (text: string) => Either.Either<A, InvalidInput>
-): Flag<A> =>
-  Options.text(name).pipe(
-    Options.withPseudoName(placeholder),
-    Options.withDescription(about),
-    Options.mapEffect((text) =>
-      Effect.mapError(parse(text), ({ message }) => ValidationError.invalidValue(HelpDoc.p(message)))
-    ),
-    Options.optional,
-    Options.map(Option.getOrUndefined)
-  )
+): Flag<A> => ({
+  ...toggle(name, about),
+  placeholder,
+  read: ([text]) =>
+    text === undefined
+      ? Either.right(undefined)
+      : Either.mapLeft(parse(text), ({ message }) => new WrongUsage({ message }))
+})
 
 /** A flag whose value, once `read` has converted it, must be one that `schema` takes. */
 export const flag = <A, I>(
@@ -112,16 +119,23 @@ export const commentFlag: Flag<string> = flag(
   Summary
 )
 
-export const required = <A>(optional: Flag<A>): Options.Options<NonNullable<A>> =>
-  Options.mapEffect(optional, (value) => {
-    const { names, placeholder } = describe(optional)
-    return Either.fromNullable(value, () => ValidationError.missingValue(HelpDoc.p(`Give ${names[0]} ${placeholder}.`)))
-  })
+export const required = <A>(optional: Flag<A>): Parameter<NonNullable<A>> => ({
+  ...optional,
+  read: (texts) =>
+    Either.flatMap(optional.read(texts), (value) =>
+      value === undefined || value === null
+        ? wrong(`Give ${optional.names[0]} ${optional.placeholder}.`)
+        : Either.right(value)
+    )
+})
 
 /** Every command takes these. */
 export const commonFlags = {
   json: toggle("json", "Print one JSON document."),
-  organizationId: Options.withAlias(flag("org", "ID", "The organization to work in.", Identifier), "organization-id"),
+  organizationId: {
+    ...flag("org", "ID", "The organization to work in.", Identifier),
+    names: ["--org", "--organization-id"]
+  },
   operator: principalFlag("as", "In whose name to act. For an operator, the default is user:<OS user>."),
   config: flag(
     "config",

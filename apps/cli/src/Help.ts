@@ -1,6 +1,6 @@
 import type { Group, Leaf } from "./Commands.js"
-import { describe, type ParameterDoc } from "./Docs.js"
 import { commonFlags } from "./Flags.js"
+import type { Parameter } from "./Parameters.js"
 
 const width = 100
 
@@ -12,14 +12,13 @@ const section = (title: string, rows: ReadonlyArray<readonly [term: string, abou
   return rows.length === 0 ? "" : [`${title}:`, ...lines].join("\n")
 }
 
-const row = ({ names, placeholder = "", about }: ParameterDoc): readonly [string, string] => [
+const row = ({ names, placeholder = "", about }: Parameter<unknown>): readonly [string, string] => [
   `${names.filter((name, at) => at === 0 || !names[0]?.startsWith("--") || !name.startsWith("--")).join(", ")} ${placeholder}`.trim(),
   about
 ]
 
-/** @effect/cli's own help spends six lines on a flag, which makes 200 for `entries list`. */
 export const help = (path: string, node: Group | Leaf): string => {
-  const parameters = "commands" in node ? [] : Object.values(node.parameters).map(describe)
+  const parameters = "commands" in node ? [] : Object.values(node.parameters)
   const args = parameters.filter(({ isFlag }) => !isFlag)
   const usage =
     "commands" in node ? ["COMMAND"] : args.map(({ names, optional }) => (optional ? `[${names[0]}]` : names[0]))
@@ -30,7 +29,7 @@ export const help = (path: string, node: Group | Leaf): string => {
     section("Arguments", args.map(row)),
     section("Options", parameters.filter(({ isFlag }) => isFlag).map(row)),
     section("Common options", [
-      ...Object.values(commonFlags).map(describe).map(row),
+      ...Object.values(commonFlags).map(row),
       ["-h, --help", "Show the help of any command."],
       ["--version", "Show the version."]
     ]),

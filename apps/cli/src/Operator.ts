@@ -1,12 +1,12 @@
 import { userInfo } from "node:os"
 import { createInterface } from "node:readline"
 import { ConfirmationRequired, contextOf, type RequestContext } from "@countersign/model"
-import * as Options from "@effect/cli/Options"
 import { Effect } from "effect"
 import type { Common } from "./Commands.js"
 import { WrongUsage } from "./Failure.js"
 import { toggle } from "./Flags.js"
 import { tell } from "./Output.js"
+import type { Parameter } from "./Parameters.js"
 
 /** Who is at the keyboard. It is their own word: whoever holds the database's credentials is trusted. */
 export const operatorContext = ({ operator, organizationId }: Common): Effect.Effect<RequestContext, WrongUsage> =>
@@ -15,7 +15,7 @@ export const operatorContext = ({ operator, organizationId }: Common): Effect.Ef
     catch: () => new WrongUsage({ message: "The operating system has no name for this user. Give --as user:NAME." })
   })
 
-export const yesFlag: Options.Options<boolean> = Options.withAlias(toggle("yes", "Do not ask for confirmation."), "y")
+export const yesFlag: Parameter<boolean> = { ...toggle("yes", "Do not ask for confirmation."), names: ["-y", "--yes"] }
 
 const readLine = Effect.acquireUseRelease(
   Effect.sync(() => createInterface({ input: process.stdin, terminal: false })),

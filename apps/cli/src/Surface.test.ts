@@ -1,14 +1,11 @@
 import { expect, it } from "vitest"
-import { describe } from "./Docs.js"
 import { commonFlags } from "./Flags.js"
 import { countersign } from "./Tree.js"
 
 const parameters = (given: object) =>
-  Object.values(given)
-    .map(describe)
-    .map(({ names, placeholder = "", isFlag, optional }) =>
-      `  ${isFlag ? `${names.join(", ")} ${placeholder}` : names[0]}${optional ? "" : " (required)"}`.trimEnd()
-    )
+  Object.values(given).map(({ names, placeholder = "", isFlag, optional }) =>
+    `  ${isFlag ? `${names.join(", ")} ${placeholder}` : names[0]}${isFlag || optional ? "" : " (required)"}`.trimEnd()
+  )
 
 const lines = (path: string, node): Array<string> =>
   "commands" in node

@@ -29,6 +29,14 @@ export interface Cli {
   readonly json: <A = unknown>(args: ReadonlyArray<string>, input?: string | Buffer) => Promise<A>
 }
 
+export const jsonOf =
+  (run: Cli["run"]): Cli["json"] =>
+  async <A>(args: ReadonlyArray<string>, input?: string | Buffer): Promise<A> => {
+    const { status, stdout, stderr } = await run(["--json", ...args], input)
+    if (status !== 0) throw new Error(`countersign ${args.join(" ")} exited with ${status}: ${stderr}`)
+    return JSON.parse(stdout) as A
+  }
+
 /** A built program in child processes. Give it a test database's `env`. */
 export const cli = (env: Readonly<Record<string, string>>, program: "cli" | "worker" = "cli"): Cli => {
   const cwd = scratchFolder()
@@ -54,11 +62,5 @@ export const cli = (env: Readonly<Record<string, string>>, program: "cli" | "wor
     return finished
   }
 
-  const json = async <A>(args: ReadonlyArray<string>, input?: string | Buffer): Promise<A> => {
-    const { status, stdout, stderr } = await run(["--json", ...args], input)
-    if (status !== 0) throw new Error(`countersign ${args.join(" ")} exited with ${status}: ${stderr}`)
-    return JSON.parse(stdout) as A
-  }
-
-  return { cwd, start, run, json }
+  return { cwd, start, run, json: jsonOf(run) }
 }

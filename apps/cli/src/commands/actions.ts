@@ -1,10 +1,11 @@
 import { OutcomeService, ResolveInput, type UnresolvedAction } from "@countersign/actions"
 import { LedgerStore } from "@countersign/ledger"
 import { Effect, Struct } from "effect"
-import { argument, type Group, ledgerCommand } from "../Commands.js"
+import { type Group, ledgerCommand } from "../Commands.js"
 import { flag, pageFlags, required } from "../Flags.js"
 import { paged, table } from "../Layout.js"
 import { confirm, operatorContext, yesFlag } from "../Operator.js"
+import { argument } from "../Parameters.js"
 import { entryTable } from "../Views.js"
 
 const preflightTable = Struct.omit(entryTable, "STATUS", "SUMMARY")

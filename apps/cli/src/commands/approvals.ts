@@ -2,10 +2,11 @@ import { scopes as ours } from "@countersign/access"
 import { type Approval, ApprovalQuery, ApprovalService, type Review } from "@countersign/approvals"
 import type { Refusal, RequestContext } from "@countersign/model"
 import { Effect, Struct } from "effect"
-import { argument, type Group, type Leaf, ledgerCommand } from "../Commands.js"
+import { type Group, type Leaf, ledgerCommand } from "../Commands.js"
 import { commentFlag as comment, durationFlag, filterFlags, pageFlags, scopesFlag } from "../Flags.js"
 import { count, paged, section } from "../Layout.js"
 import { confirm, operatorContext, yesFlag } from "../Operator.js"
+import { argument } from "../Parameters.js"
 import { approvalTable, approvalText, contentsText, inFavour } from "../Views.js"
 
 const approvalId = argument("ID", "The id of the request.")

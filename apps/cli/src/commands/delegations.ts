@@ -1,7 +1,7 @@
 import { type Delegation, DelegationQuery, DelegationService, GrantInput } from "@countersign/access"
 import { Identifier } from "@countersign/model"
 import { Effect, Struct } from "effect"
-import { argument, type Group, ledgerCommand } from "../Commands.js"
+import { type Group, ledgerCommand } from "../Commands.js"
 import {
   commentFlag,
   durationFlag,
@@ -14,6 +14,7 @@ import {
 } from "../Flags.js"
 import { fields, paged, section, table } from "../Layout.js"
 import { operatorContext } from "../Operator.js"
+import { argument } from "../Parameters.js"
 import { delegationTable } from "../Views.js"
 
 const delegationId = argument("ID", "The id of the delegation.")

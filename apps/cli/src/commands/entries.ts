@@ -3,9 +3,10 @@ import { SearchService } from "@countersign/export"
 import { LedgerStore } from "@countersign/ledger"
 import type { Entry } from "@countersign/model"
 import { Effect, Struct } from "effect"
-import { argument, type Group, type Leaf, ledgerCommand } from "../Commands.js"
+import { type Group, type Leaf, ledgerCommand } from "../Commands.js"
 import { entryFilterFlags, pageFlags } from "../Flags.js"
 import { fields, paged, section, table } from "../Layout.js"
+import { argument } from "../Parameters.js"
 import { approvalText, delegationTable, entryTable } from "../Views.js"
 
 const id = argument("ID", "The id of the entry.")

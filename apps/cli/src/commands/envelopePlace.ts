@@ -3,8 +3,7 @@ import { fileStores, type IssuerStore, type SessionStore } from "@countersign/en
 import { Identifier, ownWords } from "@countersign/model"
 import { coreLayer } from "@countersign/runtime"
 import { EnvelopeLedger } from "@countersign/sessions"
-import * as Options from "@effect/cli/Options"
-import { Effect, Schema } from "effect"
+import { Effect, Either, Schema } from "effect"
 import type { Common } from "../Commands.js"
 import { type Failure, WrongUsage } from "../Failure.js"
 import { type Flag, flag, required } from "../Flags.js"
@@ -29,8 +28,13 @@ export const authorityFlag: Flag<string> = flag("authority", "NAME", "The defaul
 
 const Whole = Schema.String.pipe(Schema.filter((text) => /^\d{1,20}$/.test(text) || ownWords("must be a whole number")))
 
-export const wholeFlag = (name: string, about: string): Flag<bigint> =>
-  Options.map(flag(name, "N", about, Whole), (text) => (text === undefined ? undefined : BigInt(text)))
+export const wholeFlag = (name: string, about: string): Flag<bigint> => {
+  const digits = flag(name, "N", about, Whole)
+  return {
+    ...digits,
+    read: (texts) => Either.map(digits.read(texts), (text) => (text === undefined ? undefined : BigInt(text)))
+  }
+}
 
 export const listFlag = (name: string, about: string): Flag<ReadonlyArray<string>> =>
   flag(name, "NAME,...", about, Schema.Array(Identifier), (text) => text.split(",").map((item) => item.trim()))

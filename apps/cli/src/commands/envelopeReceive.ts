@@ -2,13 +2,13 @@ import { createReadStream } from "node:fs"
 import { type Decision, envelopeLimits, EnvelopeSession, loadSecrets, type SessionConfig } from "@countersign/envelope"
 import { errorJson, errorText, Identifier, InvalidInput, readAtMost } from "@countersign/model"
 import { EnvelopeLedger } from "@countersign/sessions"
-import * as Args from "@effect/cli/Args"
-import { Effect, Either, Option } from "effect"
-import { argument, command, type Common, type Leaf } from "../Commands.js"
+import { Effect, Either } from "effect"
+import { command, type Common, type Leaf } from "../Commands.js"
 import { type Failure, report, WrongUsage } from "../Failure.js"
 import { durationFlag, flag, required, toggle } from "../Flags.js"
 import { fields } from "../Layout.js"
 import { type Result, tell } from "../Output.js"
+import { optionalArgument } from "../Parameters.js"
 import { authorityFlag, inDatabase, inPlace, listFlag, placeFlags, secretFlag, wholeFlag } from "./envelopePlace.js"
 
 /** Stops once past the limit, which is enough for the session to refuse it. */
@@ -61,7 +61,7 @@ export const receive: Leaf = command({
   name: "receive",
   summary: "Check an envelope as a worker, and apply it.",
   parameters: {
-    file: Args.optional(argument("FILE", "Standard input when absent or -.")),
+    file: optionalArgument("FILE", "Standard input when absent or -."),
     ...placeFlags,
     leaseGeneration: required(wholeFlag("generation", "The worker's lease generation. Required.")),
     fetch: toggle("fetch", "Receive the envelopes that wait in the database."),
@@ -75,12 +75,12 @@ export const receive: Leaf = command({
   details: "It opens the session if need be. The exit status is 1 unless each envelope is applied or a duplicate.",
   run: ({ file, root, fetch, secretFile, ...settings }, common) =>
     Effect.gen(function* () {
-      if (fetch && (root !== undefined || Option.isSome(file))) {
+      if (fetch && (root !== undefined || file !== undefined)) {
         return yield* new WrongUsage({ message: "--fetch reads the database, so it takes neither FILE nor --root." })
       }
       const config = { ...settings, secrets: yield* loadSecrets({ file: secretFile }) }
       if (fetch) return yield* receiveWaiting(config, common)
-      const source = Option.getOrElse(file, () => "-")
+      const source = file ?? "-"
       if (source === "-" && process.stdin.isTTY) yield* tell("Reading an envelope. End with Ctrl-D.\n")
       const input = yield* readInput(source)
       const decide = Effect.flatMap(EnvelopeSession.make(config), (session) => session.receiveJson(input))

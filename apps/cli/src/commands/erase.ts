@@ -1,12 +1,13 @@
 import { defaultOrganization, inert } from "@countersign/model"
 import { type Erasure, PayloadService, remainsOf } from "@countersign/payloads"
 import { Effect, Option, Schedule } from "effect"
-import { argument, type Leaf, ledgerCommand } from "../Commands.js"
+import { type Leaf, ledgerCommand } from "../Commands.js"
 import { WrongUsage } from "../Failure.js"
 import { commentFlag, durationFlag, toggle } from "../Flags.js"
 import { count } from "../Layout.js"
 import { confirm, operatorContext, yesFlag } from "../Operator.js"
 import { tell } from "../Output.js"
+import { argument } from "../Parameters.js"
 
 const display = ({ subject, erased, held, pending, complete }: Erasure): string =>
   [

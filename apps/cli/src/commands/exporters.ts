@@ -1,11 +1,12 @@
 import { ExporterService, type ExporterStatus, ResetPlace } from "@countersign/export"
 import { EntryId, inert } from "@countersign/model"
 import { Effect } from "effect"
-import { argument, type Group, type Leaf, ledgerCommand } from "../Commands.js"
+import { type Group, type Leaf, ledgerCommand } from "../Commands.js"
 import { WrongUsage } from "../Failure.js"
 import { commentFlag, flag, readTime } from "../Flags.js"
 import { count, type Table, table } from "../Layout.js"
 import { confirm, operatorContext, yesFlag } from "../Operator.js"
+import { argument } from "../Parameters.js"
 
 const exporterTable: Table<ExporterStatus> = {
   EXPORTER: ({ name }) => name,

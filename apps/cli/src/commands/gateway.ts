@@ -1,31 +1,24 @@
 import { contextOf, defaultDeployment } from "@countersign/model"
 import { asService, defaultConfigPath, loadConfig, serveGateway } from "@countersign/runtime"
 import { checkUpstreams, type Upstream, UpstreamName, UpstreamUrl } from "@countersign/tools"
-import * as Args from "@effect/cli/Args"
-import type * as Command from "@effect/cli/Command"
-import * as Options from "@effect/cli/Options"
 import { Array, Effect, Either } from "effect"
-import { argument, command, type Leaf } from "../Commands.js"
+import { command, type Leaf } from "../Commands.js"
 import { type Failure, WrongUsage } from "../Failure.js"
-import { durationFlag, flag, toggle } from "../Flags.js"
-
-const repeated = (name: string, placeholder: string, about: string): Options.Options<Array<string>> =>
-  Options.text(name).pipe(Options.withPseudoName(placeholder), Options.withDescription(about), Options.repeated)
+import { durationFlag, flag, repeatedFlag, toggle } from "../Flags.js"
+import { restArguments, type Values, wrong } from "../Parameters.js"
 
 const parameters = {
-  words: Args.repeated(argument("-- COMMAND...", "The upstream server's command and its arguments.")),
+  words: restArguments("-- COMMAND...", "The upstream server's command and its arguments."),
   url: flag("url", "URL", "A Streamable HTTP upstream, instead of a command.", UpstreamUrl),
-  headers: repeated("header", "NAME:VALUE", "A header for --url. ${VARIABLE} is taken from the environment."),
-  allow: repeated("allow", "TOOL", "A tool that needs no approval. * stands for any text. Give it once for each."),
-  hide: repeated("hide", "TOOL", "A tool that is neither listed nor callable, in the same form."),
+  headers: repeatedFlag("header", "NAME:VALUE", "A header for --url. ${VARIABLE} is taken from the environment."),
+  allow: repeatedFlag("allow", "TOOL", "A tool that needs no approval. * stands for any text. Give it once for each."),
+  hide: repeatedFlag("hide", "TOOL", "A tool that is neither listed nor callable, in the same form."),
   trustAnnotations: toggle("trust-annotations", "Let the tools that the upstream marks read-only run freely."),
   name: flag("name", "NAME", "The upstream's name in the ledger, or the configured upstream to serve.", UpstreamName),
   timeout: durationFlag("timeout", "How long the upstream has for a call: 55s by default."),
   wait: durationFlag("wait", "How long a held call waits for its approval. By default it answers at once.")
 }
-type Input = Command.Command.ParseConfig<typeof parameters>
-
-const wrong = (message: string): Either.Either<never, WrongUsage> => Either.left(new WrongUsage({ message }))
+type Input = Values<typeof parameters>
 
 const headerOf = (line: string): Either.Either<readonly [string, string], WrongUsage> => {
   const [, name, template = ""] = /^([\w-]+):\s*(.*)$/.exec(line) ?? []

@@ -1,9 +1,10 @@
 import { type Job, JobQuery, JobService } from "@countersign/jobs"
 import { Effect } from "effect"
-import { argument, type Group, ledgerCommand } from "../Commands.js"
+import { type Group, ledgerCommand } from "../Commands.js"
 import { commentFlag, flag, pageFlags } from "../Flags.js"
 import { paged, type Table } from "../Layout.js"
 import { operatorContext } from "../Operator.js"
+import { argument } from "../Parameters.js"
 
 const jobTable: Table<Job> = {
   ID: ({ id }) => id,

@@ -1,11 +1,11 @@
 import { inert } from "@countersign/model"
 import { type BundleQuery, ProofService } from "@countersign/sealing"
-import * as Args from "@effect/cli/Args"
-import { Effect, Option } from "effect"
-import { argument, type Common, type Group, ledgerCommand } from "../Commands.js"
+import { Effect } from "effect"
+import { type Common, type Group, ledgerCommand } from "../Commands.js"
 import { readNoteFile } from "../Evidence.js"
 import { entryFilterFlags } from "../Flags.js"
 import { count, exactJson } from "../Layout.js"
+import { argument, optionalArgument } from "../Parameters.js"
 
 const bundle = (query: BundleQuery, { organizationId }: Common) =>
   Effect.map(
@@ -64,13 +64,13 @@ export const proof: Group = {
       summary: "Prove that the log only grew between two checkpoints.",
       parameters: {
         older: argument("OLDER", "A file that holds a checkpoint."),
-        newer: argument("NEWER", "Another. The default is the latest checkpoint.").pipe(Args.optional)
+        newer: optionalArgument("NEWER", "Another. The default is the latest checkpoint.")
       },
       details: "`countersign verify --consistency FILE --key KEY` checks what it prints, with no database.",
       run: (files) =>
         Effect.gen(function* () {
           const older = yield* readNoteFile(files.older)
-          const newer = Option.isSome(files.newer) ? yield* readNoteFile(files.newer.value) : undefined
+          const newer = files.newer === undefined ? undefined : yield* readNoteFile(files.newer)
           const json = yield* (yield* ProofService).consistency({ older, newer })
           return { json, text: exactJson(json) }
         })

@@ -1,14 +1,14 @@
 import { recordJsonLines } from "@countersign/runtime"
-import * as Args from "@effect/cli/Args"
 import { Effect } from "effect"
-import { argument, type Leaf, ledgerCommand } from "../Commands.js"
+import { type Leaf, ledgerCommand } from "../Commands.js"
 import { count } from "../Layout.js"
 import { makeProgress, tell } from "../Output.js"
+import { optionalArgument } from "../Parameters.js"
 
 export const record: Leaf = ledgerCommand({
   name: "record",
   summary: "Append entries from JSON Lines: every line, or none.",
-  parameters: { file: argument("FILE", "Standard input when absent or -.").pipe(Args.withDefault("-")) },
+  parameters: { file: optionalArgument("FILE", "Standard input when absent or -.") },
   details: `Each line is one entry, with at least these fields:
 
   {"actionName":"order.ship","principalType":"user","principalId":"ada","targetType":"order","targetId":"7"}

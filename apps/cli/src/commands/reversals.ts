@@ -2,11 +2,12 @@ import { scopes } from "@countersign/access"
 import { type Reversal, ReversalOutcome, ReversalService } from "@countersign/commands"
 import { LedgerStore } from "@countersign/ledger"
 import { Effect } from "effect"
-import { argument, type Group, ledgerCommand } from "../Commands.js"
+import { type Group, ledgerCommand } from "../Commands.js"
 import { commentFlag, flag, required } from "../Flags.js"
 import { fields, table } from "../Layout.js"
 import { confirm, operatorContext, yesFlag } from "../Operator.js"
 import type { Result } from "../Output.js"
+import { argument } from "../Parameters.js"
 import { entryTable } from "../Views.js"
 
 const entryId = argument("ID", "The id of the entry in which the action succeeded.")

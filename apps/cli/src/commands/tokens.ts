@@ -1,11 +1,12 @@
 import { type Token, TokenQuery, TokenService } from "@countersign/access"
 import { Identifier } from "@countersign/model"
 import { Effect, Struct } from "effect"
-import { argument, type Group, ledgerCommand } from "../Commands.js"
+import { type Group, ledgerCommand } from "../Commands.js"
 import { WrongUsage } from "../Failure.js"
 import { durationFlag, filterFlags, flag, pageFlags, principalFlag, required, scopesFlag } from "../Flags.js"
 import { paged } from "../Layout.js"
 import { operatorContext } from "../Operator.js"
+import { argument } from "../Parameters.js"
 
 const create = ledgerCommand({
   name: "create",
