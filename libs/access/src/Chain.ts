@@ -71,7 +71,7 @@ export const actUnder = (
   return Either.right({ ...caller, scopes, delegation: { id: link.id, delegators: chain.map(parentOf) } })
 }
 
-export interface Wish {
+export interface GrantRequest {
   readonly to: Principal
   readonly scopes: ReadonlyArray<string>
   readonly lifetime?: number | null | undefined
@@ -83,7 +83,7 @@ export interface Wish {
 export const grantFor = (
   grantor: Caller,
   above: Chain,
-  wish: Wish,
+  asked: GrantRequest,
   facts: Pick<Grant, "id" | "grantedActionId" | "grantedAt">
 ): Either.Either<Grant, AuthorizationDenied | InvalidInput> => {
   const exceeds = (what: string): Either.Either<never, AuthorizationDenied> =>
@@ -98,22 +98,22 @@ export const grantFor = (
       "A caller who is bound to a control session cannot delegate: no correction would reach its delegate."
     return Either.left(denied("BoundToSession", message))
   }
-  if (principals.some((each) => samePrincipal(each, wish.to))) {
-    const message = `to is ${formatPrincipal(wish.to)}, who is already on this chain.`
+  if (principals.some((each) => samePrincipal(each, asked.to))) {
+    const message = `to is ${formatPrincipal(asked.to)}, who is already on this chain.`
     return Either.left(new InvalidInput({ field: "to", message }))
   }
   if (above.length >= longestChain) {
     return Either.left(new InvalidInput({ field: "to", message: `A chain is limited to ${longestChain} delegations.` }))
   }
 
-  const lacking = wish.scopes.filter((scope) => !grantor.scopes.includes(scope))
+  const lacking = asked.scopes.filter((scope) => !grantor.scopes.includes(scope))
   if (lacking.length > 0) return exceeds(`the grantor lacks the scope ${lacking.join(" and ")}`)
   const latest = above.at(-1)?.expiresAt
-  const wanted = addDuration(facts.grantedAt, wish.lifetime ?? defaultLifetime)
+  const wanted = addDuration(facts.grantedAt, asked.lifetime ?? defaultLifetime)
   const tooLate = latest !== undefined && wanted > latest
-  if (tooLate && wish.lifetime) return exceeds(`the grantor's own expires at ${latest}`)
+  if (tooLate && asked.lifetime) return exceeds(`the grantor's own expires at ${latest}`)
   const left = usesLeft(above)
-  if ((wish.budget ?? 0) > left) return exceeds(`the grantor has ${left} uses left`)
+  if ((asked.budget ?? 0) > left) return exceeds(`the grantor has ${left} uses left`)
 
   return Either.right({
     ...facts,
@@ -122,12 +122,12 @@ export const grantFor = (
     rootPrincipalId: root.id,
     parentPrincipalType: parent.type,
     parentPrincipalId: parent.id,
-    childPrincipalType: wish.to.type,
-    childPrincipalId: wish.to.id,
+    childPrincipalType: asked.to.type,
+    childPrincipalId: asked.to.id,
     ancestorIds: above.map(({ id }) => id),
-    source: wish.source ?? "direct",
-    scopes: [...new Set(wish.scopes)],
-    budget: wish.budget ?? (Number.isFinite(left) ? left : null),
+    source: asked.source ?? "direct",
+    scopes: [...new Set(asked.scopes)],
+    budget: asked.budget ?? (Number.isFinite(left) ? left : null),
     expiresAt: tooLate ? latest : wanted
   })
 }

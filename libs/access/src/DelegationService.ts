@@ -87,12 +87,12 @@ const make = Effect.gen(function* () {
     grant: (context, input) =>
       Effect.gen(function* () {
         const grantor = yield* callers.admit(context)
-        const wish = yield* decodeGrant(input)
+        const asked = yield* decodeGrant(input)
         const { links, now } = grantor.delegation
           ? yield* store.chain(grantor.delegation.id)
           : { links: [], now: yield* store.now }
         const grantedActionId = newId()
-        const grant = yield* grantFor(grantor, links, wish, {
+        const grant = yield* grantFor(grantor, links, asked, {
           id: `dlg_${derivedId(grantedActionId)}`,
           grantedActionId,
           grantedAt: now

@@ -126,21 +126,21 @@ const make = Effect.gen(function* () {
             "A caller under a delegation or a control session cannot create tokens, which would outreach it."
           return yield* new AuthorizationDenied({ reason: "ExceedsParent", message })
         }
-        const { principal, ...wish } = yield* decodeInput(input)
+        const { principal, ...asked } = yield* decodeInput(input)
         const { id, secret } = mint()
         const stream = yield* load(id)
         const token = {
           id,
           organizationId: caller.actor.organizationId,
-          name: wish.name ?? null,
+          name: asked.name ?? null,
           principalType: principal.type,
           principalId: principal.id,
-          actorType: wish.actorType ?? null,
-          scopes: wish.scopes ?? (wish.delegationId ? null : []),
-          delegationId: wish.delegationId ?? null,
-          envelopeSession: wish.envelopeSession ?? null,
+          actorType: asked.actorType ?? null,
+          scopes: asked.scopes ?? (asked.delegationId ? null : []),
+          delegationId: asked.delegationId ?? null,
+          envelopeSession: asked.envelopeSession ?? null,
           createdAt: stream.now,
-          expiresAt: addDuration(stream.now, wish.lifetime ?? "30 days")
+          expiresAt: addDuration(stream.now, asked.lifetime ?? "30 days")
         }
         // A token whose delegation does not hold would be refused on every call, so say so now.
         yield* callers.admit(contextFor({ ...token, revokedAt: null }))

@@ -1,74 +1,11 @@
-import { ApprovalPolicy, PayloadReference, Principal, PrincipalType, Risk, type Timestamp } from "@countersign/model"
+import type { Timestamp } from "@countersign/model"
+import { type Approval, ApprovalRequest, decisionFields as decision } from "@countersign/model/shapes"
 import { Schema } from "effect"
 
-export const ApprovalStatus = Schema.Literal("pending", "approved", "denied", "expired", "cancelled", "superseded")
-export type ApprovalStatus = typeof ApprovalStatus.Type
-
-/** Everything that an approval is bound to. All of it is checked again at use. */
-export const Terms = Schema.Struct({
-  organizationId: Schema.String,
-  requestedByPrincipalType: PrincipalType,
-  requestedByPrincipalId: Schema.String,
-  delegationId: Schema.NullOr(Schema.String),
-  /** Whose authority the requester acts under, from the root down. */
-  delegators: Schema.Array(Principal),
-  deployment: Schema.String,
-  actionName: Schema.String,
-  actionVersion: Schema.String,
-  capabilityId: Schema.String,
-  capabilityVersion: Schema.String,
-  toolName: Schema.String,
-  targetType: Schema.String,
-  targetId: Schema.String,
-  /** Of the command, and for a guarded command of its target's state too. */
-  fingerprint: Schema.String,
-  risk: Risk,
-  policy: ApprovalPolicy,
-  /** Shared by one principal's requests for one command, whatever the policy, the risk or the target's state. */
-  commandKey: Schema.String
-})
-export type Terms = typeof Terms.Type
-
-const Request = Schema.Struct({
-  ...Terms.fields,
-  id: Schema.String,
-  /** The entry that opened the request. */
-  requestedActionId: Schema.String,
-  /** The one user who may decide, if there is one. */
-  assignee: Schema.NullOr(Schema.String),
-  reasonCode: Schema.NullOr(Schema.String),
-  /** Where the command's input is kept. */
-  command: PayloadReference,
-  /** For a guarded command, where the state of its target at the time of the request is kept. */
-  targetState: Schema.NullOr(PayloadReference),
-  requestedAt: Schema.String,
-  expiresAt: Schema.String,
-  /** Counts the requests under one `commandKey`, from 1. */
-  generation: Schema.Int
-})
-
-const decision = { at: Schema.String, by: Schema.String, comment: Schema.NullOr(Schema.String) }
-
-export const Approval = Schema.Struct({
-  ...Request.fields,
-  /** An approval that has been used stays `approved`, and has `usedAt`. */
-  status: ApprovalStatus,
-  /** In order. `by` is the id of a user. */
-  votes: Schema.Array(Schema.Struct({ ...decision, vote: Schema.Literal("approve", "deny") })),
-  /** Who cast the vote that settled it. `decidedAt` and `comment` are that vote's too. */
-  decidedByPrincipalId: Schema.NullOr(Schema.String),
-  decidedAt: Schema.NullOr(Schema.String),
-  comment: Schema.NullOr(Schema.String),
-  /** Whether an approver has let a denied command be requested again. */
-  reopened: Schema.Boolean,
-  usedAt: Schema.NullOr(Schema.String),
-  /** The preflight entry of the command that used it. */
-  usedByActionId: Schema.NullOr(Schema.String)
-})
-export type Approval = typeof Approval.Type
+export { Approval, ApprovalStatus, ApprovalTerms as Terms } from "@countersign/model/shapes"
 
 export const Event = Schema.Union(
-  Schema.TaggedStruct("Requested", { request: Request }),
+  Schema.TaggedStruct("Requested", { request: ApprovalRequest }),
   /** A vote in favour that leaves the quorum unmet. */
   Schema.TaggedStruct("Voted", decision),
   Schema.TaggedStruct("Approved", decision),
@@ -81,7 +18,7 @@ export const Event = Schema.Union(
 )
 export type Event = typeof Event.Type
 
-export const opened = (request: typeof Request.Type): Approval => ({
+export const opened = (request: typeof ApprovalRequest.Type): Approval => ({
   ...request,
   status: "pending",
   votes: [],

@@ -23,14 +23,15 @@ import {
   type Unavailable
 } from "@countersign/model"
 import { Payloads } from "@countersign/payloads"
+import { type DecisionName, decisions } from "@countersign/model/shapes"
 import { Database } from "@countersign/sql"
-import { Context, Duration, Effect, Layer, Option, Schedule } from "effect"
+import { Context, Duration, Effect, Layer, Option, Record, Schedule, String } from "effect"
 import { type Approval, asOf } from "./Approval.js"
 import { type Author, record } from "./ApprovalEntries.js"
 import * as Input from "./ApprovalInput.js"
 import { ApprovalQuery, ApprovalStore } from "./ApprovalStore.js"
 import { approvalNotFound, Authorizer } from "./Authorizer.js"
-import { type Command, type Decide, decide } from "./Decision.js"
+import { type Command, decide } from "./Decision.js"
 import { makeRequests, type Requests } from "./Requests.js"
 import { checkReviewable, type Review, review } from "./Review.js"
 
@@ -41,12 +42,8 @@ type Deciding = (
   input: Input.DecisionInput
 ) => Effect.Effect<Approval, ChangeError | ConfirmationRequired>
 
-export interface ApprovalServiceShape extends Requests {
-  /** Casts a vote, which needs `confirmed: true`. The request is approved when its quorum is met; one denial ends it. */
-  readonly approve: Deciding
-  readonly deny: Deciding
-  /** Lets a denied command be requested again before its denial runs out. The denial stays on record. */
-  readonly reopen: Deciding
+/** `approve` and `deny` cast a vote: a request is approved when its quorum is met, and one denial ends it. */
+export interface ApprovalServiceShape extends Requests, Readonly<Record<DecisionName, Deciding>> {
   /** Withdraws a request that is pending, or approved and not yet used. */
   readonly cancel: (context: RequestContext, input: Input.CancelInput) => Effect.Effect<Approval, ChangeError>
   /** Records the expiry of a request whose time is up, and otherwise does nothing. The worker calls it. */
@@ -103,7 +100,7 @@ const make = Effect.gen(function* () {
     }).pipe(retryOnConflict)
 
   const deciding =
-    (_tag: Decide["_tag"]): Deciding =>
+    (name: DecisionName): Deciding =>
     (context, input) =>
       Effect.gen(function* () {
         const by = yield* callers.admit(context)
@@ -113,15 +110,15 @@ const make = Effect.gen(function* () {
             message: "A decision is final. Send it again with confirmed: true."
           })
         }
-        return yield* change(approvalId, authorOf(by), ({ deployment, actionName: name, actionVersion: version }) =>
-          Effect.map(deployments.selected({ deployment, name, version }), (selected) => ({
-            _tag,
+        return yield* change(approvalId, authorOf(by), ({ deployment, actionName, actionVersion: version }) =>
+          Effect.map(deployments.selected({ deployment, name: actionName, version }), (selected) => ({
+            _tag: String.capitalize(name),
             by,
             comment: comment || null,
             selected
           }))
         )
-      }).pipe(traced(`ApprovalService.${_tag.toLowerCase()}`))
+      }).pipe(traced(`ApprovalService.${name}`))
 
   const get: ApprovalServiceShape["get"] = (id, options) =>
     Effect.map(load(id, options), ({ state, now }) => asOf(state, now))
@@ -129,9 +126,7 @@ const make = Effect.gen(function* () {
   return ApprovalService.of({
     ...requests,
 
-    approve: deciding("Approve"),
-    deny: deciding("Deny"),
-    reopen: deciding("Reopen"),
+    ...Record.map(decisions, (_, name) => deciding(name)),
 
     cancel: (context, input) =>
       Effect.gen(function* () {

@@ -9,11 +9,12 @@ import {
   type SelectedAction,
   type Timestamp
 } from "@countersign/model"
+import type { DecisionName } from "@countersign/model/shapes"
 import { Either } from "effect"
 import { type Approval, asOf, type Event, isOpen } from "./Approval.js"
 
 export interface Decide {
-  readonly _tag: "Approve" | "Deny" | "Reopen"
+  readonly _tag: Capitalize<DecisionName>
   readonly by: Caller
   readonly comment: string | null
   /** The action as its deployment now selects it, if it still does. */

@@ -1,6 +1,6 @@
 import { readdirSync, readFileSync } from "node:fs"
 import { DelegationQuery } from "@countersign/access"
-import { Approval as StoredApproval, ApprovalQuery } from "@countersign/approvals"
+import { ApprovalQuery } from "@countersign/approvals"
 import { EntryQuery } from "@countersign/ledger"
 import { entryFields, PayloadReference } from "@countersign/model"
 import { SessionQuery, SessionRecord } from "@countersign/sessions"
@@ -12,7 +12,6 @@ import * as HttpClientRequest from "@effect/platform/HttpClientRequest"
 import { Effect, Option } from "effect"
 import { expect, it } from "vitest"
 import { api } from "./api/Api.js"
-import { Approval } from "./api/Approvals.js"
 import { Delegation } from "./api/Delegations.js"
 import { Entry } from "./api/Entry.js"
 import { Session } from "./api/Envelopes.js"
@@ -22,9 +21,8 @@ import { entry, serve } from "./server.fixture.js"
 
 it("imports nothing that a browser lacks", () => {
   const folder = new URL("api/", import.meta.url)
-  const sources = [...readdirSync(folder), "../../../model/src/Shapes.ts"].map((name) =>
-    readFileSync(new URL(name, folder), "utf8")
-  )
+  const shapes = ["Shapes", "EntryShape", "ApprovalShape"].map((name) => `../../../model/src/${name}.ts`)
+  const sources = [...readdirSync(folder), ...shapes].map((name) => readFileSync(new URL(name, folder), "utf8"))
   const imported = sources.flatMap((source) =>
     Array.from(source.matchAll(/^(?:import|export) (?!type )[^"=]*from "(.+)"/gm), ([, from]) => from!)
   )
@@ -38,7 +36,7 @@ it("has every field of what the services return, and every filter that they take
   const names = ({ fields }) => Object.keys(fields).sort()
   expect(names(Entry)).toEqual([...entryFields].sort())
   expect(names(SentReference)).toEqual(names(PayloadReference))
-  expect([Approval, Delegation, Session].map(names)).toEqual([StoredApproval, DelegationView, SessionRecord].map(names))
+  expect([Delegation, Session].map(names)).toEqual([DelegationView, SessionRecord].map(names))
   const queries = {
     "entries.list": EntryQuery,
     "approvals.list": ApprovalQuery,

@@ -1,20 +1,9 @@
 import { Schema } from "effect"
+import { ApprovalPolicy } from "./ApprovalShape.js"
 import { Risk } from "./Entry.js"
 import { fingerprintJson, type Json } from "./Json.js"
 
-export const ApprovalPolicy = Schema.Struct({
-  name: Schema.String,
-  version: Schema.String,
-  lifetimeMillis: Schema.Number,
-  /** How many different people have to approve. */
-  quorum: Schema.Int,
-  /** With neither of these two, any person may decide. With both, either will do. */
-  approvers: Schema.NullOr(Schema.Array(Schema.String)),
-  approverScope: Schema.NullOr(Schema.String),
-  /** No one on the requester's delegation chain may decide. */
-  independent: Schema.Boolean
-})
-export type ApprovalPolicy = typeof ApprovalPolicy.Type
+export { ApprovalPolicy }
 
 /** An action as a deployment selected it: metadata only, with every default filled in. It is published as it stands. */
 export const SelectedAction = Schema.Struct({

@@ -7,7 +7,7 @@ import { outletsOf } from "./Outlets.js"
 import { ProofService } from "./ProofService.js"
 import { seal } from "./Sealer.js"
 import { makeSigner } from "./Signer.js"
-import { readLogStatus } from "./Standing.js"
+import { readLogStatus } from "./LogStatus.js"
 
 export const key = generateKey("first")
 export const keys = key.publicKey

@@ -1,6 +1,7 @@
 import { scopes as ours } from "@countersign/access"
 import { type Approval, ApprovalQuery, ApprovalService, type Review } from "@countersign/approvals"
 import type { Refusal, RequestContext } from "@countersign/model"
+import { type DecisionName, decisionNames, decisions } from "@countersign/model/shapes"
 import { Effect, Struct } from "effect"
 import { type Group, type Leaf, ledgerCommand } from "../Commands.js"
 import { commentFlag as comment, durationFlag, filterFlags, pageFlags, scopesFlag } from "../Flags.js"
@@ -57,10 +58,10 @@ const show = ledgerCommand({
     )
 })
 
-const decision = (name: "approve" | "deny" | "reopen", done: string, summary: string): Leaf =>
+const decision = (name: DecisionName): Leaf =>
   ledgerCommand({
     name,
-    summary,
+    summary: `${decisions[name].summary}.`,
     parameters: {
       approvalId,
       comment,
@@ -76,7 +77,7 @@ const decision = (name: "approve" | "deny" | "reopen", done: string, summary: st
         const text =
           approval.status === "pending"
             ? `Your vote for ${approval.id} is recorded. ${votesNeeded(approval)}`
-            : `${done} ${approval.id}.`
+            : `${decisions[name].done} ${approval.id}.`
         return { json: approval, text }
       })
   })
@@ -110,13 +111,5 @@ const wait = ledgerCommand({
 export const approvals: Group = {
   name: "approvals",
   summary: "See and decide the requests that wait for a person.",
-  commands: [
-    list,
-    show,
-    wait,
-    decision("approve", "Approved", "Vote to let the exact command run once."),
-    decision("deny", "Denied", "Refuse the command. It cannot be requested again until this request expires."),
-    decision("reopen", "Reopened", "Let a denied command be requested again."),
-    cancel
-  ]
+  commands: [list, show, wait, ...decisionNames.map(decision), cancel]
 }

@@ -31,10 +31,10 @@ const grant = ledgerCommand({
     under: flag("under", "ID", "Make it a child of this delegation, which --as must hold.", Identifier)
   },
   details: "The grantor is trusted to hold the scopes. With --under, that delegation has to hold them.",
-  run: ({ under, scopes = [], ...wish }, common) =>
+  run: ({ under, scopes = [], ...asked }, common) =>
     Effect.gen(function* () {
       const context = { ...(yield* operatorContext(common)), scopes, delegationId: under }
-      const delegation = yield* (yield* DelegationService).grant(context, { ...wish, scopes })
+      const delegation = yield* (yield* DelegationService).grant(context, { ...asked, scopes })
       return { json: delegation, text: table(delegationTable, [delegation]) }
     })
 })

@@ -43,9 +43,9 @@ const issue = command({
     secretFile: secretFlag
   },
   details: "A correction replaces the scope in force. Without --packages, it lifts any earlier list of packages.",
-  run: ({ root, secretFile, role = "coordinator", session = "cli", ...wish }, common) =>
+  run: ({ root, secretFile, role = "coordinator", session = "cli", ...asked }, common) =>
     Effect.gen(function* () {
-      const { workerSession, task, packageAllowlist = [], note = "", advisory, ...options } = wish
+      const { workerSession, task, packageAllowlist = [], note = "", advisory, ...options } = asked
       const secret = yield* loadSecrets({ file: secretFile })
       const scope =
         packageAllowlist.length > 0 || note || advisory ? { packageAllowlist, note, exclusive: !advisory } : null

@@ -14,7 +14,7 @@ import { Text } from "../ui/Text.js"
 import { counted } from "../ui/Words.js"
 import { Ending } from "./Outcome.js"
 import { usePending } from "./Pending.js"
-import { hasVoted, mayDecide, type Vote } from "./Standing.js"
+import { hasVoted, mayDecide, type Vote } from "./Eligibility.js"
 
 const consequence = ({ policy, votes }: Approval, vote: Vote): string => {
   if (vote === "deny") return "The command will not run. The requester is told, with your comment."

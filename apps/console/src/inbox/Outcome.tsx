@@ -7,7 +7,7 @@ import { Notice } from "../ui/States.js"
 import { Text } from "../ui/Text.js"
 import { Time } from "../ui/Time.js"
 import { counted } from "../ui/Words.js"
-import { hasVoted } from "./Standing.js"
+import { hasVoted } from "./Eligibility.js"
 
 /** What became of a request that is no longer pending. */
 export const Ending = ({ approval }: { approval: Approval }): VNode => {

@@ -1,7 +1,7 @@
 import { type Pages, usePages } from "../api/Queries.js"
 import type { InboxItem } from "../api/Types.js"
 import { useViewer } from "../api/Viewer.js"
-import { awaits } from "./Standing.js"
+import { awaits } from "./Eligibility.js"
 
 interface Pending {
   readonly pages: Pages<InboxItem>

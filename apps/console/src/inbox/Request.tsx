@@ -17,7 +17,7 @@ import { Time, TimeLeft } from "../ui/Time.js"
 import { Contents } from "../ui/Value.js"
 import { Decision } from "./Decision.js"
 import { Outcome } from "./Outcome.js"
-import { mayDecide } from "./Standing.js"
+import { mayDecide } from "./Eligibility.js"
 import { Votes } from "./Votes.js"
 
 type Review = Answer<"approvals.review">

@@ -1,78 +1,40 @@
+import { ApprovalStatus, type DecisionName, decisionNames, decisions } from "@countersign/model/shapes"
 import * as HttpApiGroup from "@effect/platform/HttpApiGroup"
 import { Schema } from "effect"
 import { Authorization, input, needs, route } from "./Route.js"
 import {
+  Approval,
   ById,
   filter,
   longestPollSeconds,
   maybe,
   maybeText,
-  NullOrText,
   Page,
   pageParams,
   PayloadContents,
-  PayloadReference,
-  Policy,
-  Principal,
   PrincipalType,
-  Risk,
   Text,
-  Time,
   wholeText
 } from "./Shared.js"
-
-export const ApprovalStatus = Schema.Literal("pending", "approved", "denied", "expired", "cancelled", "superseded")
-
-export const Approval = Schema.Struct({
-  id: Text,
-  status: ApprovalStatus,
-  organizationId: Text,
-  requestedByPrincipalType: PrincipalType,
-  requestedByPrincipalId: Text,
-  delegationId: NullOrText,
-  delegators: Schema.Array(Principal),
-  deployment: Text,
-  actionName: Text,
-  actionVersion: Text,
-  capabilityId: Text,
-  capabilityVersion: Text,
-  toolName: Text,
-  targetType: Text,
-  targetId: Text,
-  fingerprint: Text,
-  risk: Risk,
-  policy: Policy,
-  commandKey: Text,
-  requestedActionId: Text,
-  assignee: NullOrText,
-  reasonCode: NullOrText,
-  command: PayloadReference,
-  targetState: Schema.NullOr(PayloadReference),
-  requestedAt: Time,
-  expiresAt: Time,
-  generation: Schema.Int,
-  votes: Schema.Array(
-    Schema.Struct({ at: Time, by: Text, comment: NullOrText, vote: Schema.Literal("approve", "deny") })
-  ),
-  decidedByPrincipalId: NullOrText,
-  decidedAt: Schema.NullOr(Time),
-  comment: NullOrText,
-  reopened: Schema.Boolean,
-  usedAt: Schema.NullOr(Time),
-  usedByActionId: NullOrText
-}).annotations({ identifier: "Approval" })
-export type Approval = typeof Approval.Type
 
 const read = needs("action-ledger:read")
 const approve = needs("action-ledger:approve")
 
-const decision = <const Name extends string>(name: Name, summary: string) =>
-  route(name, "POST", `/approvals/:id/${name}`, { access: approve, summary })
+const decision = <const Name extends DecisionName>(name: Name) =>
+  route(name, "POST", `/approvals/:id/${name}`, { access: approve, summary: decisions[name].summary })
     .setPath(ById)
     .setPayload(input({ confirmed: maybe(Schema.Boolean), comment: maybeText }))
     .addSuccess(Approval)
 
-export const approvals = HttpApiGroup.make("approvals")
+/** A union of one endpoint for each name, which a typed client can tell apart. */
+type Decision = { [Name in DecisionName]: ReturnType<typeof decision<Name>> }[DecisionName]
+
+const withDecisions = decisionNames.reduce(
+  (group, name) => group.add(decision(name) as Decision),
+  HttpApiGroup.make("approvals") as unknown as HttpApiGroup.HttpApiGroup<"approvals", Decision>
+)
+
+export const approvals = withDecisions
   .add(
     route("request", "POST", "/approvals", { access: approve, summary: "Open a request, or find the one that is open" })
       .setPayload(input({ tool: Text, input: Schema.Unknown, assignee: maybeText, reasonCode: maybeText }))
@@ -120,9 +82,6 @@ export const approvals = HttpApiGroup.make("approvals")
         Schema.Struct({ approval: Approval, command: PayloadContents, targetState: Schema.NullOr(PayloadContents) })
       )
   )
-  .add(decision("approve", "Vote for a request"))
-  .add(decision("deny", "Deny a request"))
-  .add(decision("reopen", "Let a denied command be requested again"))
   .add(
     route("cancel", "POST", "/approvals/:id/cancel", {
       access: { ...approve, orRequester: true },

@@ -1,10 +1,10 @@
 import * as HttpApiGroup from "@effect/platform/HttpApiGroup"
 import { Schema } from "effect"
-import { Approval } from "./Approvals.js"
 import { Delegation } from "./Delegations.js"
 import { ActionKind, Entry, entryFilters, EntryStatus, MutationDetail, SensitiveReadDetail } from "./Entry.js"
 import { Authorization, input, needs, route } from "./Route.js"
 import {
+  Approval,
   ById,
   KeyHeader,
   maybe,

@@ -1,8 +1,7 @@
 import * as HttpApiGroup from "@effect/platform/HttpApiGroup"
 import { Schema } from "effect"
-import { Approval } from "./Approvals.js"
 import { Authorization, input, needs, route } from "./Route.js"
-import { ById, Page, pageParams, Text } from "./Shared.js"
+import { Approval, ById, Page, pageParams, Text } from "./Shared.js"
 
 export const InboxItem = Schema.Struct({
   approval: Approval,

@@ -1,13 +1,16 @@
-import { PayloadReference, NullOrText, PrincipalType, Text } from "@countersign/model/shapes"
+import { PayloadReference, NullOrText, Text } from "@countersign/model/shapes"
 import { Schema } from "effect"
 
 // These give the shape of what travels. Lengths and other limits are the services' to check.
 
 export {
+  Approval,
+  ApprovalPolicy,
   maybe,
   maybeText,
   NullOrText,
   PayloadReference,
+  Principal,
   PrincipalType,
   Risk,
   Text,
@@ -16,23 +19,11 @@ export {
 
 export const filter = Schema.optional(Text)
 
-export const Principal = Schema.Struct({ type: PrincipalType, id: Text }).annotations({ identifier: "Principal" })
-
 export const PayloadContents = Schema.Struct({
   reference: PayloadReference,
   status: Schema.Literal("found", "redacted", "erased", "pending", "missing", "altered"),
   contents: Schema.optional(Schema.Unknown)
 }).annotations({ identifier: "PayloadContents" })
-
-export const Policy = Schema.Struct({
-  name: Text,
-  version: Text,
-  lifetimeMillis: Schema.Number,
-  quorum: Schema.Int,
-  approvers: Schema.NullOr(Schema.Array(Text)),
-  approverScope: NullOrText,
-  independent: Schema.Boolean
-}).annotations({ identifier: "ApprovalPolicy" })
 
 export const ById = Schema.Struct({ id: Text })
 

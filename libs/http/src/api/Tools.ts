@@ -1,7 +1,17 @@
 import * as HttpApiGroup from "@effect/platform/HttpApiGroup"
 import { Schema } from "effect"
 import { Authorization, input, route } from "./Route.js"
-import { KeyHeader, longestPollSeconds, maybe, maybeText, NullOrText, Policy, Risk, Text, whole } from "./Shared.js"
+import {
+  ApprovalPolicy,
+  KeyHeader,
+  longestPollSeconds,
+  maybe,
+  maybeText,
+  NullOrText,
+  Risk,
+  Text,
+  whole
+} from "./Shared.js"
 
 const JsonSchema = Schema.Record({ key: Text, value: Schema.Unknown })
 
@@ -18,7 +28,7 @@ export const Tool = Schema.Struct({
     risk: Risk,
     scopes: Schema.Array(Text),
     approval: Schema.Literal("never", "required", "conditional"),
-    policy: Schema.NullOr(Policy),
+    policy: Schema.NullOr(ApprovalPolicy),
     confirmation: Schema.Literal("never", "required"),
     idempotency: Schema.Literal("optional", "required")
   })

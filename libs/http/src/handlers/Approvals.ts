@@ -1,11 +1,11 @@
 import { ApprovalService } from "@countersign/approvals"
+import { Approval, type DecisionName, decisionNames } from "@countersign/model/shapes"
 import { ServedTools } from "@countersign/tools"
 import * as HttpApiBuilder from "@effect/platform/HttpApiBuilder"
 import { Effect, Schema } from "effect"
 import { api } from "../api/Api.js"
-import { Approval } from "../api/Approvals.js"
 import { Drain } from "../Drain.js"
-import { asCaller, type Handlers, seconds } from "./Handler.js"
+import { asCaller, type Handlers, seconds, type Without } from "./Handler.js"
 
 const decodeApproval = Schema.decodeUnknownSync(Approval)
 
@@ -14,7 +14,16 @@ export const approvals: Handlers<"approvals", ApprovalService | ServedTools | Dr
   "approvals",
   (handlers) =>
     Effect.map(Effect.all([ApprovalService, ServedTools, Drain]), ([service, tools, drain]) =>
-      handlers
+      decisionNames
+        .reduce(
+          (rest, name) =>
+            rest.handle(name, ({ path, payload }) =>
+              asCaller(({ context }) => service[name](context, { ...payload, approvalId: path.id }))
+            ) as unknown as typeof handlers,
+          handlers
+        )
+        // The type cannot follow a loop, so it is told here that each decision has its handler.
+        .pipe((rest) => rest as unknown as Without<typeof rest, DecisionName>)
         // The staff tool checks the input and derives the target, which the service would take on trust.
         .handle("request", ({ payload: { reasonCode, ...request } }) =>
           asCaller(({ context }) =>
@@ -37,15 +46,6 @@ export const approvals: Handlers<"approvals", ApprovalService | ServedTools | Dr
         )
         .handle("review", ({ path, payload }) =>
           asCaller(({ context }) => service.review(context, { ...payload, approvalId: path.id }))
-        )
-        .handle("approve", ({ path, payload }) =>
-          asCaller(({ context }) => service.approve(context, { ...payload, approvalId: path.id }))
-        )
-        .handle("deny", ({ path, payload }) =>
-          asCaller(({ context }) => service.deny(context, { ...payload, approvalId: path.id }))
-        )
-        .handle("reopen", ({ path, payload }) =>
-          asCaller(({ context }) => service.reopen(context, { ...payload, approvalId: path.id }))
         )
         .handle("cancel", ({ path, payload }) =>
           asCaller(({ context }) => service.cancel(context, { ...payload, approvalId: path.id }))

@@ -13,8 +13,8 @@ export const delegations: Handlers<"delegations", DelegationService | Callers> =
   (handlers) =>
     Effect.map(Effect.all([DelegationService, Callers]), ([service, callers]) =>
       handlers
-        .handle("grant", ({ payload: { lifetimeSeconds, ...wish } }) =>
-          asCaller(({ context }) => service.grant(context, { ...wish, lifetime: seconds(lifetimeSeconds) }))
+        .handle("grant", ({ payload: { lifetimeSeconds, ...asked } }) =>
+          asCaller(({ context }) => service.grant(context, { ...asked, lifetime: seconds(lifetimeSeconds) }))
         )
         .handle("list", ({ urlParams }) =>
           asCaller(({ organizationId }) => service.list({ ...urlParams, organizationId }))

@@ -39,13 +39,13 @@ const open = (config: Omit<SessionConfig, "secrets">) =>
 export const envelopes: Handlers<"envelopes", EnvelopeLedger> = HttpApiBuilder.group(api, "envelopes", (handlers) =>
   Effect.map(EnvelopeLedger, (ledger) =>
     handlers
-      .handle("issue", ({ payload: { workerSession, task, lifetimeSeconds, ...wish } }) =>
+      .handle("issue", ({ payload: { workerSession, task, lifetimeSeconds, ...asked } }) =>
         asCaller(({ context }) =>
           Effect.gen(function* () {
             const session = formatPrincipal(principalOf((yield* admitCaller(context)).actor))
             const issuer = yield* EnvelopeIssuer.make({ secret: yield* secrets, role: "coordinator", session })
             const envelope = yield* issuer.issue({
-              ...wish,
+              ...asked,
               targetWorkerSession: workerSession,
               targetTask: task,
               lifetime: seconds(lifetimeSeconds)

@@ -1,3 +1,5 @@
+import type * as HttpApiBuilder from "@effect/platform/HttpApiBuilder"
+import type { HttpApiEndpoint } from "@effect/platform/HttpApiEndpoint"
 import type * as HttpApiGroup from "@effect/platform/HttpApiGroup"
 import { type Context, Effect, type Layer } from "effect"
 import type { Problem } from "../api/Problem.js"
@@ -9,6 +11,12 @@ export type Handlers<Group extends string, R> = Layer.Layer<
   never,
   R | Authorization
 >
+
+/** A group's handlers, with the routes of these names no longer waiting for one. */
+export type Without<Group, Name extends string> =
+  Group extends HttpApiBuilder.Handlers<infer E, infer Provides, infer R, infer Endpoints>
+    ? HttpApiBuilder.Handlers<E, Provides, R, HttpApiEndpoint.ExcludeName<Endpoints, Name>>
+    : never
 
 export const asCaller = <A, R>(
   work: (caller: Context.Tag.Service<CurrentCaller>) => Effect.Effect<A, Failure, R>

@@ -33,10 +33,11 @@ import {
   type TailOptions
 } from "@countersign/ledger"
 import { ActionPolicyRequired, type Actor, type Entry, type EntryInput, type RequestContext } from "@countersign/model"
+import { decisions } from "@countersign/model/shapes"
 import { PayloadService, type PayloadServiceShape } from "@countersign/payloads"
 import { ProofService, type ProofServiceShape } from "@countersign/sealing"
 import { Database, type DatabaseOptions, type Migrated } from "@countersign/sql"
-import { Effect, Layer } from "effect"
+import { Effect, Layer, Record } from "effect"
 import { Countersign, type CountersignOptions, servingLayer } from "../Layers.js"
 import { callback, isInsideTransaction, unwrap } from "./Bridge.js"
 import { type AppendOneOptions, type AppendOptions, storeOptions } from "./Clients.js"
@@ -170,9 +171,7 @@ export const openLedger = async <R = never>(options: CountersignOptions<R> = {})
     approvals: {
       ...promised(alone, ApprovalService, {
         request: "context",
-        approve: "context",
-        deny: "context",
-        reopen: "context",
+        ...Record.map(decisions, () => "context" as const),
         cancel: "context",
         expire: "plain"
       }),

@@ -1,0 +1,96 @@
+import { Schema } from "effect"
+import { NullOrText, PayloadReference, Principal, PrincipalType, Risk, Text, Time } from "./EntryShape.js"
+
+export const ApprovalPolicy = Schema.Struct({
+  name: Text,
+  version: Text,
+  lifetimeMillis: Schema.Number,
+  /** How many different people have to approve. */
+  quorum: Schema.Int,
+  /** With neither of these two, any person may decide. With both, either will do. */
+  approvers: Schema.NullOr(Schema.Array(Text)),
+  approverScope: NullOrText,
+  /** No one on the requester's delegation chain may decide. */
+  independent: Schema.Boolean
+}).annotations({ identifier: "ApprovalPolicy" })
+export type ApprovalPolicy = typeof ApprovalPolicy.Type
+
+export const ApprovalStatus = Schema.Literal("pending", "approved", "denied", "expired", "cancelled", "superseded")
+export type ApprovalStatus = typeof ApprovalStatus.Type
+
+/** Everything that an approval is bound to. All of it is checked again at use. */
+export const ApprovalTerms = Schema.Struct({
+  organizationId: Text,
+  requestedByPrincipalType: PrincipalType,
+  requestedByPrincipalId: Text,
+  delegationId: NullOrText,
+  /** Whose authority the requester acts under, from the root down. */
+  delegators: Schema.Array(Principal),
+  deployment: Text,
+  actionName: Text,
+  actionVersion: Text,
+  capabilityId: Text,
+  capabilityVersion: Text,
+  toolName: Text,
+  targetType: Text,
+  targetId: Text,
+  /** Of the command, and for a guarded command of its target's state too. */
+  fingerprint: Text,
+  risk: Risk,
+  policy: ApprovalPolicy,
+  /** Shared by one principal's requests for one command, whatever the policy, the risk or the target's state. */
+  commandKey: Text
+})
+export type ApprovalTerms = typeof ApprovalTerms.Type
+
+export const ApprovalRequest = Schema.Struct({
+  ...ApprovalTerms.fields,
+  id: Text,
+  /** The entry that opened the request. */
+  requestedActionId: Text,
+  /** The one user who may decide, if there is one. */
+  assignee: NullOrText,
+  reasonCode: NullOrText,
+  /** Where the command's input is kept. */
+  command: PayloadReference,
+  /** For a guarded command, where the state of its target at the time of the request is kept. */
+  targetState: Schema.NullOr(PayloadReference),
+  requestedAt: Time,
+  expiresAt: Time,
+  /** Counts the requests under one `commandKey`, from 1. */
+  generation: Schema.Int
+})
+
+/** What is kept of a person's decision. `by` is the id of a user. */
+export const decisionFields = { at: Time, by: Text, comment: NullOrText }
+
+export const Approval = Schema.Struct({
+  ...ApprovalRequest.fields,
+  /** An approval that has been used stays `approved`, and has `usedAt`. */
+  status: ApprovalStatus,
+  /** In order. */
+  votes: Schema.Array(Schema.Struct({ ...decisionFields, vote: Schema.Literal("approve", "deny") })),
+  /** Who cast the vote that settled it. `decidedAt` and `comment` are that vote's too. */
+  decidedByPrincipalId: NullOrText,
+  decidedAt: Schema.NullOr(Time),
+  comment: NullOrText,
+  /** Whether an approver has let a denied command be requested again. */
+  reopened: Schema.Boolean,
+  usedAt: Schema.NullOr(Time),
+  /** The preflight entry of the command that used it. */
+  usedByActionId: NullOrText
+}).annotations({ identifier: "Approval" })
+export type Approval = typeof Approval.Type
+
+/**
+ * What an eligible person can decide about a request, each with `confirmed: true` and an optional comment. A line here
+ * gives a method in both APIs, an operation that needs the scope to approve, a route and a command.
+ */
+export const decisions = {
+  approve: { done: "Approved", summary: "Vote to let the exact command run once" },
+  deny: { done: "Denied", summary: "Refuse the command. It cannot be requested again until this request expires" },
+  reopen: { done: "Reopened", summary: "Let a denied command be requested again" }
+} as const
+export type DecisionName = keyof typeof decisions
+
+export const decisionNames = Object.keys(decisions) as ReadonlyArray<DecisionName>
