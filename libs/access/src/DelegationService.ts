@@ -12,7 +12,7 @@ import {
   type Page,
   Principal,
   type RequestContext,
-  Span,
+  DurationUpTo,
   Summary,
   traced,
   type Unavailable
@@ -28,7 +28,7 @@ export const GrantInput = Schema.Struct({
   /** Each must be one of the grantor's own. */
   scopes: Schema.Array(Identifier).pipe(Schema.maxItems(100)),
   /** The default is 24 hours, or what is left of the parent's. */
-  lifetime: maybe(Span("366 days")),
+  lifetime: maybe(DurationUpTo("366 days")),
   /** How many calls may run. The default is what is left of the parent's, or no limit. */
   budget: maybe(Schema.Int.pipe(Schema.between(1, 2 ** 31 - 1))),
   /** The default is `direct`. */

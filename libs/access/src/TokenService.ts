@@ -26,7 +26,7 @@ import {
   PrincipalType,
   type RequestContext,
   sha256,
-  Span,
+  DurationUpTo,
   type Timestamp,
   traced,
   Unauthenticated,
@@ -56,7 +56,7 @@ export const TokenInput = Schema.Struct({
   /** The default is none, or under a delegation all of its scopes. */
   scopes: maybe(Schema.Array(Identifier).pipe(Schema.maxItems(100))),
   /** The default is 30 days. */
-  lifetime: maybe(Span("366 days")),
+  lifetime: maybe(DurationUpTo("366 days")),
   delegationId: maybe(Identifier),
   envelopeSession: maybe(Schema.Struct({ workerSession: Identifier, task: Identifier }))
 })

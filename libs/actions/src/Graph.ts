@@ -5,7 +5,7 @@ import {
   ownWords,
   Risk,
   type SelectedAction,
-  Span,
+  DurationUpTo,
   Unreserved
 } from "@countersign/model"
 import { Duration, Either, Predicate, Schema } from "effect"
@@ -17,7 +17,7 @@ const optional = Schema.optional
 export const PolicyFields = Schema.Struct({
   name: optional(Identifier),
   version: optional(Identifier),
-  lifetime: optional(Span("366 days")),
+  lifetime: optional(DurationUpTo("366 days")),
   quorum: optional(Schema.Int.pipe(Schema.between(1, 10))),
   approvers: optional(Schema.Array(Identifier).pipe(Schema.maxItems(50))),
   approverScope: optional(Identifier),
@@ -67,7 +67,7 @@ const Declaration = Schema.Struct({
         kind: optional(Schema.Literal("revert", "compensate", "domain_command"))
       })
     ),
-    deadline: optional(Span("7 days")),
+    deadline: optional(DurationUpTo("7 days")),
     capability: optional(Schema.Struct({ id: Identifier, version: optional(Identifier) }))
   })
 })

@@ -1,4 +1,4 @@
-import { decoder, Identifier, maybe, Span, Summary } from "@countersign/model"
+import { decoder, Identifier, maybe, DurationUpTo, Summary } from "@countersign/model"
 import { Schema } from "effect"
 
 const CommandInput = Schema.Struct({
@@ -26,7 +26,7 @@ export type CancelInput = typeof CancelInput.Encoded
 const DecisionInput = Schema.Struct({ ...CancelInput.fields, confirmed: maybe(Schema.Boolean) })
 export type DecisionInput = typeof DecisionInput.Encoded
 
-const WaitOptions = Schema.Struct({ timeout: Span("7 days"), organizationId: maybe(Identifier) })
+const WaitOptions = Schema.Struct({ timeout: DurationUpTo("7 days"), organizationId: maybe(Identifier) })
 export type WaitOptions = typeof WaitOptions.Encoded
 
 export const decodeRequest = decoder(RequestInput, "request")

@@ -1,4 +1,4 @@
-import { fold, idOfStream, Journal, type Loaded, streamOf } from "@countersign/ledger"
+import { entriesOf, fold, idOfStream, Journal, type Loaded, type Lookup, streamOf } from "@countersign/ledger"
 import {
   Cursor,
   defaultOrganization,
@@ -40,6 +40,17 @@ const lapsed = "(a.status in ('pending', 'approved') and a.used_at is null and a
 const columns = selectList("a", Object.keys(Approval.fields))
 const decodeRow = Schema.decodeUnknownSync(Approval)
 
+const newestKey = (commandKey: string): string => `${commandKey} ${approvalIdOf(commandKey, 1)}`
+
+/** The newest request for a command, or the empty stream where its first would go. */
+const newestRequest: Lookup<Loaded<Approval>> = {
+  entries: entriesOf(`'${approvals.kind}/' || coalesce(
+    (select id from countersign.approvals where command_key = split_part(wanted.key, ' ', 1) order by generation desc limit 1),
+    split_part(wanted.key, ' ', 2))`),
+  fold: (key, history) =>
+    fold(approvals, idOfStream(history.entries[0]?.stream ?? key.slice(key.indexOf(" ") + 1)), history)
+}
+
 export class ApprovalStore extends Effect.Service<ApprovalStore>()("countersign/ApprovalStore", {
   effect: Effect.gen(function* () {
     const database = yield* Database
@@ -48,17 +59,8 @@ export class ApprovalStore extends Effect.Service<ApprovalStore>()("countersign/
     const load = (id: string): Effect.Effect<Loaded<Approval>, Unavailable> =>
       Effect.map(journal.read(streamOf(approvals, id)), (history) => fold(approvals, id, history))
 
-    /** The newest request for a command, or the empty stream where its first would go. */
-    const latest = (commandKey: string): Effect.Effect<Loaded<Approval>, Unavailable> => {
-      const first = approvalIdOf(commandKey, 1)
-      return journal
-        .readWhere(
-          `'${approvals.kind}/' || coalesce(
-             (select id from countersign.approvals where command_key = $1 order by generation desc limit 1), $2)`,
-          [commandKey, first]
-        )
-        .pipe(Effect.map((history) => fold(approvals, idOfStream(history.entries[0]?.stream ?? first), history)))
-    }
+    const latest = (commandKey: string): Effect.Effect<Loaded<Approval>, Unavailable> =>
+      journal.find(newestRequest, newestKey(commandKey))
 
     const list = (query: typeof ApprovalQuery.Type): Effect.Effect<Page<Approval>, Unavailable> => {
       const { bind, values } = parameters()

@@ -10,7 +10,7 @@ import {
   Unavailable
 } from "@countersign/model"
 import { checkUrl, send, webhook } from "@countersign/outbound"
-import { Database, enqueue, type Job, parameters } from "@countersign/sql"
+import { Database, enqueueAlone, type Job } from "@countersign/sql"
 import { Effect, Either, type Redacted, Schema } from "effect"
 import { linkTo, ourNotice, slackNotice } from "./Notice.js"
 
@@ -106,9 +106,9 @@ export const followUp = (
       { task: expireTask, ids, runAt: expiresAt },
       ...[...receivers].map((receiverId) => ({ task: notifyTask, ids: { ...ids, receiverId } }))
     ]
-    const { bind, values } = parameters()
     const trace = yield* Effect.map(currentTrace, (span) => span && toTraceparent(span))
-    yield* (yield* Database).query(jobs.map((job) => enqueue(job)(bind, "true", trace)).join(" union all "), values)
+    const { text, values } = enqueueAlone(jobs, trace)
+    yield* (yield* Database).query(text, values)
   })
 
 export const notify = (

@@ -1,4 +1,4 @@
-import { ownWords, Span } from "@countersign/model"
+import { ownWords, DurationUpTo } from "@countersign/model"
 import { Duration, Schema } from "effect"
 
 /** How a worker runs its jobs. */
@@ -20,9 +20,9 @@ export interface Pace {
 
 export const WorkerShape: Schema.Schema.AnyNoContext = Schema.Struct({
   lease: Schema.optional(
-    Span("1 hour").pipe(Schema.filter((millis) => millis >= 1000 || ownWords("must be at least 1 second")))
+    DurationUpTo("1 hour").pipe(Schema.filter((millis) => millis >= 1000 || ownWords("must be at least 1 second")))
   ),
-  jobTimeout: Schema.optional(Span("1 hour")),
+  jobTimeout: Schema.optional(DurationUpTo("1 hour")),
   concurrency: Schema.optional(
     Schema.Number.pipe(
       Schema.filter(

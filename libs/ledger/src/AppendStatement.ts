@@ -1,6 +1,6 @@
 // The one statement that appends entries and makes the writes that go with them.
 import type { Draft } from "@countersign/model"
-import { type Bind, parameters, type RowsQuery, type Write } from "@countersign/sql"
+import { type Bind, parameters, type Query, type RowsQuery, type Write } from "@countersign/sql"
 import { toRow } from "./EntryRows.js"
 
 /** Entries, with the projection rows, payloads and jobs that must be written if and only if they are. */
@@ -15,14 +15,11 @@ export const combine = (...changes: ReadonlyArray<Change>): Change => ({
 })
 
 export interface Circumstances {
-  readonly traceparent?: string | undefined
   /** Nothing is done, and no row comes back, unless this entry is there. */
   readonly after?: string | undefined
   /** Strangers must not wait for the transaction that holds one member's key: it may itself be waiting for them. */
   readonly joined?: boolean
 }
-
-export type Statement = readonly [text: string, values: ReadonlyArray<unknown>]
 
 /** Whether the database can find nothing to refuse or to replay in a change, and so has only to insert it. */
 export const isPlain = ({ entries, writes }: Change): boolean =>
@@ -32,42 +29,38 @@ export const isPlain = ({ entries, writes }: Change): boolean =>
 const toJson = (entries: ReadonlyArray<Draft>): string => JSON.stringify(entries.map(toRow))
 
 /** For a plain change. It gives each entry's id and time. */
-export const insertStatement = ({ entries }: Change): Statement => [
-  `insert into countersign.entries select * from pg_catalog.jsonb_populate_recordset(null::countersign.entries, $1)
+export const insertStatement = ({ entries }: Change): Query => ({
+  text: `insert into countersign.entries select * from pg_catalog.jsonb_populate_recordset(null::countersign.entries, $1)
    returning id, countersign.rfc3339(occurred_at) as "occurredAt"`,
-  [toJson(entries)]
-]
+  values: [toJson(entries)]
+})
 
 // A refusal has no stamps, and a replay has none for the entry that it repeats.
 const appended = "(select outcome -> 'stamps' <> '[]' from appended)"
 
 /** Rows for one query go in one parameter, so that the text is the same however many there are. */
-const queriesOf = (writes: ReadonlyArray<Write>, bind: Bind, traceparent?: string): ReadonlyArray<string> => {
+const queriesOf = (writes: ReadonlyArray<Write>, bind: Bind): ReadonlyArray<string> => {
   const queries: Array<string> = []
-  const rows = new Map<RowsQuery, Array<object>>()
+  const rows = new Map<RowsQuery, Map<unknown, object>>()
   for (const write of writes) {
-    if (typeof write === "function") queries.push(write(bind, appended, traceparent))
-    else if (rows.has(write.query)) rows.get(write.query)?.push(write.row)
-    else rows.set(write.query, [write.row])
+    if (typeof write === "function") queries.push(write(bind, appended))
+    else rows.set(write.query, (rows.get(write.query) ?? new Map()).set(write.key ?? write, write.row))
   }
-  const inOrder = [...rows.keys()].sort((a, b) => (a.name < b.name ? -1 : 1))
-  return [...inOrder.map((query) => query.text(bind(JSON.stringify(rows.get(query))), appended)), ...queries]
+  const inOrder = [...rows].sort(([a], [b]) => (a.name < b.name ? -1 : 1))
+  return [...inOrder.map(([query, own]) => query.text(bind(JSON.stringify([...own.values()])), appended)), ...queries]
 }
 
 /** For any change. It gives the `outcome` of `countersign.append`. */
-export const appendStatement = (
-  { entries, writes }: Change,
-  { traceparent, after, joined }: Circumstances
-): Statement => {
+export const appendStatement = ({ entries, writes }: Change, { after, joined }: Circumstances): Query => {
   const { bind, values } = parameters()
   const source = joined
     ? " from set_config('lock_timeout', '20ms', true)"
     : after && ` from countersign.entries where id = ${bind(after)}`
   const append = `select countersign.append(${bind(toJson(entries))}) as outcome${source ?? ""}`
-  if (writes.length === 0) return [append, values]
-  const queries = queriesOf(writes, bind, traceparent)
+  if (writes.length === 0) return { text: append, values }
+  const queries = queriesOf(writes, bind)
   const text = `with appended as materialized (${append}),
     ${queries.map((query, at) => `w${at} as materialized (${query})`).join(",\n")}
     select outcome, ${queries.map((_, at) => `(select count(*) from w${at})`).join(" + ")} as written from appended`
-  return [text, values]
+  return { text, values }
 }

@@ -11,7 +11,8 @@ import {
   toTraceparent,
   Unavailable
 } from "@countersign/model"
-import { Database } from "@countersign/sql"
+import { Database, withTraceparent } from "@countersign/sql"
+import type { SpanContext } from "@opentelemetry/api"
 import { Cause, Data, Effect, Exit, Schedule } from "effect"
 import {
   appendStatement,
@@ -21,8 +22,18 @@ import {
   insertStatement,
   isPlain
 } from "./AppendStatement.js"
-import { entryColumns, fromRow } from "./EntryRows.js"
-import { groupCommit } from "./GroupCommit.js"
+import { fromRow } from "./EntryRows.js"
+import { joining } from "./Joining.js"
+import {
+  type Found,
+  type History,
+  type Lookup,
+  lookUp,
+  type Snapshot,
+  streamEnds,
+  type Wanted,
+  wholeStream
+} from "./Lookup.js"
 
 export interface Appended {
   readonly entry: Entry
@@ -52,11 +63,7 @@ export const retryOnConflict = <A, E, R>(
     )
   )
 
-export interface History {
-  /** The database's clock, which every process shares. */
-  readonly now: Timestamp
-  readonly entries: ReadonlyArray<Entry>
-}
+type Stamp = Pick<Entry, "id" | "occurredAt">
 
 interface Stamped {
   readonly stamps: ReadonlyArray<readonly [id: string, occurredAt: Timestamp]>
@@ -84,9 +91,13 @@ const refusalOf = (outcome: Extract<Outcome, { refused: string }>, entries: Read
   }
 }
 
-/** Whether a group wrote nothing, for a reason that may not hold for all of it. */
-const mayBeOneMembers = (error: Refused): boolean =>
-  error._tag !== "Unavailable" || error.reason === "Statement" || error.reason === "Contention"
+/** A group that did nothing, for a reason that may not hold for all of it, is sent again one by one. */
+const orEachAlone = <A, E extends Refused>(group: Effect.Effect<A, E>): Effect.Effect<A | undefined, E> =>
+  Effect.catchAll(group, (error) =>
+    error._tag !== "Unavailable" || error.reason === "Statement" || error.reason === "Contention"
+      ? Effect.succeed(undefined)
+      : Effect.fail(error)
+  )
 
 /** An entry without a stamp is a replay, and the replays come in the order of their entries. */
 const appendedOf = (entries: ReadonlyArray<Draft>, { stamps, replays }: Stamped): ReadonlyArray<Appended> => {
@@ -112,10 +123,17 @@ const isJoinableEvent = ({ entries, writes }: Change): boolean =>
   entries.every((entry) => entry.stream !== null) &&
   writes.every((write) => typeof write !== "function")
 
-const withTraceId = ({ entries, writes }: Change, traceId: string): Change => ({
-  entries: entries.map((entry) => (entry.traceId === null ? { ...entry, traceId } : entry)),
-  writes
-})
+/** Puts entries and jobs in a trace, so that they keep it in a statement that they share with others. */
+export const inTraceOf = (span: SpanContext | undefined, change: Change): Change =>
+  span === undefined
+    ? change
+    : {
+        entries: change.entries.map((entry) => (entry.traceId === null ? { ...entry, traceId: span.traceId } : entry)),
+        writes: change.writes.map((write) => withTraceparent(write, toTraceparent(span)))
+      }
+
+/** So a slow statement delays those behind it by no more than this. */
+const longestWaitMillis = 2
 
 const timeAppend = timed("countersign.append.duration", "One append statement, with its wait for a connection.")
 
@@ -132,50 +150,56 @@ export class Journal extends Effect.Service<Journal>()("countersign/Journal", {
 
     type Sent = Effect.Effect<ReadonlyArray<Appended>, Refused>
 
-    const insert = (change: Change): Sent =>
-      Effect.map(database.prepared<Pick<Entry, "id" | "occurredAt">>(...insertStatement(change)), (rows) =>
-        appendedOf(change.entries, { stamps: rows.map(({ id, occurredAt }) => [id, occurredAt]) })
-      )
-
-    const send = (change: Change, circumstances: Circumstances): Sent => {
-      if (isPlain(change) && circumstances.after === undefined) return insert(change)
-      const rows = database.prepared<{ outcome: Outcome }>(...appendStatement(change, circumstances))
-      return Effect.flatMap(rows, ([row]) => {
-        if (row === undefined) return Effect.fail(predecessorGone())
-        return "refused" in row.outcome
-          ? Effect.fail(refusalOf(row.outcome, change.entries))
-          : Effect.succeed(appendedOf(change.entries, row.outcome))
+    /** The change is made only once a connection is free to send it. */
+    const send = (make: () => Change, circumstances: Circumstances): Sent =>
+      Effect.suspend(() => {
+        let entries: Change["entries"] = []
+        let plain = false
+        const rows = database.preparedLate<Stamp | { outcome: Outcome }>(() => {
+          const change = make()
+          entries = change.entries
+          plain = isPlain(change) && circumstances.after === undefined
+          return plain ? insertStatement(change) : appendStatement(change, circumstances)
+        })
+        return Effect.flatMap(rows, (answer) => {
+          const outcome = plain
+            ? { stamps: (answer as ReadonlyArray<Stamp>).map(({ id, occurredAt }) => [id, occurredAt] as const) }
+            : (answer[0] as { outcome: Outcome } | undefined)?.outcome
+          if (outcome === undefined) return Effect.fail(predecessorGone())
+          return "refused" in outcome
+            ? Effect.fail(refusalOf(outcome, entries))
+            : Effect.succeed(appendedOf(entries, outcome))
+        })
       })
-    }
 
-    const joining = groupCommit({
-      alone: (change: Change) => send(change, {}),
-      together: (changes) =>
-        send(combine(...changes), { joined: true }).pipe(
+    const joinChanges = yield* joining({
+      longestWaitMillis,
+      alone: (change: Change) => send(() => change, {}),
+      together: (take) => {
+        let changes: ReadonlyArray<Change> = []
+        return send(() => combine(...(changes = take())), { joined: true }).pipe(
           Effect.map((appended) => {
             let at = 0
             return changes.map(({ entries }) => appended.slice(at, (at += entries.length)))
           }),
-          Effect.catchAll((error) => (mayBeOneMembers(error) ? Effect.succeed(undefined) : Effect.fail(error))),
+          orEachAlone,
           database.outside
         )
+      }
     })
-    // Apart, so that a plain entry never waits for a projection's table, which a repair locks.
-    const [joinEntry, joinEvents] = [yield* joining, yield* joining]
 
-    const route = (change: Change, circumstances: Circumstances): Sent =>
+    const route = (change: Change, after: string | undefined): Sent =>
       Effect.flatMap(database.inTransaction, (inTransaction) => {
-        if (inTransaction || circumstances.after !== undefined) return send(change, circumstances)
-        if (change.entries.length === 1 && change.writes.length === 0) return joinEntry(change)
-        return isJoinableEvent(change) ? joinEvents(change) : send(change, circumstances)
+        if (inTransaction || after !== undefined) return send(() => change, { after })
+        // Apart, so that a plain entry never waits for a projection's table, which a repair locks.
+        if (change.entries.length === 1 && change.writes.length === 0) return joinChanges(change, "entries")
+        return isJoinableEvent(change) ? joinChanges(change, "events") : send(() => change, {})
       })
 
     /** One statement, all or nothing. A refusal leaves the surrounding transaction usable. */
     const append = (change: Change, after?: string): Sent =>
       timeAppend(
-        Effect.flatMap(currentTrace, (span) =>
-          route(span ? withTraceId(change, span.traceId) : change, { after, traceparent: span && toTraceparent(span) })
-        ),
+        Effect.flatMap(currentTrace, (span) => route(inTraceOf(span, change), after)),
         labelsOf
       )
 
@@ -193,42 +217,40 @@ export class Journal extends Effect.Service<Journal>()("countersign/Journal", {
     const commit = (...changes: ReadonlyArray<Change>): Effect.Effect<void, VersionConflict | Unavailable> =>
       commitAfter(undefined, combine(...changes))
 
-    /** As one JSON value: for a few entries, describing their many columns costs `pg` more than reading them. */
-    const history = (source: string, values: ReadonlyArray<unknown>): Effect.Effect<History, Unavailable> =>
-      Effect.map(
-        database.prepared<History>(
-          `select countersign.rfc3339(clock_timestamp()) as now,
-             coalesce(json_agg(entry order by entry."streamVersion"), '[]') as entries
-           from (select ${entryColumns} from (${source}) as e) as entry`,
-          values
-        ),
-        ([row]) => row as History
-      )
+    const loadAlone = (wanted: ReadonlyArray<Wanted>): Effect.Effect<Snapshot, Unavailable> => {
+      const { text, values, snapshotOf } = lookUp(wanted)
+      return Effect.map(database.prepared<Found>(text, values), ([row]) => snapshotOf(row as Found))
+    }
 
-    /** The entries of the stream that the SQL expression `stream` names. */
-    const readWhere = (stream: string, values: ReadonlyArray<unknown>): Effect.Effect<History, Unavailable> =>
-      history(`select * from countersign.entries where stream = (${stream})`, values)
+    const joinLoads = yield* joining({
+      longestWaitMillis,
+      alone: loadAlone,
+      together: (take) => {
+        const all = take()
+        return loadAlone(all.flat()).pipe(
+          Effect.map((snapshot) => all.map(() => snapshot)),
+          orEachAlone,
+          database.outside
+        )
+      }
+    })
 
-    const read = (stream: string): Effect.Effect<History, Unavailable> => readWhere("$1", [stream])
+    /** One statement, which starts after this call does. */
+    const load = (wanted: ReadonlyArray<Wanted>): Effect.Effect<Snapshot, Unavailable> =>
+      Effect.flatMap(database.inTransaction, (inTransaction) => (inTransaction ? loadAlone : joinLoads)(wanted))
 
-    /** The first and the last entry of each stream, for streams whose state follows from those two however long they grow. */
+    const find = <A>(lookup: Lookup<A>, key: string): Effect.Effect<A, Unavailable> =>
+      Effect.map(load([[lookup, key]]), (snapshot) => snapshot.get(lookup, key))
+
+    const read = (stream: string): Effect.Effect<History, Unavailable> => find(wholeStream, stream)
+
+    /** The first and the last entry of each stream. */
     const ends = (streams: ReadonlyArray<string>): Effect.Effect<(stream: string) => History, Unavailable> =>
-      // A planner that can count the array thinks a new plan worth making every time, at ten times the query's cost.
-      history(
-        `select ends.* from unnest((select $1::text[])) as wanted (stream) cross join lateral (
-           (select * from countersign.entries where stream = wanted.stream and stream_version = 1)
-           union all
-           (select * from countersign.entries where stream = wanted.stream and stream_version > 1
-            order by stream_version desc limit 1)
-         ) as ends`,
-        [streams]
-      ).pipe(
-        Effect.map(({ now, entries }) => (stream) => ({
-          now,
-          entries: entries.filter((entry) => entry.stream === stream)
-        }))
+      Effect.map(
+        load(streams.map((stream) => [streamEnds, stream])),
+        (snapshot) => (stream) => snapshot.get(streamEnds, stream)
       )
 
-    return { append, commit, commitAfter, read, readWhere, ends }
+    return { append, commit, commitAfter, load, find, read, ends }
   })
 }) {}

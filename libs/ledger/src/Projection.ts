@@ -1,7 +1,7 @@
 import { draft, type Draft, type DraftFields, type Entry, type Timestamp } from "@countersign/model"
 import { type RowsQuery, type RowWrite, snakeCase } from "@countersign/sql"
 import type { Change } from "./AppendStatement.js"
-import type { History } from "./Journal.js"
+import type { History } from "./Lookup.js"
 
 type Event = NonNullable<Entry["event"]>
 
@@ -68,7 +68,7 @@ export const writeRow = (table: string, id: string, fields: object | undefined):
   const columns = Object.keys(row).sort()
   const name = `${table} ${columns.join()}`
   if (!queries.has(name)) queries.set(name, { name, text: fields ? put(table, columns) : remove(table) })
-  return { query: queries.get(name) as RowsQuery, row }
+  return { query: queries.get(name) as RowsQuery, row, key: id }
 }
 
 export interface Advanced<State> extends Change {

@@ -1,5 +1,5 @@
 import type { Journal } from "@countersign/ledger"
-import { Identifier, Span, systemActor, type Timestamp, Unavailable } from "@countersign/model"
+import { Identifier, DurationUpTo, systemActor, type Timestamp, Unavailable } from "@countersign/model"
 import { Database } from "@countersign/sql"
 import { Effect, Schema } from "effect"
 import type { Payloads } from "./Payloads.js"
@@ -8,7 +8,7 @@ import { redact, Redaction } from "./Redaction.js"
 /** By the name that actions and attachments give. A payload whose policy is not listed is kept. */
 export const RetentionPolicies = Schema.Record({
   key: Identifier,
-  value: Schema.Struct({ after: Span("36600 days"), redact: Schema.optional(Redaction) })
+  value: Schema.Struct({ after: DurationUpTo("36600 days"), redact: Schema.optional(Redaction) })
 })
 export type RetentionPolicies = typeof RetentionPolicies.Encoded
 

@@ -1,5 +1,5 @@
 import { type Authentication, type JwtOptions, JwtShape } from "@countersign/access"
-import { Identifier, ownWords, Span } from "@countersign/model"
+import { Identifier, ownWords, DurationUpTo } from "@countersign/model"
 import { type Duration, Layer, Schema } from "effect"
 import type { ToolServices } from "./Services.js"
 
@@ -60,7 +60,7 @@ export const ServeShape: Schema.Schema.AnyNoContext = Schema.Struct({
   authentication: Schema.optional(Schema.declare(Layer.isLayer, { description: "a Layer" })),
   requestsPerMinute: Schema.optional(whole(1, 1e9)),
   pendingApprovals: Schema.optional(whole(1, 1e9)),
-  approvalWait: Schema.optional(Span("1 hour"))
+  approvalWait: Schema.optional(DurationUpTo("1 hour"))
 }).pipe(
   Schema.filter(
     ({ jwt, authentication }) =>

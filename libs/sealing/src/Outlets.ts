@@ -1,6 +1,6 @@
 // Where checkpoints are published, so that a copy lies beyond the database owner's reach.
 import { onDisk, readShortText, replaceFile } from "@countersign/files"
-import { derivedId, type InvalidConfig, Span, type Unavailable } from "@countersign/model"
+import { derivedId, type InvalidConfig, DurationUpTo, type Unavailable } from "@countersign/model"
 import { bucket, type BucketOptions, webhook, type WebhookOptions } from "@countersign/outbound"
 import { type Duration, Effect, Either, Schema } from "effect"
 
@@ -21,7 +21,7 @@ export const PublishingShape: Schema.Schema.AnyNoContext = Schema.Struct({
   file: Schema.optional(Schema.NonEmptyString),
   bucket: Schema.optional(Located),
   webhook: Schema.optional(Located),
-  every: Schema.optional(Span("1 day"))
+  every: Schema.optional(DurationUpTo("1 day"))
 })
 
 export interface Outlet {

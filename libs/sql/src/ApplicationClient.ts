@@ -9,7 +9,8 @@ import { Chunk, Context, Effect, Layer, Option, Stream } from "effect"
 import type pg from "pg"
 import { Database } from "./Database.js"
 import { sqlStateOf } from "./Outage.js"
-import type { Sessions, SqlFailure } from "./Sessions.js"
+import type { Connections } from "./Connections.js"
+import type { SqlFailure } from "./Driver.js"
 
 // A statement's error goes into its span with its cause, and the text of a data exception quotes the value.
 const withoutValue = (cause: unknown): unknown =>
@@ -25,9 +26,9 @@ const toSqlError = ({ stage, cause }: SqlFailure): SqlError =>
 
 let cursors = 0
 
-const connectionOver = (sessions: Sessions, pooled: SqlClient.SqlClient): Connection => {
+const connectionOver = (connections: Connections, pooled: SqlClient.SqlClient): Connection => {
   const executeRaw = (text: string, values: ReadonlyArray<unknown>): Effect.Effect<pg.QueryResult, SqlError> =>
-    Effect.mapError(sessions.runForeign({ text, values }), toSqlError)
+    Effect.mapError(connections.runForeign({ text, values }), toSqlError)
 
   const execute: Connection["execute"] = (text, values) =>
     Effect.map(executeRaw(text, values), (result: pg.QueryResult | Array<pg.QueryResult>) =>
@@ -53,13 +54,13 @@ const connectionOver = (sessions: Sessions, pooled: SqlClient.SqlClient): Connec
     executeRaw,
     executeUnprepared: execute,
     executeValues: (text, values) =>
-      Effect.mapBoth(sessions.runForeign({ text, values, rowMode: "array" }), {
+      Effect.mapBoth(connections.runForeign({ text, values, rowMode: "array" }), {
         onFailure: toSqlError,
         onSuccess: ({ rows }) => rows
       }),
     executeStream: (text, values) =>
       Stream.unwrap(
-        Effect.map(sessions.inTransaction, (inside) =>
+        Effect.map(connections.inTransaction, (inside) =>
           inside ? streamInTransaction(text, values) : pooled.unsafe(text, values).stream
         )
       )
@@ -73,10 +74,10 @@ const connectionOver = (sessions: Sessions, pooled: SqlClient.SqlClient): Connec
 export const applicationClientLayer: Layer.Layer<SqlClient.SqlClient | PgClient.PgClient, never, Database> =
   Layer.scopedContext(
     Effect.gen(function* () {
-      const { pool, sessions } = yield* Database
+      const { pool, connections } = yield* Database
       const pooled = yield* Effect.orDie(PgClient.fromPool({ acquire: Effect.succeed(pool) }))
       const sql = Statement.make(
-        Effect.succeed(connectionOver(sessions, pooled)),
+        Effect.succeed(connectionOver(connections, pooled)),
         PgClient.makeCompiler(),
         [["db.system.name", "postgresql"]],
         undefined
@@ -84,7 +85,7 @@ export const applicationClientLayer: Layer.Layer<SqlClient.SqlClient | PgClient.
       const client: PgClient.PgClient = Object.assign(sql, { ...pooled, ...sql } as PgClient.PgClient, {
         safe: sql,
         withoutTransforms: () => client,
-        withTransaction: <R, E, A>(effect: Effect.Effect<A, E, R>) => sessions.transaction(effect, toSqlError),
+        withTransaction: <R, E, A>(effect: Effect.Effect<A, E, R>) => connections.transaction(effect, toSqlError),
         // The originals mangle arrays, strings and null, and send NOTIFY with a parameter that it cannot take.
         json: (value: unknown) => sql`${JSON.stringify(value)}::jsonb`,
         notify: (channel: string, payload: string) => Effect.asVoid(sql`select pg_notify(${channel}, ${payload})`)

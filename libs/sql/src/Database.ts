@@ -1,24 +1,28 @@
 import { derivedId, type Unavailable } from "@countersign/model"
-import { Context, Effect, Layer, type Scope } from "effect"
+import { Context, Effect, identity, Layer, type Scope } from "effect"
 import type pg from "pg"
 import { EmbeddedError } from "./embedded/index.js"
+import type { Query } from "./Fragments.js"
 import { toUnavailable } from "./Outage.js"
 import { type DatabaseOptions, defaultDataDir, makePool } from "./Pool.js"
-import { makeSessions, type Sessions, SqlFailure } from "./Sessions.js"
+import { makeConnections, type Connections } from "./Connections.js"
+import { SqlFailure, type Statement } from "./Driver.js"
 
-type Query = <Row>(text: string, values?: ReadonlyArray<unknown>) => Effect.Effect<ReadonlyArray<Row>, Unavailable>
+type Run = <Row>(text: string, values?: ReadonlyArray<unknown>) => Effect.Effect<ReadonlyArray<Row>, Unavailable>
 
-export interface DatabaseService extends Pick<Sessions, "join" | "outside" | "inTransaction"> {
+export interface DatabaseService extends Pick<Connections, "join" | "outside" | "inTransaction"> {
   readonly engine: "server" | "embedded"
   /** Of the embedded database, which keeps its own keys there. */
   readonly dataDir: string | undefined
   readonly serverVersion: number
   readonly pool: pg.Pool
-  readonly sessions: Sessions
+  readonly connections: Connections
   /** One statement, in the current transaction if there is one. */
-  readonly query: Query
+  readonly query: Run
   /** The same, for a statement from a small fixed set whose plan does not depend on its values. */
-  readonly prepared: Query
+  readonly prepared: Run
+  /** The same, for a statement that is made only once a connection is free to send it. */
+  readonly preparedLate: <Row>(make: () => Query) => Effect.Effect<ReadonlyArray<Row>, Unavailable>
   /** The same as `query`, with each row as an array, which is quicker for many wide rows. */
   readonly arrays: (
     text: string,
@@ -28,8 +32,8 @@ export interface DatabaseService extends Pick<Sessions, "join" | "outside" | "in
   readonly one: <Row>(text: string, values?: ReadonlyArray<unknown>) => Effect.Effect<Row, Unavailable>
   /** Succeeds only if the work was really committed. Inside another transaction it is a savepoint. */
   readonly transaction: <A, E, R>(effect: Effect.Effect<A, E, R>) => Effect.Effect<A, E | Unavailable, R>
-  /** Waits for an exclusive lock on `name`, and holds it until the current transaction ends. */
-  readonly lock: (name: string) => Effect.Effect<void, Unavailable>
+  /** Waits for an exclusive lock on each name, and holds them until the current transaction ends. */
+  readonly lock: (...names: ReadonlyArray<string>) => Effect.Effect<void, Unavailable>
   /** A transaction that begins with `lock`, in one round trip. */
   readonly underLock: <A, E, R>(name: string, effect: Effect.Effect<A, E, R>) => Effect.Effect<A, E | Unavailable, R>
 }
@@ -47,13 +51,17 @@ const probe = async (pool: pg.Pool): Promise<{ direct: boolean; version: number 
   }
 }
 
-const lockStatement = (name: string): string =>
-  `select pg_advisory_xact_lock(x'${derivedId("lock", name).slice(16)}'::bigint)`
+/** In one order, so that two callers who want the same locks cannot each hold one of them. */
+const lockStatement = (names: ReadonlyArray<string>): string =>
+  `select ${names
+    .map((name) => `pg_advisory_xact_lock(x'${derivedId("lock", name).slice(16)}'::bigint)`)
+    .sort()
+    .join(", ")}`
 
 const make = (options: DatabaseOptions): Effect.Effect<DatabaseService, Unavailable, Scope.Scope> =>
   Effect.gen(function* () {
     const pool = yield* makePool(options)
-    const sessions = makeSessions(pool)
+    const connections = makeConnections(pool)
     // The embedded database's owner can be killed during the probe, which is safe to send to the next one.
     const server = yield* Effect.tryPromise({ try: () => probe(pool), catch: (cause) => cause }).pipe(
       Effect.retry({ times: 3, while: (cause) => cause instanceof EmbeddedError && cause.reason === "ConnectionLost" }),
@@ -66,37 +74,35 @@ const make = (options: DatabaseOptions): Effect.Effect<DatabaseService, Unavaila
       return names.get(text) as string
     }
 
-    const rows =
-      (named: boolean): Query =>
-      (text, values = []) =>
-        Effect.mapBoth(sessions.run({ text, values, name: named ? nameOf(text) : undefined }), {
-          onFailure: toUnavailable,
-          onSuccess: (result) => result.rows
-        })
-    const query = rows(false)
-    const prepared = rows(options.preparedStatements ?? server.direct)
+    const rowsOf = <Row>(make: () => Statement): Effect.Effect<ReadonlyArray<Row>, Unavailable> =>
+      Effect.matchEffect(connections.run(make), {
+        onFailure: (failure) => Effect.fail(toUnavailable(failure)),
+        onSuccess: ({ rows }) => Effect.succeed(rows)
+      })
+    const named =
+      (options.preparedStatements ?? server.direct)
+        ? ({ text, values }: Query): Statement => ({ text, values, name: nameOf(text) })
+        : identity<Query>
+    const query: Run = (text, values = []) => rowsOf(() => ({ text, values }))
 
     return {
       engine: options.databaseUrl === undefined ? "embedded" : "server",
       dataDir: options.databaseUrl === undefined ? (options.dataDir ?? defaultDataDir) : undefined,
       serverVersion: Math.floor(server.version / 10_000),
       pool,
-      sessions,
+      connections,
       query,
-      prepared,
-      arrays: (text, values) =>
-        Effect.mapBoth(sessions.run({ text, values, rowMode: "array" }), {
-          onFailure: toUnavailable,
-          onSuccess: (result) => result.rows
-        }),
+      prepared: (text, values = []) => rowsOf(() => named({ text, values })),
+      preparedLate: (make) => rowsOf(() => named(make())),
+      arrays: (text, values) => rowsOf(() => ({ text, values, rowMode: "array" })),
       one: <Row>(text: string, values?: ReadonlyArray<unknown>) =>
         Effect.map(query<Row>(text, values), ([row]) => row as Row),
-      transaction: (effect) => sessions.transaction(effect, toUnavailable),
-      lock: (name) => query(lockStatement(name)),
-      underLock: (name, effect) => sessions.transaction(effect, toUnavailable, lockStatement(name)),
-      join: sessions.join,
-      outside: sessions.outside,
-      inTransaction: sessions.inTransaction
+      transaction: (effect) => connections.transaction(effect, toUnavailable),
+      lock: (...names) => query(lockStatement(names)),
+      underLock: (name, effect) => connections.transaction(effect, toUnavailable, lockStatement([name])),
+      join: connections.join,
+      outside: connections.outside,
+      inTransaction: connections.inTransaction
     }
   })
 

@@ -1,5 +1,10 @@
 import { encodeCursor, type Page, type Position } from "@countersign/model"
 
+export interface Query {
+  readonly text: string
+  readonly values: ReadonlyArray<unknown>
+}
+
 /** Adds a value to a statement's parameters, and returns its placeholder. */
 export type Bind = (value: unknown) => string
 
@@ -14,12 +19,14 @@ export const parameters = (): { readonly values: ReadonlyArray<unknown>; readonl
  */
 export type Write = OwnWrite | RowWrite
 
-export type OwnWrite = (bind: Bind, when: string, traceparent?: string) => string
+export type OwnWrite = (bind: Bind, when: string) => string
 
 /** One row for a query that takes many, so that several callers' writes can be joined. */
 export interface RowWrite {
   readonly query: RowsQuery
   readonly row: object
+  /** Of a query's rows with one key, only the last is written. */
+  readonly key?: string
 }
 
 /** Made once for each name. */

@@ -1,7 +1,7 @@
 import { expect, it } from "vitest"
 import { EmbeddedError } from "./embedded/index.js"
 import { toUnavailable } from "./Outage.js"
-import { SqlFailure } from "./Sessions.js"
+import { SqlFailure } from "./Driver.js"
 
 const after = (cause: unknown) => toUnavailable(new SqlFailure({ stage: "statement", cause }))
 const fromServer = (code: string, severity = "ERROR") => Object.assign(new Error('bad "secret"'), { code, severity })

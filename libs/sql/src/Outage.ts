@@ -1,7 +1,7 @@
 import { errorText, Unavailable } from "@countersign/model"
 import { Predicate } from "effect"
 import { neverRan } from "./embedded/index.js"
-import type { SqlFailure } from "./Sessions.js"
+import type { SqlFailure } from "./Driver.js"
 
 export const sqlStateOf = (cause: unknown): string | undefined =>
   Predicate.hasProperty(cause, "severity") && Predicate.hasProperty(cause, "code") ? String(cause.code) : undefined

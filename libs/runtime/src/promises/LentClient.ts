@@ -11,11 +11,11 @@ const statement = (
   values: Array<unknown> | undefined
 ): Effect.Effect<pg.QueryResult, unknown, Database> =>
   Effect.gen(function* () {
-    const { sessions } = yield* Database
-    if (!(yield* sessions.inTransaction)) {
+    const { connections } = yield* Database
+    if (!(yield* connections.inTransaction)) {
       return yield* misuse('Only a tool with effect: "database" has a client. An executor gives one to its callbacks.')
     }
-    return yield* Effect.mapError(sessions.runForeign({ ...config, ...(values && { values }) }), (failure) =>
+    return yield* Effect.mapError(connections.runForeign({ ...config, ...(values && { values }) }), (failure) =>
       failure.stage === "statement" ? failure.cause : toUnavailable(failure)
     )
   })

@@ -2,7 +2,7 @@ import { scryptSync } from "node:crypto"
 import { existsSync } from "node:fs"
 import { resolve } from "node:path"
 import { type PolicyDeclaration, PolicyFields } from "@countersign/actions"
-import { canonicalJson, decoder, Identifier, InvalidConfig, ownWords, Risk, Span } from "@countersign/model"
+import { canonicalJson, decoder, Identifier, InvalidConfig, ownWords, Risk, DurationUpTo } from "@countersign/model"
 import { type Duration, Either, Schema } from "effect"
 
 /** What the configuration says of one upstream tool. It beats `allow` and the tool's annotations. */
@@ -67,7 +67,7 @@ export const UpstreamUrl: Schema.Schema<string> = text(
   "must be an http or https URL. Credentials belong in a header"
 )
 
-export const UpstreamTimeout: Schema.Schema<number, Duration.DurationInput> = Span("1 day")
+export const UpstreamTimeout: Schema.Schema<number, Duration.DurationInput> = DurationUpTo("1 day")
 
 const ToolFields = Schema.Struct({
   approval: optional(Schema.Literal("never", "required")),

@@ -1,5 +1,5 @@
 import { anEntry, connectTo, describeOnServer, serverDatabase, sqlOn, untilWaiting } from "@countersign/testing"
-import { Effect, Either } from "effect"
+import { Effect, Either, Fiber } from "effect"
 import { expect, it } from "vitest"
 import { openLedger } from "./ledger.fixture.js"
 
@@ -59,6 +59,24 @@ describeOnServer("a group", () => {
     await Promise.all(names.map((targetId) => run(ledger.append(anEntry({ targetId })))))
     await client.query("commit")
     expect(await Promise.all(stuck)).toMatchObject([{ replayed: true }, { replayed: true }])
+  })
+
+  it("leaves out a write whose caller is interrupted while it waits for a connection", async () => {
+    const { run, ledger, database, targets } = await openLedger({
+      databaseUrl: await serverDatabase(),
+      maxConnections: 1
+    })
+    const held = await database.pool.connect()
+    const fibers = await run(
+      Effect.forEach(names, (targetId) => Effect.forkDaemon(ledger.append(anEntry({ targetId }))))
+    )
+    // One waits alone, and the others as a group.
+    await expect.poll(() => database.pool.waitingCount).toBe(2)
+    await run(Fiber.interruptAll([fibers[0], fibers[5]]))
+    held.release()
+    const answers = await run(Fiber.joinAll(fibers.toSpliced(5, 1).slice(1)))
+    expect(answers.map(({ entry }) => entry.targetId)).toEqual(names.toSpliced(5, 1).slice(1))
+    expect((await targets()).sort()).toEqual(names.toSpliced(5, 1).slice(1).sort())
   })
 
   it("is not sent again once its connection is lost, since it may have been committed", async () => {
