@@ -2,25 +2,26 @@ import { writeFileSync } from "node:fs"
 import { join } from "node:path"
 import { pathToFileURL } from "node:url"
 import type { Entry, Page } from "@countersign/model"
-import { cli, receiver, repositoryRoot, testDatabase, webhookSecret } from "@countersign/testing"
+import { receiver, repositoryRoot, testDatabase, webhookSecret } from "@countersign/testing"
 import { expect, it } from "vitest"
+import { cli } from "../cli.fixture.js"
 import { entry, toLines } from "../lines.fixture.js"
 
-it("shows why an exporter fails, and pauses, skips and resumes on the record", { timeout: 180_000 }, async () => {
+it("shows why an exporter fails, and pauses, skips and resumes on the record", async () => {
   const accepted: Array<string> = []
   const { url } = await receiver((response, { body }) => {
     if (body.includes("poison")) return response.writeHead(422).end()
     accepted.push(...JSON.parse(body).entries.map(({ targetId }: Entry) => targetId))
     return response.end()
   })
-  const { cwd, run, json } = cli({ ...(await testDatabase()).env, COUNTERSIGN_WEBHOOK_SECRET: webhookSecret })
+  const { cwd, run, json, start } = cli({ ...(await testDatabase()).env, COUNTERSIGN_WEBHOOK_SECRET: webhookSecret })
   writeFileSync(
     join(cwd, "deployment.mjs"),
     `import { webhookSink } from "${pathToFileURL(join(repositoryRoot, "dist/index.js")).href}"
      const siem = { name: "siem", filter: { targetType: "order" }, sink: webhookSink({ url: "${url}" }) }
      export default { search: false, exporters: [siem] }`
   )
-  const work = () => run(["worker", "--once", "--config", "deployment.mjs"])
+  const work = () => start(["worker", "--once", "--config", "deployment.mjs"]).finished
   await json(["record"], toLines([entry("1"), entry("poison"), entry("3")]))
   expect(await work()).toMatchObject({ status: 1, stderr: expect.stringContaining("Exporter siem") })
 

@@ -3,9 +3,10 @@ import { join } from "node:path"
 import { pathToFileURL } from "node:url"
 import { defineTool } from "@countersign/actions"
 import { type Approval, ApprovalService } from "@countersign/approvals"
-import { agent, cli, repositoryRoot, start, testDatabase } from "@countersign/testing"
+import { agent, cli as builtProgram, repositoryRoot, start, testDatabase } from "@countersign/testing"
 import { type Duration, Effect, Schema } from "effect"
 import { expect, it, vi } from "vitest"
+import { cli } from "../cli.fixture.js"
 import { hostile, live, patiently } from "../lines.fixture.js"
 
 const withRequests = async (lifetime: Duration.DurationInput, ...notes: ReadonlyArray<string>) => {
@@ -65,7 +66,7 @@ it("shows the exact command, and decides only for a person who confirms", async 
 
 it.each(["cli", "worker"] as const)("%s.js expires a request, exports that and stops cleanly", async (program) => {
   const { env } = await withRequests("100 millis", "a")
-  const { cwd, start } = cli({ ...env, COUNTERSIGN_CONFIG: "deployment.mjs" }, program)
+  const { cwd, start } = builtProgram({ ...env, COUNTERSIGN_CONFIG: "deployment.mjs" }, program)
   writeFileSync(join(cwd, "out.jsonl"), "")
   writeFileSync(
     join(cwd, "deployment.mjs"),

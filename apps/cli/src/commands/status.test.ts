@@ -1,6 +1,7 @@
-import { anEntry, cli, connectTo, describeOnServer, serverDatabase } from "@countersign/testing"
+import { anEntry, connectTo, describeOnServer, serverDatabase } from "@countersign/testing"
 import { openLedger } from "countersign/promises"
 import { expect, it, onTestFinished } from "vitest"
+import { cli } from "../cli.fixture.js"
 
 describeOnServer("status", () => {
   it("names the open transaction that holds the horizon back", async () => {

@@ -1,7 +1,8 @@
 import { existsSync, writeFileSync } from "node:fs"
 import { join } from "node:path"
-import { cli, repositoryRoot, testDatabase } from "@countersign/testing"
+import { repositoryRoot, testDatabase } from "@countersign/testing"
 import { expect, it, vi } from "vitest"
+import { cli } from "../cli.fixture.js"
 
 // Its tool runs until the test lets it end.
 const config = `
@@ -28,7 +29,7 @@ it("serves on a port that the system picks, refuses a busy one, and finishes its
     () => /^Serving (http:\/\/127\.0\.0\.1:(\d+))[^]*Ctrl-C/.exec(dev.output.stdout),
     60_000
   )
-  expect(await run(["serve", "--port", port!])).toMatchObject({
+  expect(await start(["serve", "--port", port!]).finished).toMatchObject({
     status: 1,
     stderr: expect.stringContaining("the port is in use")
   })

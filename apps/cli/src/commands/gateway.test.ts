@@ -1,12 +1,13 @@
 import { existsSync, readFileSync, realpathSync, rmSync, writeFileSync } from "node:fs"
 import { join } from "node:path"
-import { cli, repositoryRoot, scratchFolder, testDatabase } from "@countersign/testing"
+import { cli as builtProgram, repositoryRoot, scratchFolder, testDatabase } from "@countersign/testing"
 import { Client } from "@modelcontextprotocol/client"
 import { StdioClientTransport } from "@modelcontextprotocol/client/stdio"
 import { Client as OldClient } from "@modelcontextprotocol/sdk/client/index.js"
 import { StdioClientTransport as OldTransport } from "@modelcontextprotocol/sdk/client/stdio.js"
 import { LoggingMessageNotificationSchema } from "@modelcontextprotocol/sdk/types.js"
 import { expect, it, onTestFinished, vi } from "vitest"
+import { cli } from "../cli.fixture.js"
 
 const server = (name: string) => `${repositoryRoot}node_modules/@modelcontextprotocol/server-${name}/dist/index.js`
 const node = process.execPath
@@ -143,7 +144,7 @@ it("serves a configured upstream to a client of the newest protocol, with reads 
 })
 
 it("says why it cannot start", async () => {
-  const { run } = cli({})
+  const { run } = builtProgram({})
   const [missing, person] = await Promise.all([
     run(["gateway", "--", "./no-such-server", "--help", "--", "-y", "--key=s3cret"]),
     run(["gateway", "--as", "user:u1", "--", "server"])

@@ -1,10 +1,11 @@
 import { writeFileSync } from "node:fs"
 import { join } from "node:path"
 import { pathToFileURL } from "node:url"
-import { cli, repositoryRoot, testDatabase } from "@countersign/testing"
+import { cli as builtProgram, repositoryRoot, testDatabase } from "@countersign/testing"
 import { Client } from "@modelcontextprotocol/client"
 import { StdioClientTransport } from "@modelcontextprotocol/client/stdio"
 import { expect, it, onTestFinished, vi } from "vitest"
+import { cli } from "../cli.fixture.js"
 
 const config = `
 import { defineTool } from "${pathToFileURL(`${repositoryRoot}dist/promises.js`)}"
@@ -15,15 +16,14 @@ const handler = async () => (process.stdout.write("Paying."), "paid")
 export default { tools: [defineTool({ name: "refund", description: "", scopes: ["refunds"], input, action, handler })] }
 `
 
-const withConfig = (env) => {
-  const program = cli(env)
+const withConfig = (program) => {
   writeFileSync(join(program.cwd, "tools.mjs"), config)
   return program
 }
 
 it("serves a token's caller, waits for an approval from another process, and obeys a revocation", async () => {
   const { env } = await testDatabase()
-  const { cwd, json } = withConfig(env)
+  const { cwd, json } = withConfig(cli(env))
   const token = await json(["tokens", "create", "--for", "agent:clerk", "--scopes", "refunds"])
   const client = new Client({ name: "test", version: "1" })
   const onerror = (client.onerror = vi.fn())
@@ -50,7 +50,10 @@ it("serves a token's caller, waits for an approval from another process, and obe
 
 it("keeps stdout for the protocol, ends with stdin, and starts only for one known caller", async () => {
   const { env } = await testDatabase()
-  const [plain, withToken] = [withConfig({ ...env, COUNTERSIGN_TOKEN: "" }), cli({ ...env, COUNTERSIGN_TOKEN: "x" })]
+  const [plain, withToken] = [
+    withConfig(builtProgram({ ...env, COUNTERSIGN_TOKEN: "" })),
+    builtProgram({ ...env, COUNTERSIGN_TOKEN: "x" })
+  ]
   const [served, nobody, both, invalid] = await Promise.all([
     plain.run(["mcp", "--as", "agent:a", "--config", "tools.mjs"]),
     plain.run(["mcp"]),

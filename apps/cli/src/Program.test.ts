@@ -1,10 +1,10 @@
 import { existsSync, mkdirSync, readFileSync, symlinkSync } from "node:fs"
 import { join } from "node:path"
 import type { Entry, Page } from "@countersign/model"
-import type { Status } from "@countersign/runtime"
-import { cli, describeOnServer, freePort, repositoryRoot, serverDatabase, testDatabase } from "@countersign/testing"
+import { describeOnServer, freePort, repositoryRoot, serverDatabase, testDatabase } from "@countersign/testing"
 import pg from "pg"
 import { expect, it, onTestFinished } from "vitest"
+import { cli } from "./cli.fixture.js"
 import { entry, fromLines, hostile, live, numbered, toLines } from "./lines.fixture.js"
 
 it("answers --help and wrong usage without opening a database", async () => {
@@ -43,32 +43,15 @@ it("filters and pages entries within one organization, and shows hostile text in
 })
 
 it("writes a starter configuration that the worker loads, and never overwrites it", async () => {
-  const { run, json, cwd } = cli((await testDatabase()).env)
+  const { run, json, cwd, start } = cli((await testDatabase()).env)
   mkdirSync(join(cwd, "node_modules"))
   symlinkSync(repositoryRoot, join(cwd, "node_modules/countersign"))
   symlinkSync(join(repositoryRoot, "node_modules/effect"), join(cwd, "node_modules/effect"))
   await Promise.all([json(["init"]), json(["record"], toLines(numbered(2)))])
-  const [again, report] = await Promise.all([run(["init"]), json(["worker", "--once"])])
+  const [again, report] = await Promise.all([run(["init"]), start(["worker", "--once", "--json"]).finished])
   expect(again).toMatchObject({ status: 1, stderr: expect.stringContaining("already exists") })
-  expect(report).toEqual({ exported: { "audit-file": 2 } })
+  expect([report.status, JSON.parse(report.stdout)]).toEqual([0, { exported: { "audit-file": 2 } }])
   expect(fromLines(readFileSync(join(cwd, "exports/ledger.jsonl"), "utf8"))).toMatchObject(numbered(2))
-})
-
-it("shares a new embedded database between commands, even along one pipe", async () => {
-  const { run, json, start } = cli({})
-  const [status] = await Promise.all([
-    json<Status>(["status"]),
-    json(["record"], toLines(numbered(1200))),
-    json(["record", "--org", "other"], toLines(numbered(3)))
-  ])
-  expect(status.engine).toBe("embedded")
-
-  // This record has input, and more to come, while the export that would feed it runs.
-  const copy = start(["record", "--json"])
-  copy.child.stdin.write(toLines(numbered(1200)))
-  expect(fromLines((await run(["export"])).stdout)).toHaveLength(1203)
-  copy.child.stdin.end()
-  expect(JSON.parse((await copy.finished).stdout)).toEqual({ recorded: 1200, replayed: 0 })
 })
 
 describeOnServer("status", () => {

@@ -2,7 +2,6 @@ import { readFileSync, writeFileSync } from "node:fs"
 import { join } from "node:path"
 import {
   anEntry,
-  cli,
   connectTo,
   describeOnServer,
   scratchFolder,
@@ -11,11 +10,12 @@ import {
   untilWaiting
 } from "@countersign/testing"
 import { expect, it, vi } from "vitest"
+import { cli } from "./cli.fixture.js"
 
 const lines = (count: number) => `${JSON.stringify(anEntry())}\n`.repeat(count)
 
 const untilSigned = (json, size: number) =>
-  vi.waitUntil(async () => (await json(["status"])).log.checkpoint?.size === size, { timeout: 90_000, interval: 2000 })
+  vi.waitUntil(async () => (await json(["status"])).log.checkpoint?.size === size, { timeout: 90_000, interval: 250 })
 
 const keygen = async () => {
   const { stdout } = await cli({}).run(["keygen"])

@@ -1,6 +1,7 @@
-import { cli, receiver, testDatabase, webhookSecret } from "@countersign/testing"
+import { receiver, testDatabase, webhookSecret } from "@countersign/testing"
 import { Webhook } from "standardwebhooks"
 import { expect, it, vi } from "vitest"
+import { cli } from "../cli.fixture.js"
 import { entry, fromLines, numbered, patiently, toLines } from "../lines.fixture.js"
 
 it("keeps its checkpoint when the reader leaves, follows until stopped, and resumes", async () => {

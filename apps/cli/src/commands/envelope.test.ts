@@ -1,7 +1,8 @@
 import { readdirSync, writeFileSync } from "node:fs"
 import { join } from "node:path"
-import { cli, testDatabase } from "@countersign/testing"
+import { testDatabase } from "@countersign/testing"
 import { expect, it } from "vitest"
+import { cli } from "../cli.fixture.js"
 import { hostile, live } from "../lines.fixture.js"
 
 const session = ["--worker", "w1", "--task", "t1"]

@@ -5,7 +5,6 @@ import type { Entry, Page } from "@countersign/model"
 import {
   agent,
   call,
-  cli,
   describeOnServer,
   hold,
   refundTool,
@@ -16,6 +15,7 @@ import {
 } from "@countersign/testing"
 import { Effect, Schema } from "effect"
 import { expect, it } from "vitest"
+import { cli } from "../cli.fixture.js"
 import { hostile, live } from "../lines.fixture.js"
 
 it("takes a delegated, guarded command from its grant through a quorum to its reversal", async () => {
@@ -36,7 +36,7 @@ it("takes a delegated, guarded command from its grant through a quorum to its re
       executeGuardedCommand({ admitted }, { lock: Effect.succeed({ guest: hostile }), execute: () => Effect.void })
   })
   const { env, options } = await testDatabase()
-  const { run, json } = cli(env)
+  const { run, json, start: spawn } = cli(env)
   const [app, { id: delegationId, ...grant }] = await Promise.all([
     start({ tools: [cancel] }, options),
     json<Delegation>("delegations grant --as user:ada --to agent:a1 --scopes bookings --lifetime 2h".split(" "))
@@ -50,8 +50,10 @@ it("takes a delegated, guarded command from its grant through a quorum to its re
   const [first, timedOut] = await Promise.all([vote("bo"), run(["approvals", "wait", id, "--timeout", "50ms"])])
   expect(first).toMatchObject({ status: 0, stdout: expect.stringContaining("needs 1 more vote.") })
   expect(timedOut).toMatchObject({ status: 1, stdout: expect.stringContaining("still pending") })
-  const [waited] = await Promise.all([json(["approvals", "wait", id, "--timeout", "1 minute"]), vote("cy")])
-  expect(waited).toMatchObject({ status: "approved" })
+  const waiting = spawn(["approvals", "wait", id, "--timeout", "1 minute", "--json"])
+  await vote("cy")
+  const waited = await waiting.finished
+  expect([waited.status, JSON.parse(waited.stdout)]).toMatchObject([0, { status: "approved" }])
 
   const entryId = (await app.run(call(...request))).entryId!
   const [shown, explained, reversal, revoked] = await Promise.all([

@@ -1,9 +1,10 @@
 import { execFileSync } from "node:child_process"
 import { writeFileSync } from "node:fs"
 import { join } from "node:path"
-import { cli, describeOnServer, repositoryRoot, serverDatabase, sqlOn, testDatabase } from "@countersign/testing"
+import { describeOnServer, repositoryRoot, serverDatabase, sqlOn, testDatabase } from "@countersign/testing"
 import pg from "pg"
 import { expect, it, onTestFinished, vi } from "vitest"
+import { cli } from "../cli.fixture.js"
 import { entry, fromLines, numbered, patiently, toLines } from "../lines.fixture.js"
 
 it("takes this repository's history in and gives it back whole, however often it is run", async () => {

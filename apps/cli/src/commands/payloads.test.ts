@@ -1,8 +1,9 @@
 import { randomBytes } from "node:crypto"
 import { LedgerStore } from "@countersign/ledger"
-import { cli, query, start, testDatabase, user } from "@countersign/testing"
+import { query, start, testDatabase, user } from "@countersign/testing"
 import { Effect } from "effect"
 import { expect, it, vi } from "vitest"
+import { cli } from "../cli.fixture.js"
 import { hostile, live, patiently } from "../lines.fixture.js"
 
 it("shows, redacts, holds and erases payloads, and rotates their key", async () => {
