@@ -78,20 +78,6 @@ it("rolls a decision, its entry and its row back together", async () => {
   expect(await run(entries({ actionKind: "approve" }))).toEqual([])
 })
 
-it.each([
-  ["is no longer selected", []],
-  ["has another policy", [tool({ policy: { version: "v2" } })]],
-  ["has another capability", [tool({ capability: { id: "money.out" } })]],
-  ["needs no approval now", [tool({ approval: "never" })]]
-])("refuses a decision, from a process with no configuration, when the action %s", async (_, tools) => {
-  const { database, id } = await open()
-  const operator = await start({}, database)
-  await start({ tools }, database)
-  expect(await operator.fail(approve(id))).toMatchObject({ reason: "NoLongerSelected" })
-  await start({ tools: [tool()] }, database)
-  expect(await operator.run(approve(id))).toMatchObject({ status: "approved" })
-})
-
 it("publishes a graph only when it changes, and apart from other deployments", async () => {
   const { run, database, id } = await open()
   await Promise.all([start({ tools: [tool()] }, database), start({ deployment: "other", tools: [] }, database)])

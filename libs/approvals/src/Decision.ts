@@ -1,12 +1,12 @@
 import {
   AuthorizationDenied,
   type Caller,
-  canonicalJson,
   isPerson,
   type Principal,
   principalOf,
   samePrincipal,
   type SelectedAction,
+  stillSelected,
   type Timestamp
 } from "@countersign/model"
 import type { DecisionName } from "@countersign/model/shapes"
@@ -38,12 +38,6 @@ const requesterOf = (approval: Approval): Principal => ({
   type: approval.requestedByPrincipalType,
   id: approval.requestedByPrincipalId
 })
-
-export const stillSelected = (approval: Approval, action: SelectedAction | undefined): boolean =>
-  action !== undefined &&
-  action.capabilityId === approval.capabilityId &&
-  action.capabilityVersion === approval.capabilityVersion &&
-  canonicalJson(action.policy) === canonicalJson(approval.policy)
 
 /** Why this caller may not decide the request, whatever its status. */
 export const ineligibility = (approval: Approval, caller: Caller): AuthorizationDenied | undefined => {

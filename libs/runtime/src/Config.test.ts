@@ -1,3 +1,4 @@
+import { refundTool } from "@countersign/testing"
 import { expect, it } from "vitest"
 import { resolveConfig } from "./Config.js"
 
@@ -8,4 +9,17 @@ it("refuses settings that cannot work", () => {
   expect(problem({ notifications: [hook] })).toContain("needs publicUrl")
   expect(problem({ notifications: [{ url: "SECRET" }] })).toMatch(/^notifications\[0\].url must be an http[^A-Z]*URL/)
   expect(problem({ publicUrl: "https://a.invalid/#x" })).toContain("no query or fragment")
+})
+
+it("refuses an action whose retention policy is not among those listed", () => {
+  const problem = (policy, retention) =>
+    resolveConfig({ tools: [refundTool({ retention: policy })], retention }).left?.message
+  const listed = { short: { after: "1 day" } }
+  expect(problem("shrot", listed)).toBe(
+    "Tool refund (action invoice.refund): there is no retention policy shrot. Add it to retention, or name one of short."
+  )
+  expect(problem("constructor", listed)).toContain("no retention policy constructor")
+  expect([problem("short", listed), problem("default", listed), problem("shrot", undefined)]).toEqual(
+    Array(3).fill(undefined)
+  )
 })

@@ -18,7 +18,10 @@ import type { ToolServices } from "./Services.js"
 
 /** A deployment: what may run, and where its record goes. `R` is what its tools need beyond Countersign's services. */
 export interface CountersignConfig<R = never> {
-  /** Processes that serve the same tools share a name. The default is `default`. */
+  /**
+   * Processes that serve the same tools share a name, and each withdraws the actions that it lacks. Without one, a
+   * process only adds to and changes the actions of `default`.
+   */
   readonly deployment?: string
   /** Selecting a tool selects its action. Nothing else can run. */
   readonly tools?: ReadonlyArray<Tool<unknown, unknown, NoInfer<R> | ToolServices>>
@@ -45,6 +48,8 @@ export interface CountersignConfig<R = never> {
 
 export interface Deployment extends WorkerSettings {
   readonly name: string
+  /** Whether the configuration gave that name. */
+  readonly named: boolean
   /** Undefined when the configuration says nothing of tools, which is not the same as selecting none. */
   readonly graph: Graph | undefined
   readonly layer: Layer.Layer<never, unknown, ToolServices>
@@ -76,6 +81,18 @@ const decodeShape = decoder(
   "The configuration"
 )
 
+/** A misspelt policy would keep contents for ever. A configuration that lists none may leave that to its worker's. */
+const checkRetention = (graph: Graph, listed: ReadonlyArray<string>): Either.Either<void, InvalidConfig> => {
+  const problems = [...graph.values()]
+    .filter(({ action }) => listed.length > 0 && !["default", ...listed].includes(action.retention))
+    .map(
+      ({ action }) =>
+        `Tool ${action.tool} (action ${action.name}): there is no retention policy ${action.retention}. ` +
+        `Add it to retention, or name one of ${listed.join(", ")}.`
+    )
+  return problems.length === 0 ? Either.void : Either.left(new InvalidConfig({ message: problems.join("\n") }))
+}
+
 export const resolveConfig = <R>(config: CountersignConfig<R>): Either.Either<Deployment, InvalidConfig> =>
   Either.gen(function* () {
     const { retention = {} } = yield* Either.mapLeft(
@@ -90,10 +107,13 @@ export const resolveConfig = <R>(config: CountersignConfig<R>): Either.Either<De
       return yield* Either.left(new InvalidConfig({ message }))
     }
     const upstreams = yield* checkUpstreams(config.upstreams ?? {})
+    const graph = tools && (yield* selectGraph(name, tools))
+    if (graph) yield* checkRetention(graph, Object.keys(retention))
     return {
       name,
+      named: config.deployment !== undefined,
       upstreams,
-      graph: tools && (yield* selectGraph(name, tools)),
+      graph,
       layer,
       exporters,
       hydrators,

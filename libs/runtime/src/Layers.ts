@@ -1,5 +1,5 @@
-import { Deployments } from "@countersign/access"
 import { Gate, makeGate, ToolActionPolicyGate } from "@countersign/actions"
+import { publishActions } from "@countersign/approvals"
 import { BackgroundWorker, workerLayer } from "@countersign/jobs"
 import { errorText, InvalidConfig, type Unavailable } from "@countersign/model"
 import type { PayloadOptions } from "@countersign/payloads"
@@ -22,13 +22,14 @@ type StartError = InvalidConfig | Unavailable
 /** The graph is published last, so that a process that fails to start has changed nothing for deciders. */
 const gateLayer = ({
   name,
+  named,
   graph,
   layer
 }: Deployment): Layer.Layer<ToolActionPolicyGate | Gate, StartError, CoreServices> =>
   Layer.scopedContext(
     Effect.gen(function* () {
       const gate = yield* makeGate(graph ?? new Map())
-      if (graph !== undefined) yield* (yield* Deployments).publish(name, gate.actions)
+      if (graph !== undefined) yield* publishActions({ deployment: name, actions: gate.actions, complete: named })
       return Context.make(ToolActionPolicyGate, gate).pipe(Context.add(Gate, gate))
     })
   ).pipe(

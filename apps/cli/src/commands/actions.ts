@@ -1,9 +1,12 @@
+import { type ActionKey, Deployments } from "@countersign/access"
 import { OutcomeService, ResolveInput, type UnresolvedAction } from "@countersign/actions"
+import { withdrawAction } from "@countersign/approvals"
 import { LedgerStore } from "@countersign/ledger"
+import { defaultDeployment, Identifier, type SelectedAction } from "@countersign/model"
 import { Effect, Struct } from "effect"
 import { type Group, ledgerCommand } from "../Commands.js"
-import { flag, pageFlags, required } from "../Flags.js"
-import { paged, table } from "../Layout.js"
+import { commentFlag, flag, pageFlags, required } from "../Flags.js"
+import { paged, type Table, table } from "../Layout.js"
 import { confirm, operatorContext, yesFlag } from "../Operator.js"
 import { argument } from "../Parameters.js"
 import { entryTable } from "../Views.js"
@@ -57,8 +60,51 @@ const resolve = ledgerCommand({
     })
 })
 
+const keyTable: Table<ActionKey> = {
+  DEPLOYMENT: ({ deployment }) => deployment,
+  ACTION: ({ name }) => name,
+  VERSION: ({ version }) => version
+}
+
+const list = ledgerCommand({
+  name: "list",
+  summary: "List the actions that deployments have published.",
+  parameters: { deployment: flag("deployment", "NAME", "Only those of this deployment.", Identifier) },
+  run: ({ deployment }) =>
+    Effect.map(
+      Effect.flatMap(Deployments, (deployments) => deployments.list(deployment)),
+      (data) =>
+        paged<SelectedAction>("published actions", {
+          ...keyTable,
+          TOOL: ({ tool }) => tool,
+          APPROVAL: ({ approval }) => approval
+        })({ data, nextCursor: null })
+    )
+})
+
+const withdraw = ledgerCommand({
+  name: "withdraw",
+  summary: "Withdraw a published action, and supersede its open requests.",
+  details: "Take its tool out of the code first: a process that still has it publishes it again when it starts.",
+  parameters: {
+    name: argument("NAME", "The action's name, as `actions list` shows it."),
+    deployment: flag("deployment", "NAME", "By default, the one of processes that have no name.", Identifier),
+    version: flag("action-version", "VERSION", "The default is v1.", Identifier),
+    comment: commentFlag,
+    yes: yesFlag
+  },
+  run: ({ name, deployment = defaultDeployment, version = "v1", comment, yes }, common) =>
+    Effect.gen(function* () {
+      const context = yield* operatorContext(common)
+      const key = { deployment, name, version }
+      if (!yes) yield* confirm(table(keyTable, [key]), "Withdraw it, and supersede its open requests for good?")
+      const action = yield* withdrawAction(context, { ...key, comment })
+      return { json: action, text: `${name} ${version} is withdrawn from deployment ${deployment}.` }
+    })
+})
+
 export const actions: Group = {
   name: "actions",
-  summary: "Settle the actions whose outcome is unknown.",
-  commands: [unresolved, resolve]
+  summary: "List and withdraw published actions, and settle those whose outcome is unknown.",
+  commands: [list, withdraw, unresolved, resolve]
 }

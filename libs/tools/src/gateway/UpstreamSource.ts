@@ -1,6 +1,6 @@
-import { Deployments } from "@countersign/access"
+import type { Deployments } from "@countersign/access"
 import { type CallError, type GateInternals, makeGate, type ToolResult } from "@countersign/actions"
-import { supersedeOutdated } from "@countersign/approvals"
+import { publishActions } from "@countersign/approvals"
 import { type Json, type RequestContext, Unavailable } from "@countersign/model"
 import { Context, Data, Duration, Effect, Either, FiberHandle, PubSub, Queue, Scope, Stream } from "effect"
 import { type JsonObject, ReportProgress, type ToolSource } from "../ToolSource.js"
@@ -49,7 +49,6 @@ export const upstreamSource = (
 ): Effect.Effect<UpstreamSource, never, UpstreamServices | Scope.Scope> =>
   Effect.gen(function* () {
     const { upstream, sdk } = connection
-    const deployments = yield* Deployments
     const services = Context.omit(Scope.Scope)(
       yield* Effect.context<UpstreamServices>()
     ) as Context.Context<UpstreamServices>
@@ -74,9 +73,9 @@ export const upstreamSource = (
         })
 
     const publish = ({ tools, reads }: State): Effect.Effect<void, Unavailable> =>
-      deployments
-        .publish(deployment, [...tools.actions, ...reads.actions])
-        .pipe(Effect.zipRight(supersedeOutdated(deployment)), Effect.provide(services))
+      publishActions({ deployment, actions: [...tools.actions, ...reads.actions], complete: true }).pipe(
+        Effect.provide(services)
+      )
 
     const offer = Effect.gen(function* () {
       const greeting = yield* connection.open
