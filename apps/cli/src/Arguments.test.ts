@@ -30,9 +30,9 @@ it.each([
 })
 
 it.each([
-  ["timeline order", "Missing argument <ID>"],
+  ["timeline order", "Missing argument <ID>."],
   ["entries show x y z", "Unexpected argument: y z"],
-  ["delegations grant", "Give --to TYPE:ID."],
+  ["delegations grant --org=", "Give --to TYPE:ID. --org must not be empty."],
   ["timeline order --jsno", "Unknown option --jsno. Did you mean --json?"],
   ["approvals deny x --reason no", "Unknown option --reason. Did you mean --comment?"],
   ["entries list --yes", "Unknown option --yes."],

@@ -79,10 +79,11 @@ const flagTexts = ({ node, flags }: CommandLine): Either.Either<Texts, WrongUsag
   return Either.right(texts)
 }
 
-const valuesOf = <P extends Parameters>(parameters: P, texts: Texts): Either.Either<Values<P>, WrongUsage> =>
-  Either.all(
-    Record.map(parameters as Parameters, (parameter) => parameter.read(texts.get(parameter) ?? []))
-  ) as Either.Either<Values<P>, WrongUsage>
+/** The values that could be read, and what is wrong with the others. */
+const valuesOf = <P extends Parameters>(parameters: P, texts: Texts): readonly [Values<P>, ReadonlyArray<string>] => {
+  const read = Record.map(parameters as Parameters, (parameter) => parameter.read(texts.get(parameter) ?? []))
+  return [Record.getRights(read) as Values<P>, Object.values(Record.getLefts(read)).map(({ message }) => message)]
+}
 
 export interface Parsed {
   readonly command: Leaf
@@ -105,8 +106,10 @@ export const parse = (line: CommandLine): Either.Either<Parsed, WrongUsage> =>
     for (const parameter of Object.values(node.parameters)) {
       if (!parameter.isFlag) texts.set(parameter, words.splice(0, parameter.repeats ? words.length : 1))
     }
-    const input = yield* valuesOf(node.parameters, texts)
-    const common = yield* valuesOf(commonFlags, texts)
+    const [input, ownFaults] = valuesOf(node.parameters, texts)
+    const [common, commonFaults] = valuesOf(commonFlags, texts)
+    const faults = [...ownFaults, ...commonFaults]
+    if (faults.length > 0) return yield* wrong(faults.join(" "))
     if (words.length > 0) return yield* wrong(`Unexpected argument: ${words.join(" ")}`)
     return { command: node, input, common }
   })

@@ -26,7 +26,7 @@ export const argument = (name: string, about: string): Parameter<string> => ({
   isFlag: false,
   names: [name],
   about,
-  read: ([text]) => (text === undefined ? wrong(`Missing argument <${name}>`) : Either.right(text))
+  read: ([text]) => (text === undefined ? wrong(`Missing argument <${name}>.`) : Either.right(text))
 })
 
 export const optionalArgument = (name: string, about: string): Parameter<string | undefined> => ({
