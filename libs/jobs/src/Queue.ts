@@ -5,6 +5,7 @@ import { Cause, Deferred, Duration, Effect, Exit, Runtime, Schedule, type Scope 
 import type { JobHelpers, RunnerOptions, WorkerEvents } from "graphile-worker"
 import { beat, retire, unlockOverdue, unlockSilent } from "./Heartbeat.js"
 import { inJobSpan } from "./JobSpan.js"
+import { queuePool } from "./QueuePool.js"
 import type { Pace } from "./Settings.js"
 
 /** By task name. A job carries ids, and may run twice or out of order. */
@@ -56,7 +57,7 @@ const optionsFor = <R>(tasks: Tasks<R>, pace: Pace): Effect.Effect<RunnerOptions
         if (Exit.isFailure(exit)) throw Object.assign(new Error(errorText(Cause.squash(exit.cause))), { stack: "" })
       }
     return {
-      pgPool: pool,
+      pgPool: queuePool(pool),
       schema: outboxSchema,
       taskList: Object.fromEntries(Object.entries(tasks).map(([name, task]) => [name, toTask(task)])),
       // Otherwise it looks for a crontab file in the working directory, and takes over the process's signals.

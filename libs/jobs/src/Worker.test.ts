@@ -6,6 +6,7 @@ import {
   entries,
   query,
   serverDatabase,
+  sqlOn,
   start,
   untilWaiting,
   user
@@ -47,6 +48,21 @@ it("stops a job that takes too long, lists it once it has no attempts left, and 
 })
 
 describeOnServer("a worker", () => {
+  it("ends a job although the statement that ends it loses a race, as it can at serializable", async () => {
+    const databaseUrl = await serverDatabase()
+    const { run } = await start({ hydrators: { notes: async () => "a note" } }, { databaseUrl })
+    await sqlOn(
+      databaseUrl,
+      `create sequence tries;
+       create function lose_twice() returns trigger language plpgsql as $$
+         begin if nextval('tries') <= 2 then raise serialization_failure; end if; return old; end $$;
+       create trigger lose_twice before delete on countersign_jobs._private_jobs for each row execute function lose_twice()`
+    )
+    await run(declare)
+    await run(runOnce)
+    expect(await run(query("select from countersign_jobs.jobs"))).toEqual([])
+  })
+
   it("gives back its connections when it is stopped while its queue starts", async () => {
     const databaseUrl = await serverDatabase()
     const { run } = await start({}, { databaseUrl })
