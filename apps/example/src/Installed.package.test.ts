@@ -7,6 +7,7 @@ import { join } from "node:path"
 import { createInterface } from "node:readline"
 import { promisify } from "node:util"
 import { afterAll, beforeAll, expect, it } from "vitest"
+import { brokenLinksIn, pagesIn } from "./manual.fixture.js"
 import { fromRoot } from "./process.fixture.js"
 
 const cwd = mkdtempSync(join(tmpdir(), "countersign-installed-"))
@@ -46,6 +47,12 @@ beforeAll(async () => {
 afterAll(async () => {
   if (server?.kill()) await once(server, "close")
   rmSync(cwd, { recursive: true })
+})
+
+it("holds the whole manual, and all that it links to", () => {
+  const installed = join(cwd, "node_modules/countersign")
+  expect(pagesIn(installed)).toEqual(pagesIn(fromRoot("")))
+  expect(brokenLinksIn(installed)).toEqual([])
 })
 
 it("serves the console and its script", async () => {
