@@ -5,7 +5,12 @@ import { defineConfig, runnerImport } from "vite"
 const fromRoot = (path: string): string => fileURLToPath(new URL(`../../${path}`, import.meta.url))
 
 const { module } = await runnerImport<{ outline: Outline }>(fromRoot("libs/http/src/Outline.ts"), {
-  resolve: { alias: { "@countersign/model/shapes": fromRoot("libs/model/src/Shapes.ts") } }
+  resolve: {
+    alias: {
+      "@countersign/model/shapes": fromRoot("libs/model/src/Shapes.ts"),
+      "@countersign/access/operations": fromRoot("libs/access/src/Operations.ts")
+    }
+  }
 })
 
 export default defineConfig({

@@ -12,6 +12,8 @@ import {
 } from "@countersign/model"
 import { Duration, Either } from "effect"
 import type { DelegationStatus, Grant, Link } from "./Delegation.js"
+import { lacks } from "./Permission.js"
+import { scopes } from "./Scopes.js"
 
 /** A delegation and those above it, from the root down. It is empty for a caller who acts in their own right. */
 export type Chain = ReadonlyArray<Link>
@@ -67,8 +69,8 @@ export const actUnder = (
   }
   const refusal = ended(chain, now)
   if (refusal !== undefined && refusal.reason !== "DelegationExhausted") return Either.left(refusal)
-  const scopes = link.scopes.filter((scope) => ownScopes?.includes(scope) ?? true)
-  return Either.right({ ...caller, scopes, delegation: { id: link.id, delegators: chain.map(parentOf) } })
+  const lent = link.scopes.filter((scope) => ownScopes?.includes(scope) ?? true)
+  return Either.right({ ...caller, scopes: lent, delegation: { id: link.id, delegators: chain.map(parentOf) } })
 }
 
 export interface GrantRequest {
@@ -132,11 +134,19 @@ export const grantFor = (
   })
 }
 
-export const isOnChain = ({ actor }: Caller, chain: Chain): boolean =>
+const isOnChain = ({ actor }: Caller, chain: Chain): boolean =>
   chain.flatMap((link) => [parentOf(link), childOf(link)]).some((each) => samePrincipal(each, principalOf(actor)))
 
-/** Taking authority away is safe, so any person may, and so may anyone on the chain. */
-export const mayNotRevoke = (caller: Caller, chain: Chain): AuthorizationDenied | undefined =>
-  isPerson(caller) || isOnChain(caller, chain)
+/** Taking authority away is safe, so anyone on the chain may, and so may a person who can operate. */
+export const mayNotRevoke = (caller: Caller, chain: Chain): AuthorizationDenied | undefined => {
+  if (isOnChain(caller, chain)) return undefined
+  if (lacks(caller, { anyOf: [scopes.operate] })) {
+    return denied(
+      "NotOnChain",
+      `Only a principal on its chain, or staff with the scope ${scopes.operate}, may revoke it.`
+    )
+  }
+  return isPerson(caller)
     ? undefined
     : denied("NotOnChain", "Only a person, or a principal on its chain, may revoke a delegation.")
+}

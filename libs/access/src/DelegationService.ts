@@ -19,6 +19,7 @@ import {
 } from "@countersign/model"
 import type { Database } from "@countersign/sql"
 import { Context, Effect, Layer, Schema } from "effect"
+import { Access, accessLayer, type AccessService } from "./Access.js"
 import { actUnder, type Chain, grantFor, mayNotRevoke, statusOf } from "./Chain.js"
 import type { Delegation, Link } from "./Delegation.js"
 import { DelegationQuery, DelegationStore, type LoadedChain, record } from "./DelegationStore.js"
@@ -72,7 +73,7 @@ const view = (chain: Chain, now: string): Delegation => ({ ...(chain.at(-1) as L
 
 const make = Effect.gen(function* () {
   const journal = yield* Journal
-  const callers = yield* Callers
+  const access = yield* Access
   const store = yield* DelegationStore
 
   const load = (id: string, options?: InOrganization): Effect.Effect<LoadedChain, ReadError> =>
@@ -85,52 +86,57 @@ const make = Effect.gen(function* () {
 
   return DelegationService.of({
     grant: (context, input) =>
-      Effect.gen(function* () {
-        const grantor = yield* callers.admit(context)
-        const asked = yield* decodeGrant(input)
-        const { links, now } = grantor.delegation
-          ? yield* store.chain(grantor.delegation.id)
-          : { links: [], now: yield* store.now }
-        const grantedActionId = newId()
-        const grant = yield* grantFor(grantor, links, asked, {
-          id: `dlg_${derivedId(grantedActionId)}`,
-          grantedActionId,
-          grantedAt: now
-        })
-        const change = record(
-          unwritten(grant.id, now),
-          grantor,
-          { _tag: "Granted", grant },
-          links.at(-1)?.grantedActionId
+      access
+        .perform("delegations.grant", context, input, (grantor) =>
+          Effect.gen(function* () {
+            const asked = yield* decodeGrant(input)
+            const { links, now } = grantor.delegation
+              ? yield* store.chain(grantor.delegation.id)
+              : { links: [], now: yield* store.now }
+            const grantedActionId = newId()
+            const grant = yield* grantFor(grantor, links, asked, {
+              id: `dlg_${derivedId(grantedActionId)}`,
+              grantedActionId,
+              grantedAt: now
+            })
+            const change = record(
+              unwritten(grant.id, now),
+              grantor,
+              { _tag: "Granted", grant },
+              links.at(-1)?.grantedActionId
+            )
+            yield* journal.commit(change)
+            return view([...links, change.next.state as Link], now)
+          }).pipe(retryOnConflict)
         )
-        yield* journal.commit(change)
-        return view([...links, change.next.state as Link], now)
-      }).pipe(retryOnConflict, traced("DelegationService.grant")),
+        .pipe(traced("DelegationService.grant")),
 
     revoke: (context, input) =>
-      Effect.gen(function* () {
-        const caller = yield* callers.admit(context)
-        const { delegationId, comment } = yield* decodeRevoke(input)
-        const { links, streams, now } = yield* load(delegationId, { organizationId: caller.actor.organizationId })
-        const refusal = mayNotRevoke(caller, links)
-        if (refusal !== undefined) return yield* refusal
-        const stream = streams.at(-1)
-        if (stream?.state?.revokedAt !== null) return view(links, now)
-        const { used, grantedActionId } = stream.state
-        const change = record(
-          stream,
-          caller,
-          { _tag: "Revoked", used, at: now, comment: comment || null },
-          grantedActionId
+      access
+        .perform("delegations.revoke", context, input, (caller) =>
+          Effect.gen(function* () {
+            const { delegationId, comment } = yield* decodeRevoke(input)
+            const { links, streams, now } = yield* load(delegationId, { organizationId: caller.actor.organizationId })
+            const refusal = mayNotRevoke(caller, links)
+            if (refusal !== undefined) return yield* refusal
+            const stream = streams.at(-1)
+            if (stream?.state?.revokedAt !== null) return view(links, now)
+            const { used, grantedActionId } = stream.state
+            const change = record(
+              stream,
+              caller,
+              { _tag: "Revoked", used, at: now, comment: comment || null },
+              grantedActionId
+            )
+            yield* journal.commit(change)
+            return view([change.next.state as Link], now)
+          }).pipe(
+            // Calls that spend its budget write to the same stream. They back off when they lose, and a revocation must not.
+            Effect.retry({ while: (error) => error._tag === "VersionConflict", times: 500 }),
+            retryOnConflict
+          )
         )
-        yield* journal.commit(change)
-        return view([change.next.state as Link], now)
-      }).pipe(
-        // Calls that spend its budget write to the same stream. They back off when they lose, and a revocation must not.
-        Effect.retry({ while: (error) => error._tag === "VersionConflict", times: 500 }),
-        retryOnConflict,
-        traced("DelegationService.revoke")
-      ),
+        .pipe(traced("DelegationService.revoke")),
 
     get: (id, options) => Effect.map(load(id, options), ({ links, now }) => view(links, now)),
     chain: (id, options) =>
@@ -153,8 +159,12 @@ const callersLayer = Layer.effect(
   }))
 )
 
-export const delegationsLayer: Layer.Layer<DelegationService | DelegationStore | Callers, never, Database | Journal> =
-  Layer.effect(DelegationService, make).pipe(
-    Layer.provideMerge(callersLayer),
-    Layer.provideMerge(DelegationStore.Default)
-  )
+export const delegationsLayer: Layer.Layer<
+  DelegationService | DelegationStore | Callers | Access | AccessService,
+  never,
+  Database | Journal
+> = Layer.effect(DelegationService, make).pipe(
+  Layer.provideMerge(accessLayer),
+  Layer.provideMerge(callersLayer),
+  Layer.provideMerge(DelegationStore.Default)
+)

@@ -12,10 +12,12 @@ export const scopes = {
   recordOnBehalf: "action-ledger:record-on-behalf",
   /** Grant and revoke delegations. */
   delegate: "action-ledger:delegate",
-  /** Resolve unknown outcomes, and rebind or clear control sessions. */
+  /** Resolve unknown outcomes, unblock control sessions, take authority away, erase, and operate jobs and exporters. */
   operate: "action-ledger:operate",
   /** Open control sessions, and issue their envelopes. */
   control: "action-ledger:control"
 } as const
+
+export type Scope = (typeof scopes)[keyof typeof scopes]
 
 export const staff = "staff"

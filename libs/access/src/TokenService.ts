@@ -34,6 +34,7 @@ import {
 } from "@countersign/model"
 import { Database, equalities, keyset, parameters, selectList, toPage } from "@countersign/sql"
 import { Context, Effect, Layer, Schema } from "effect"
+import { Access } from "./Access.js"
 import {
   contextFor,
   type Event,
@@ -113,57 +114,64 @@ const make = Effect.gen(function* () {
   const database = yield* Database
   const journal = yield* Journal
   const callers = yield* Callers
+  const access = yield* Access
 
   const load = (id: string): Effect.Effect<Loaded<StoredToken>, Unavailable> =>
     Effect.map(journal.read(streamOf(tokens, id)), (history) => fold(tokens, id, history))
 
   return TokenService.of({
     create: (context, input) =>
-      Effect.gen(function* () {
-        const caller = yield* callers.admit(context)
-        if (caller.delegation !== null || caller.session !== null) {
-          const message =
-            "A caller under a delegation or a control session cannot create tokens, which would outreach it."
-          return yield* new AuthorizationDenied({ reason: "ExceedsParent", message })
-        }
-        const { principal, ...asked } = yield* decodeInput(input)
-        const { id, secret } = mint()
-        const stream = yield* load(id)
-        const token = {
-          id,
-          organizationId: caller.actor.organizationId,
-          name: asked.name ?? null,
-          principalType: principal.type,
-          principalId: principal.id,
-          actorType: asked.actorType ?? null,
-          scopes: asked.scopes ?? (asked.delegationId ? null : []),
-          delegationId: asked.delegationId ?? null,
-          envelopeSession: asked.envelopeSession ?? null,
-          createdAt: stream.now,
-          expiresAt: addDuration(stream.now, asked.lifetime ?? "30 days")
-        }
-        // A token whose delegation does not hold would be refused on every call, so say so now.
-        yield* callers.admit(contextFor({ ...token, revokedAt: null }))
-        const change = record(stream, caller, { _tag: "Created", token, secretHash: sha256(secret) })
-        yield* journal.commit(change)
-        return { ...view(change.next.state as StoredToken, stream.now), secret }
-      }).pipe(retryOnConflict, traced("TokenService.create")),
+      access
+        .perform("tokens.create", context, input, (caller) =>
+          Effect.gen(function* () {
+            if (caller.delegation !== null || caller.session !== null) {
+              const message =
+                "A caller under a delegation or a control session cannot create tokens, which would outreach it."
+              return yield* new AuthorizationDenied({ reason: "ExceedsParent", message })
+            }
+            const { principal, ...asked } = yield* decodeInput(input)
+            const { id, secret } = mint()
+            const stream = yield* load(id)
+            const token = {
+              id,
+              organizationId: caller.actor.organizationId,
+              name: asked.name ?? null,
+              principalType: principal.type,
+              principalId: principal.id,
+              actorType: asked.actorType ?? null,
+              scopes: asked.scopes ?? (asked.delegationId ? null : []),
+              delegationId: asked.delegationId ?? null,
+              envelopeSession: asked.envelopeSession ?? null,
+              createdAt: stream.now,
+              expiresAt: addDuration(stream.now, asked.lifetime ?? "30 days")
+            }
+            // A token whose delegation does not hold would be refused on every call, so say so now.
+            yield* callers.admit(contextFor({ ...token, revokedAt: null }))
+            const change = record(stream, caller, { _tag: "Created", token, secretHash: sha256(secret) })
+            yield* journal.commit(change)
+            return { ...view(change.next.state as StoredToken, stream.now), secret }
+          }).pipe(retryOnConflict)
+        )
+        .pipe(traced("TokenService.create")),
 
     revoke: (context, input) =>
-      Effect.gen(function* () {
-        const caller = yield* callers.admit(context)
-        const stream = yield* load((yield* decodeRevoke(input)).tokenId)
-        if (stream.state?.organizationId !== caller.actor.organizationId) {
-          // The id is left out, in case it is the secret that was pasted.
-          return yield* new NotFound({
-            message: "There is no such token in this organization. Its id starts with tok_."
-          })
-        }
-        if (stream.state.revokedAt !== null) return view(stream.state, stream.now)
-        const change = record(stream, caller, { _tag: "Revoked", at: stream.now })
-        yield* journal.commit(change)
-        return view(change.next.state as StoredToken, stream.now)
-      }).pipe(retryOnConflict, traced("TokenService.revoke")),
+      access
+        .perform("tokens.revoke", context, input, (caller) =>
+          Effect.gen(function* () {
+            const stream = yield* load((yield* decodeRevoke(input)).tokenId)
+            if (stream.state?.organizationId !== caller.actor.organizationId) {
+              // The id is left out, in case it is the secret that was pasted.
+              return yield* new NotFound({
+                message: "There is no such token in this organization. Its id starts with tok_."
+              })
+            }
+            if (stream.state.revokedAt !== null) return view(stream.state, stream.now)
+            const change = record(stream, caller, { _tag: "Revoked", at: stream.now })
+            yield* journal.commit(change)
+            return view(change.next.state as StoredToken, stream.now)
+          }).pipe(retryOnConflict)
+        )
+        .pipe(traced("TokenService.revoke")),
 
     list: (input = {}) =>
       Effect.gen(function* () {
@@ -196,7 +204,7 @@ const make = Effect.gen(function* () {
   })
 })
 
-export const tokensLayer: Layer.Layer<TokenService, never, Database | Journal | Callers> = Layer.effect(
+export const tokensLayer: Layer.Layer<TokenService, never, Database | Journal | Callers | Access> = Layer.effect(
   TokenService,
   make
 )

@@ -221,8 +221,12 @@ export const makeGate = (
           if (refusal !== undefined) return yield* refusal
           if (tool[implementation].ready) yield* tool[implementation].ready()
           const enforce = action.enforcement === "handler" ? byHandler : byGate
-          return (yield* Effect.mapError(enforce(context, tool, admitted), unwrapped(tool))) as ToolResult<Output>
-        }).pipe(Effect.tapError((error) => record(progress, error)))
+          return (yield* Effect.mapError(enforce(context, tool, admitted), (failed) => {
+            const error = unwrapped(tool)(failed)
+            progress.recorded = error !== failed
+            return error
+          })) as ToolResult<Output>
+        }).pipe(Effect.tapError((error) => (progress.recorded ? Effect.void : record(progress, error))))
       }).pipe((calling) => timeCall(calling, labelsOf(graph, wanted)), traced("ToolActionPolicyGate.call"))
 
     const actions = [...graph.values()].map(({ action }) => action)

@@ -1,6 +1,6 @@
+import { Access } from "@countersign/access"
 import {
   advance,
-  Callers,
   entryColumns,
   fold,
   idOfStream,
@@ -126,7 +126,7 @@ const decodeResolve = decoder(ResolveInput, "resolution")
 const make = Effect.gen(function* () {
   const database = yield* Database
   const journal = yield* Journal
-  const callers = yield* Callers
+  const access = yield* Access
   const ledger = yield* LedgerStore
 
   return OutcomeService.of({
@@ -147,56 +147,60 @@ const make = Effect.gen(function* () {
       }).pipe(traced("OutcomeService.unresolved")),
 
     resolve: (context, input) =>
-      Effect.gen(function* () {
-        const caller = yield* callers.admit(context)
-        const { entryId, outcome, reason, confirmed } = yield* decodeResolve(input)
-        if (!isPerson(caller)) {
-          return yield* new AuthorizationDenied({
-            reason: "NotAUser",
-            message: "Only a person may resolve an outcome, and not under a delegation."
-          })
-        }
-        if (confirmed !== true) {
-          return yield* new ConfirmationRequired({
-            message: "A resolution is final. Send it again with confirmed: true."
-          })
-        }
-        const claim = yield* ledger.get(entryId, { organizationId: caller.actor.organizationId })
-        if (claim.event?._tag !== "Started" || claim.stream === null) {
-          return yield* new NotFound({ message: `Entry ${entryId} is not the preflight of a command.` })
-        }
+      access
+        .perform("outcomes.resolve", context, input, (caller) =>
+          Effect.gen(function* () {
+            const { entryId, outcome, reason, confirmed } = yield* decodeResolve(input)
+            if (!isPerson(caller)) {
+              return yield* new AuthorizationDenied({
+                reason: "NotAUser",
+                message: "Only a person may resolve an outcome, and not under a delegation."
+              })
+            }
+            if (confirmed !== true) {
+              return yield* new ConfirmationRequired({
+                message: "A resolution is final. Send it again with confirmed: true."
+              })
+            }
+            const claim = yield* ledger.get(entryId, { organizationId: caller.actor.organizationId })
+            if (claim.event?._tag !== "Started" || claim.stream === null) {
+              return yield* new NotFound({ message: `Entry ${entryId} is not the preflight of a command.` })
+            }
 
-        const history = yield* journal.read(claim.stream)
-        const attempt = latestAttempt(history)
-        if (attempt?.claim.id !== claim.id || attempt.result || attempt.resolution) {
-          const earlier = attempt?.claim.id === claim.id && !attempt.result ? attempt.resolution : undefined
-          if (earlier?.principalId === caller.actor.principalId && earlier.event?.outcome === outcome) return earlier
-          return yield* new AuthorizationDenied({
-            reason: "AlreadyResolved",
-            message: `The outcome of entry ${entryId} is already on record.`
-          })
-        }
-        const state = unfinished(attempt)
-        if (state._tag === "InProgress") return yield* state
+            const history = yield* journal.read(claim.stream)
+            const attempt = latestAttempt(history)
+            if (attempt?.claim.id !== claim.id || attempt.result || attempt.resolution) {
+              const earlier = attempt?.claim.id === claim.id && !attempt.result ? attempt.resolution : undefined
+              if (earlier?.principalId === caller.actor.principalId && earlier.event?.outcome === outcome)
+                return earlier
+              return yield* new AuthorizationDenied({
+                reason: "AlreadyResolved",
+                message: `The outcome of entry ${entryId} is already on record.`
+              })
+            }
+            const state = unfinished(attempt)
+            if (state._tag === "InProgress") return yield* state
 
-        const [appended] = yield* journal
-          .append(
-            advance(dispatches, fold(dispatches, idOfStream(claim.stream), history), [
-              {
-                ...about(claim),
-                ...authorOf(caller),
-                actionName: "countersign.command.resolved",
-                status: outcome === "happened" ? "succeeded" : "failed",
-                summary: `${claim.actionName} ${outcome.replaceAll("_", " ")}`,
-                event: { _tag: "Resolved", outcome, reason }
-              }
-            ])
-          )
-          .pipe(Effect.catchTag("IdempotencyConflict", Effect.die))
-        return appended?.entry as Entry
-      }).pipe(retryOnConflict, traced("OutcomeService.resolve"))
+            const [appended] = yield* journal
+              .append(
+                advance(dispatches, fold(dispatches, idOfStream(claim.stream), history), [
+                  {
+                    ...about(claim),
+                    ...authorOf(caller),
+                    actionName: "countersign.command.resolved",
+                    status: outcome === "happened" ? "succeeded" : "failed",
+                    summary: `${claim.actionName} ${outcome.replaceAll("_", " ")}`,
+                    event: { _tag: "Resolved", outcome, reason }
+                  }
+                ])
+              )
+              .pipe(Effect.catchTag("IdempotencyConflict", Effect.die))
+            return appended?.entry as Entry
+          }).pipe(retryOnConflict)
+        )
+        .pipe(traced("OutcomeService.resolve"))
   })
 })
 
-export const outcomesLayer: Layer.Layer<OutcomeService, never, Database | Journal | Callers | LedgerStore> =
+export const outcomesLayer: Layer.Layer<OutcomeService, never, Database | Journal | Access | LedgerStore> =
   Layer.effect(OutcomeService, make)

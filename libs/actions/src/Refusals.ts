@@ -21,6 +21,8 @@ export interface Progress {
   readonly toolName: string
   action?: SelectedAction
   invocation?: Invocation
+  /** A tool with `ownRefusals` has recorded its refusal. */
+  recorded?: boolean
 }
 
 const subjectOf = ({ caller, toolName, action, invocation }: Progress): DraftFields => {

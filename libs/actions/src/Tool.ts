@@ -159,7 +159,7 @@ export interface Implementation<R> {
   readonly lostTrack?: (error: unknown) => boolean
   /** Turns a call down before it has spent an approval or a budget, when its handler could not run. */
   readonly ready?: () => Effect.Effect<void, Unavailable>
-  /** The handler is Countersign's own and leaves no effect when it refuses, so its refusal is the call's. */
+  /** The handler is Countersign's own and leaves no effect when it refuses, so its refusal is the call's. It records that itself, and the gate must not. */
   readonly ownRefusals?: boolean
   readonly handler: (input: never, context: ToolContext) => Effect.Effect<unknown, unknown, R>
 }

@@ -1,6 +1,6 @@
-import { Deployments } from "@countersign/access"
+import { Access, Deployments } from "@countersign/access"
 import {
-  Callers,
+  type Callers,
   type InOrganization,
   Journal,
   type Loaded,
@@ -11,6 +11,7 @@ import {
   annotate,
   type AuthorizationDenied,
   authorOf,
+  type Caller,
   ConfirmationRequired,
   decoder,
   defaultOrganization,
@@ -31,7 +32,7 @@ import { type Author, record } from "./ApprovalEntries.js"
 import * as Input from "./ApprovalInput.js"
 import { ApprovalQuery, ApprovalStore } from "./ApprovalStore.js"
 import { approvalNotFound, Authorizer } from "./Authorizer.js"
-import { type Command, decide } from "./Decision.js"
+import { type Command, decide, requestedBy } from "./Decision.js"
 import { makeRequests, type Requests } from "./Requests.js"
 import { checkReviewable, type Review, review } from "./Review.js"
 
@@ -49,6 +50,8 @@ export interface ApprovalServiceShape extends Requests, Readonly<Record<Decision
   /** Records the expiry of a request whose time is up, and otherwise does nothing. The worker calls it. */
   readonly expire: (id: string, options?: InOrganization) => Effect.Effect<Approval, ChangeError>
   readonly get: (id: string, options?: InOrganization) => Effect.Effect<Approval, ReadError>
+  /** The same in the caller's organization. With `enforceScopes` it is for readers, and for the requester. */
+  readonly getAs: (context: RequestContext, id: string) => Effect.Effect<Approval, ChangeError>
   /**
    * The request with its command, for someone who may decide it while it is pending, or who has the scope
    * `action-ledger:payloads`. It is recorded as a sensitive read.
@@ -66,7 +69,7 @@ const pollInterval = Duration.millis(200)
 const make = Effect.gen(function* () {
   const database = yield* Database
   const journal = yield* Journal
-  const callers = yield* Callers
+  const access = yield* Access
   const store = yield* ApprovalStore
   const requests = yield* makeRequests
   const deployments = yield* Deployments
@@ -102,40 +105,63 @@ const make = Effect.gen(function* () {
   const deciding =
     (name: DecisionName): Deciding =>
     (context, input) =>
-      Effect.gen(function* () {
-        const by = yield* callers.admit(context)
-        const { approvalId, comment, confirmed } = yield* Input.decodeDecision(input)
-        if (confirmed !== true) {
-          return yield* new ConfirmationRequired({
-            message: "A decision is final. Send it again with confirmed: true."
+      access
+        .perform(`approvals.${name}`, context, input, (by) =>
+          Effect.gen(function* () {
+            const { approvalId, comment, confirmed } = yield* Input.decodeDecision(input)
+            if (confirmed !== true) {
+              return yield* new ConfirmationRequired({
+                message: "A decision is final. Send it again with confirmed: true."
+              })
+            }
+            return yield* change(approvalId, authorOf(by), ({ deployment, actionName, actionVersion: version }) =>
+              Effect.map(deployments.selected({ deployment, name: actionName, version }), (selected) => ({
+                _tag: String.capitalize(name),
+                by,
+                comment: comment || null,
+                selected
+              }))
+            )
           })
-        }
-        return yield* change(approvalId, authorOf(by), ({ deployment, actionName, actionVersion: version }) =>
-          Effect.map(deployments.selected({ deployment, name: actionName, version }), (selected) => ({
-            _tag: String.capitalize(name),
-            by,
-            comment: comment || null,
-            selected
-          }))
         )
-      }).pipe(traced(`ApprovalService.${name}`))
+        .pipe(traced(`ApprovalService.${name}`))
 
   const get: ApprovalServiceShape["get"] = (id, options) =>
     Effect.map(load(id, options), ({ state, now }) => asOf(state, now))
 
+  /** No for a request that does not exist, so that someone who may not read approvals does not learn which ones do. */
+  const isRequester =
+    (input: Pick<Input.CancelInput, "approvalId">) =>
+    (caller: Caller): Effect.Effect<boolean, Unavailable> =>
+      Effect.suspend(() => load(input?.approvalId, { organizationId: caller.actor.organizationId })).pipe(
+        Effect.map(({ state }) => requestedBy(state, caller)),
+        Effect.catchTag("NotFound", "InvalidInput", () => Effect.succeed(false))
+      )
+
   return ApprovalService.of({
     ...requests,
+
+    request: (context, input) =>
+      access.perform("approvals.request", context, input, () => requests.request(context, input)),
 
     ...Record.map(decisions, (_, name) => deciding(name)),
 
     cancel: (context, input) =>
-      Effect.gen(function* () {
-        const by = yield* callers.admit(context)
-        const { approvalId, comment } = yield* Input.decodeCancel(input)
-        return yield* change(approvalId, authorOf(by), () =>
-          Effect.succeed({ _tag: "Cancel", by, comment: comment || null })
+      access
+        .perform(
+          "approvals.cancel",
+          context,
+          input,
+          (by) =>
+            Effect.gen(function* () {
+              const { approvalId, comment } = yield* Input.decodeCancel(input)
+              return yield* change(approvalId, authorOf(by), () =>
+                Effect.succeed({ _tag: "Cancel", by, comment: comment || null })
+              )
+            }),
+          isRequester(input)
         )
-      }).pipe(traced("ApprovalService.cancel")),
+        .pipe(traced("ApprovalService.cancel")),
 
     expire: (id, options) =>
       change(id, systemActor(options?.organizationId ?? defaultOrganization), () =>
@@ -144,13 +170,28 @@ const make = Effect.gen(function* () {
 
     get,
 
+    getAs: (context, approvalId) =>
+      access
+        .perform(
+          "approvals.get",
+          context,
+          { approvalId },
+          // Finding nothing is no refusal, here as in every other read.
+          ({ actor }) => Effect.either(get(approvalId, { organizationId: actor.organizationId })),
+          isRequester({ approvalId })
+        )
+        .pipe(Effect.flatten),
+
     review: (context, input) =>
-      Effect.gen(function* () {
-        const caller = yield* callers.admit(context)
-        const { approvalId, reasonCode } = yield* Input.decodeReview(input)
-        const approval = yield* get(approvalId, { organizationId: caller.actor.organizationId })
-        return yield* review(caller, approval, reasonCode ?? "approval_review")
-      }).pipe(Effect.provide(forReview), traced("ApprovalService.review")),
+      access
+        .perform("approvals.review", context, input, (caller) =>
+          Effect.gen(function* () {
+            const { approvalId, reasonCode } = yield* Input.decodeReview(input)
+            const approval = yield* get(approvalId, { organizationId: caller.actor.organizationId })
+            return yield* review(caller, approval, reasonCode ?? "approval_review")
+          })
+        )
+        .pipe(Effect.provide(forReview), traced("ApprovalService.review")),
 
     // It polls: LISTEN needs a session of its own, which a transaction pooler does not give.
     wait: (id, options) =>
@@ -180,7 +221,7 @@ export class ApprovalService extends Context.Tag("countersign/ApprovalService")<
 export const approvalsLayer: Layer.Layer<
   ApprovalService | Authorizer,
   never,
-  Database | Journal | Callers | Deployments | Payloads
+  Database | Journal | Callers | Access | Deployments | Payloads
 > = Layer.effect(ApprovalService, make).pipe(
   Layer.provideMerge(Authorizer.Default),
   Layer.provide(ApprovalStore.Default)

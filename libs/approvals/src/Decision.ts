@@ -2,7 +2,6 @@ import {
   AuthorizationDenied,
   type Caller,
   isPerson,
-  type Principal,
   principalOf,
   samePrincipal,
   type SelectedAction,
@@ -34,16 +33,14 @@ const denial = (reason: AuthorizationDenied["reason"], message: string): Authori
 const refuse = (reason: AuthorizationDenied["reason"], message: string): Decision =>
   Either.left(denial(reason, message))
 
-const requesterOf = (approval: Approval): Principal => ({
-  type: approval.requestedByPrincipalType,
-  id: approval.requestedByPrincipalId
-})
+export const requestedBy = (approval: Approval, { actor }: Caller): boolean =>
+  samePrincipal(principalOf(actor), { type: approval.requestedByPrincipalType, id: approval.requestedByPrincipalId })
 
 /** Why this caller may not decide the request, whatever its status. */
 export const ineligibility = (approval: Approval, caller: Caller): AuthorizationDenied | undefined => {
   const decider = principalOf(caller.actor)
   const { approvers, approverScope, independent } = approval.policy
-  if (samePrincipal(decider, requesterOf(approval))) {
+  if (requestedBy(approval, caller)) {
     return denial("OwnRequest", "No one may decide their own request. Another person has to.")
   }
   if (!isPerson(caller)) return denial("NotAUser", "Only a person may decide, and not under a delegation.")
@@ -108,8 +105,7 @@ export const decide = (recorded: Approval, command: Command, now: Timestamp): De
     case "Expire":
       return Either.right(approval.status === recorded.status ? [] : [{ _tag: "Expired" }])
     case "Cancel": {
-      const canceller = principalOf(command.by.actor)
-      if (!isPerson(command.by) && !samePrincipal(canceller, requesterOf(approval))) {
+      if (!isPerson(command.by) && !requestedBy(approval, command.by)) {
         return refuse("NotRequester", "Only the requester or a person may cancel a request.")
       }
       if (approval.status === "cancelled") return Either.right([])

@@ -1,6 +1,7 @@
-import { Callers, type InOrganization, type Journal, LedgerStore } from "@countersign/ledger"
+import { Access, lacks } from "@countersign/access"
+import { type InOrganization, type Journal, LedgerStore } from "@countersign/ledger"
 import {
-  AuthorizationDenied,
+  type AuthorizationDenied,
   decoder,
   Identifier,
   maybe,
@@ -41,27 +42,28 @@ export class ReversalService extends Context.Tag("countersign/ReversalService")<
 
 const decodeInput = decoder(ReversalInput, "reversal")
 
-export const reversalsLayer: Layer.Layer<ReversalService | ReversalStore, never, Journal | Callers | LedgerStore> =
+export const reversalsLayer: Layer.Layer<ReversalService | ReversalStore, never, Journal | Access | LedgerStore> =
   Layer.effect(
     ReversalService,
-    Effect.map(Effect.all([ReversalStore, Callers, LedgerStore]), ([store, callers, ledger]): ReversalServiceShape => ({
+    Effect.map(Effect.all([ReversalStore, Access, LedgerStore]), ([store, access, ledger]): ReversalServiceShape => ({
       record: (context, input) =>
-        Effect.gen(function* () {
-          const caller = yield* callers.admit(context)
-          const { entryId, outcome, comment } = yield* decodeInput(input)
-          const original = yield* ledger.get(entryId, { organizationId: caller.actor.organizationId })
-          const anyOf = scopesToRecord(caller, original)
-          if (anyOf.length > 0 && !anyOf.some((scope) => caller.scopes.includes(scope))) {
-            const message = `Recording a reversal of entry ${original.id} needs the scope ${anyOf.join(" or ")}.`
-            return yield* new AuthorizationDenied({ reason: "MissingScope", message })
-          }
-          return yield* store.record(entryId, caller, {
-            outcome,
-            comment: comment || null,
-            attestedBy: null,
-            attemptActionId: null
-          })
-        }).pipe(traced("ReversalService.record")),
+        access
+          .perform("reversals.record", context, input, (caller) =>
+            Effect.gen(function* () {
+              const { entryId, outcome, comment } = yield* decodeInput(input)
+              const original = yield* ledger.get(entryId, { organizationId: caller.actor.organizationId })
+              const anyOf = scopesToRecord(caller, original)
+              const refusal = anyOf.length > 0 && lacks(caller, { anyOf, evenIfTrusted: "scope" })
+              if (refusal) return yield* refusal
+              return yield* store.record(entryId, caller, {
+                outcome,
+                comment: comment || null,
+                attestedBy: null,
+                attemptActionId: null
+              })
+            })
+          )
+          .pipe(traced("ReversalService.record")),
       get: (entryId, options) => Effect.map(store.load(entryId, options), ({ stream }) => stream.state ?? null)
     }))
   ).pipe(Layer.provideMerge(ReversalStore.Default))

@@ -1,10 +1,10 @@
-import { Callers, Journal } from "@countersign/ledger"
+import { Access } from "@countersign/access"
+import { Journal } from "@countersign/ledger"
 import {
-  AuthorizationDenied,
+  type AuthorizationDenied,
   authorOf,
   type Caller,
   decoder,
-  defaultOrganization,
   draft,
   EntryId,
   Identifier,
@@ -63,15 +63,6 @@ export interface ExporterServiceShape {
   ) => Effect.Effect<ExporterStatus & { readonly skipped: Skipped }, Refused>
 }
 
-/** Exporters span organizations, so they are the default organization's to see and to operate. */
-const inDefaultOrganization = (organizationId: string): Effect.Effect<void, AuthorizationDenied> =>
-  organizationId === defaultOrganization
-    ? Effect.void
-    : new AuthorizationDenied({
-        reason: "OutsideScope",
-        message: `Exporters span organizations, and are operated from the organization ${defaultOrganization}.`
-      })
-
 const decodeInput = decoder(ExporterInput, "input")
 const decodeReset = decoder(ExporterReset, "input")
 
@@ -90,7 +81,7 @@ const describeSkipped = ({ count, firstId, lastId }: Skipped): string =>
 const make = Effect.gen(function* () {
   const database = yield* Database
   const journal = yield* Journal
-  const callers = yield* Callers
+  const access = yield* Access
 
   const statusOf = ({ entryId, filter, ...row }: Row): Effect.Effect<ExporterStatus, Unavailable> =>
     lagOf({ ...row, entryId, filter }).pipe(
@@ -98,9 +89,6 @@ const make = Effect.gen(function* () {
       Effect.provideService(Database, database)
     )
   const read = (name: string): Effect.Effect<Row, Unavailable> => database.one(`${selectRows} where name = $1`, [name])
-
-  const admit = (context: RequestContext): Effect.Effect<Caller, Refused> =>
-    Effect.tap(callers.admit(context), ({ actor }) => inDefaultOrganization(actor.organizationId))
 
   /** A worker locks the same row to move the checkpoint, so what is read after the lock stays true. */
   const lock = (name: string): Effect.Effect<Row, NotFound | Unavailable> =>
@@ -134,46 +122,50 @@ const make = Effect.gen(function* () {
   const setPaused =
     (paused: boolean): ExporterServiceShape["pause"] =>
     (context, given) =>
-      Effect.gen(function* () {
-        const [caller, input] = [yield* admit(context), yield* decodeInput(given)]
-        const { state } = yield* lock(input.name)
-        if (paused ? state !== "paused" : state === "paused" || state === "failing") {
-          const changes = paused ? "paused = true" : `paused = false, ${noSetback}`
-          yield* database.query(`update countersign.exporters set ${changes} where name = $1`, [input.name])
-          yield* paused
-            ? record(caller, input, "pause", "Paused.", { _tag: "ExporterPaused" })
-            : record(caller, input, "resume", "Resumed.", { _tag: "ExporterResumed" })
-        }
-        return yield* read(input.name)
-      }).pipe(database.transaction, Effect.flatMap(statusOf))
+      access.perform(paused ? "exporters.pause" : "exporters.resume", context, given, (caller) =>
+        Effect.gen(function* () {
+          const input = yield* decodeInput(given)
+          const { state } = yield* lock(input.name)
+          if (paused ? state !== "paused" : state === "paused" || state === "failing") {
+            const changes = paused ? "paused = true" : `paused = false, ${noSetback}`
+            yield* database.query(`update countersign.exporters set ${changes} where name = $1`, [input.name])
+            yield* paused
+              ? record(caller, input, "pause", "Paused.", { _tag: "ExporterPaused" })
+              : record(caller, input, "resume", "Resumed.", { _tag: "ExporterResumed" })
+          }
+          return yield* read(input.name)
+        }).pipe(database.transaction, Effect.flatMap(statusOf))
+      )
 
   const reset: ExporterServiceShape["reset"] = (context, given) =>
-    Effect.gen(function* () {
-      const [caller, { to = null, past = null, ...input }] = [yield* admit(context), yield* decodeReset(given)]
-      if ((to === null) === (past === null)) {
-        return yield* new InvalidInput({ field: "to", message: "Give one of to and past." })
-      }
-      // Outside, since every tail waits for the transaction that computed a horizon.
-      const { horizon } = yield* database.outside(
-        database.one<{ horizon: Timestamp }>(
-          "select countersign.rfc3339(horizon) as horizon from countersign.horizon()"
+    access.perform("exporters.reset", context, given, (caller) =>
+      Effect.gen(function* () {
+        const { to = null, past = null, ...input } = yield* decodeReset(given)
+        if ((to === null) === (past === null)) {
+          return yield* new InvalidInput({ field: "to", message: "Give one of to and past." })
+        }
+        // Outside, since every tail waits for the transaction that computed a horizon.
+        const { horizon } = yield* database.outside(
+          database.one<{ horizon: Timestamp }>(
+            "select countersign.rfc3339(horizon) as horizon from countersign.horizon()"
+          )
         )
-      )
-      const skipped = yield* Effect.gen(function* () {
-        const standing = yield* lock(input.name)
-        const skipped = yield* past !== null
-          ? resetPast(database, standing, past)
-          : to === null || to === "start"
-            ? resetToStart(database, standing)
-            : resetToTime(database, standing, to, horizon)
-        const where = past !== null ? "past one entry" : `to ${to === "start" ? "the start" : to}`
-        const summary = `Reset ${where}. It skips ${describeSkipped(skipped)}.`
-        const from = standing.occurredAt
-        yield* record(caller, input, "reset", summary, { _tag: "ExporterReset", from, to, past, skipped })
-        return skipped
-      }).pipe(database.transaction)
-      return { ...(yield* Effect.flatMap(read(input.name), statusOf)), skipped }
-    })
+        const skipped = yield* Effect.gen(function* () {
+          const standing = yield* lock(input.name)
+          const skipped = yield* past !== null
+            ? resetPast(database, standing, past)
+            : to === null || to === "start"
+              ? resetToStart(database, standing)
+              : resetToTime(database, standing, to, horizon)
+          const where = past !== null ? "past one entry" : `to ${to === "start" ? "the start" : to}`
+          const summary = `Reset ${where}. It skips ${describeSkipped(skipped)}.`
+          const from = standing.occurredAt
+          yield* record(caller, input, "reset", summary, { _tag: "ExporterReset", from, to, past, skipped })
+          return skipped
+        }).pipe(database.transaction)
+        return { ...(yield* Effect.flatMap(read(input.name), statusOf)), skipped }
+      })
+    )
 
   return ExporterService.of({
     list: () => Effect.flatMap(database.query<Row>(`${selectRows} order by name`), Effect.forEach(statusOf)),
@@ -189,7 +181,7 @@ export class ExporterService extends Context.Tag("countersign/ExporterService")<
   ExporterServiceShape
 >() {}
 
-export const exporterServiceLayer: Layer.Layer<ExporterService, never, Database | Journal | Callers> = Layer.effect(
+export const exporterServiceLayer: Layer.Layer<ExporterService, never, Database | Journal | Access> = Layer.effect(
   ExporterService,
   make
 )

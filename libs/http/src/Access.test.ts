@@ -3,7 +3,7 @@ import * as HttpApi from "@effect/platform/HttpApi"
 import * as HttpApiEndpoint from "@effect/platform/HttpApiEndpoint"
 import * as HttpApiGroup from "@effect/platform/HttpApiGroup"
 import { afterEach, expect, it, vi } from "vitest"
-import { needs, route } from "./api/Route.js"
+import { route } from "./api/Route.js"
 import { routes, routesOf } from "./Routes.js"
 import { entry, everyScope, serve } from "./server.fixture.js"
 
@@ -31,7 +31,11 @@ const furnish = async () => {
   }
   expect(Object.values(ids)).toEqual(Object.keys(ids).map(() => expect.any(String)))
   expect((await owner("PUT /v1/checkpoints/c", { from: null, to: ids.cursor })).status).toBe(200)
-  const everything = () => made("GET /v1/entries?limit=200")
+  const everything = async () => {
+    const { data, nextCursor } = await made("GET /v1/entries?limit=200")
+    expect(nextCursor).toBeNull()
+    return data.filter(({ event }) => event?._tag !== "Refused")
+  }
   return { ...server, owner, ids, everything }
 }
 
@@ -150,14 +154,16 @@ it("holds every route to its token, scope, actor type and organization", async (
     }
     if ([read, approve, operate, control, payloads].some((scope) => needed.includes(scope))) {
       expect(await customer(line, body), name).toMatchObject(denied(403, "ActorTypeNotAllowed"))
-      if (!needed.includes(read)) expect(await bound(line, body), name).toMatchObject(denied(403, "BoundToSession"))
+      if (!needed.includes(read) && name !== "approvals.request")
+        expect(await bound(line, body), name).toMatchObject(denied(403, "BoundToSession"))
     }
     const answer = await (needed === "session" ? foreignWorker : foreigner)(line, body)
     expect(answer.status, name).toBe(elsewhere)
     // A refusal may repeat the id that it was sent, and the ledger's record of that refusal too.
-    if (answer.status < 400) expectNothingOf({ ...ids, approval: '"id":"' + ids.approval }, answer.body, name)
+    const told = answer.body.data?.filter(({ event }) => event?._tag !== "Refused") ?? answer.body
+    if (answer.status < 400) expectNothingOf({ ...ids, approval: '"id":"' + ids.approval }, told, name)
   }
-  expect((await everything()).data).toEqual(before.data)
+  expect(await everything()).toEqual(before)
 })
 
 it("holds every served tool to the same, over HTTP and MCP", async () => {
@@ -211,5 +217,5 @@ it("holds every served tool to the same, over HTTP and MCP", async () => {
 it("does not start with a route that states no terms, or that nothing holds to them", () => {
   const withRoute = (endpoint) => () => routesOf(HttpApi.make("api").add(HttpApiGroup.make("group").add(endpoint)))
   expect(withRoute(HttpApiEndpoint.get("bare", "/bare"))).toThrow("group.bare does not say who may use it")
-  expect(withRoute(route("loose", "GET", "/loose", { access: needs(read), summary: "" }))).toThrow("Nothing checks")
+  expect(withRoute(route("loose", "GET", "/loose", { access: "entries.list", summary: "" }))).toThrow("Nothing checks")
 })

@@ -22,13 +22,19 @@ import { entry, serve } from "./server.fixture.js"
 it("imports nothing that a browser lacks", () => {
   const folder = new URL("api/", import.meta.url)
   const shapes = ["Shapes", "EntryShape", "ApprovalShape"].map((name) => `../../../model/src/${name}.ts`)
-  const sources = [...readdirSync(folder), ...shapes].map((name) => readFileSync(new URL(name, folder), "utf8"))
+  const rules = ["Operations", "Scopes"].map((name) => `../../../access/src/${name}.ts`)
+  const sources = [...readdirSync(folder), ...shapes, ...rules].map((name) =>
+    readFileSync(new URL(name, folder), "utf8")
+  )
   const imported = sources.flatMap((source) =>
     Array.from(source.matchAll(/^(?:import|export) (?!type )[^"=]*from "(.+)"/gm), ([, from]) => from!)
   )
   expect(imported).toContain("effect")
   expect(
-    imported.filter((from) => !/^(effect|@countersign\/model\/shapes|@effect\/platform\/\w+|\.\/\w+\.js)$/.test(from))
+    imported.filter(
+      (from) =>
+        !/^(effect|@countersign\/(model\/shapes|access\/operations)|@effect\/platform\/\w+|\.\/\w+\.js)$/.test(from)
+    )
   ).toEqual([])
 })
 

@@ -1,4 +1,4 @@
-import { scopes } from "@countersign/access"
+import { lacks, scopes } from "@countersign/access"
 import {
   admitEntry,
   type AuthorizationDenied,
@@ -12,7 +12,6 @@ import {
 } from "@countersign/model"
 import { Either } from "effect"
 import type { NewEntry } from "./api/Entries.js"
-import { lacks } from "./Authorization.js"
 
 /** The entry that a caller's request stands for. */
 export const entryFor = (
@@ -20,7 +19,7 @@ export const entryFor = (
   { onBehalfOf, ...said }: Omit<NewEntry, "attachments">,
   idempotencyKey: string | undefined
 ): Either.Either<Draft, AuthorizationDenied | InvalidInput> => {
-  const refusal = onBehalfOf && lacks(caller, [scopes.recordOnBehalf])
+  const refusal = onBehalfOf && lacks(caller, { anyOf: [scopes.recordOnBehalf] })
   if (refusal) return Either.left(refusal)
   const { actor } = caller
   const { type, id, subtype, actorType } = onBehalfOf ?? { ...principalOf(actor), subtype: null, actorType: null }

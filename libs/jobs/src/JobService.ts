@@ -1,4 +1,5 @@
-import { Callers, Journal } from "@countersign/ledger"
+import { Access } from "@countersign/access"
+import { Journal } from "@countersign/ledger"
 import {
   type AuthorizationDenied,
   authorOf,
@@ -73,7 +74,7 @@ const decodeQuery = decoder(JobQuery, "query")
 const decodeRetry = decoder(RetryInput, "input")
 
 const make = Effect.gen(function* () {
-  const [database, journal, callers] = yield* Effect.all([Database, Journal, Callers])
+  const [database, journal, access] = yield* Effect.all([Database, Journal, Access])
 
   const list: JobServiceShape["list"] = (input = {}) =>
     Effect.gen(function* () {
@@ -88,30 +89,33 @@ const make = Effect.gen(function* () {
     }).pipe(traced("JobService.list"))
 
   const retry: JobServiceShape["retry"] = (context, input) =>
-    Effect.gen(function* () {
-      const caller = yield* callers.admit(context)
-      const { jobId: id, comment } = yield* decodeRetry(input)
-      const [job] = isJobId(id)
-        ? yield* database.query<Job>(
-            `update ${jobs} set attempts = 0, run_at = now(), updated_at = now() from ${tasks}
+    access
+      .perform("jobs.retry", context, input, (caller) =>
+        Effect.gen(function* () {
+          const { jobId: id, comment } = yield* decodeRetry(input)
+          const [job] = isJobId(id)
+            ? yield* database.query<Job>(
+                `update ${jobs} set attempts = 0, run_at = now(), updated_at = now() from ${tasks}
              where t.id = j.task_id and j.id = $1 and ${statusOf} in ('failed', 'retrying') returning ${columns}`,
-            [id]
-          )
-        : []
-      if (job === undefined)
-        return yield* new NotFound({ message: `There is no job ${id} that is failed or retrying.` })
-      const entry = draft({
-        ...authorOf(caller),
-        actionName: "countersign.job.retried",
-        actionKind: "update",
-        targetType: "job",
-        targetId: job.id,
-        summary: comment ?? null,
-        event: { _tag: "Retried", task: job.task }
-      })
-      yield* Effect.catchTag(journal.commit({ entries: [entry], writes: [] }), "VersionConflict", Effect.die)
-      return job
-    }).pipe(database.transaction, traced("JobService.retry"))
+                [id]
+              )
+            : []
+          if (job === undefined)
+            return yield* new NotFound({ message: `There is no job ${id} that is failed or retrying.` })
+          const entry = draft({
+            ...authorOf(caller),
+            actionName: "countersign.job.retried",
+            actionKind: "update",
+            targetType: "job",
+            targetId: job.id,
+            summary: comment ?? null,
+            event: { _tag: "Retried", task: job.task }
+          })
+          yield* Effect.catchTag(journal.commit({ entries: [entry], writes: [] }), "VersionConflict", Effect.die)
+          return job
+        }).pipe(database.transaction)
+      )
+      .pipe(traced("JobService.retry"))
 
   return { list, retry }
 })
@@ -119,4 +123,4 @@ const make = Effect.gen(function* () {
 /** The outbox, for operators. */
 export class JobService extends Context.Tag("countersign/JobService")<JobService, JobServiceShape>() {}
 
-export const jobsLayer: Layer.Layer<JobService, never, Database | Journal | Callers> = Layer.effect(JobService, make)
+export const jobsLayer: Layer.Layer<JobService, never, Database | Journal | Access> = Layer.effect(JobService, make)

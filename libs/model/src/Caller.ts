@@ -23,6 +23,8 @@ const RequestContext = Schema.Struct({
   organizationId: maybe(Identifier),
   /** Under a delegation these narrow its scopes, and leaving them out means all of its scopes. */
   scopes: maybe(Schema.Array(Identifier)),
+  /** Holds the caller to the scopes and the actor type of each staff operation. Without it, the host vouches for it. */
+  enforceScopes: maybe(Schema.Boolean),
   /** The delegation that the principal acts under. Its whole chain is checked on every call. */
   delegationId: maybe(Identifier),
   /** The control session that the server has bound this caller to. Its block and its scope restrain every call. */
@@ -42,6 +44,7 @@ export type Principal = typeof Principal.Type
 export interface Caller {
   readonly actor: Actor
   readonly scopes: ReadonlyArray<string>
+  readonly enforceScopes?: true
   /** Set once the chain has been checked. */
   readonly delegation: { readonly id: string; readonly delegators: ReadonlyArray<Principal> } | null
   readonly session: { readonly workerSession: string; readonly task: string } | null
@@ -100,6 +103,7 @@ export const admitCaller = (input: RequestContext): Either.Either<Caller, Author
     return Either.right({
       actor,
       scopes: context.scopes ?? [],
+      ...(context.enforceScopes && { enforceScopes: true }),
       delegation: null,
       session: context.envelopeSession ?? null
     })

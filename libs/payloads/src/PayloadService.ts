@@ -1,7 +1,7 @@
-import { scopes } from "@countersign/access"
-import { advance, Callers, Journal, LedgerStore, type Loaded, retryOnConflict } from "@countersign/ledger"
+import { Access, scopes } from "@countersign/access"
+import { advance, Journal, LedgerStore, type Loaded, retryOnConflict } from "@countersign/ledger"
 import {
-  AuthorizationDenied,
+  type AuthorizationDenied,
   authorOf,
   type Caller,
   Cursor,
@@ -72,7 +72,7 @@ type Method<Input, A, E = never> = (context: RequestContext, input: Input) => Ef
 export interface PayloadServiceShape {
   /** Needs the scope `action-ledger:payloads`, and is recorded as a sensitive read before it returns. */
   readonly read: Method<ReadPayloadsInput, ReadonlyArray<PayloadContents>, NotFound>
-  /** Returns how many of the entry's payloads it changed. This and the rest are for operators, and check no scope. */
+  /** Returns how many of the entry's payloads it changed. */
   readonly redact: Method<RedactInput, number, NotFound>
   readonly erase: Method<EraseInput, Erasure>
   /** Stops erasure, redaction and retention for every payload of a subject, those still to come too. */
@@ -91,21 +91,22 @@ const decodeHolds = decoder(HoldQuery, "query")
 const make = Effect.gen(function* () {
   const database = yield* Database
   const journal = yield* Journal
-  const callers = yield* Callers
+  const access = yield* Access
   const ledger = yield* LedgerStore
   const services = Context.pick(Database, Journal, Payloads)(yield* Effect.context<Needs>())
 
-  const method = <A, I, B, E>(
-    name: string,
+  const method = <A, I, B, E extends Refused | NotFound>(
+    name: Exclude<keyof PayloadServiceShape, "holds">,
     schema: Schema.Schema<A, I>,
     run: (caller: Caller, input: A) => Effect.Effect<B, E, Needs>
   ): ((context: RequestContext, input: I) => Effect.Effect<B, E | Refused>) => {
     const decode = decoder(schema, "request")
     return (context, input) =>
-      Effect.flatMap(Effect.all([callers.admit(context), decode(input)]), (given) => run(...given)).pipe(
-        Effect.provide(services),
-        traced(`PayloadService.${name}`)
-      )
+      access
+        .perform(`payloads.${name}`, context, input, (caller) =>
+          Effect.flatMap(decode(input), (given) => run(caller, given))
+        )
+        .pipe(Effect.provide(services), traced(`PayloadService.${name}`))
   }
 
   const select = Effect.fnUntraced(function* ({ actor }: Caller, entryId: string, kind: string | null | undefined) {
@@ -141,10 +142,6 @@ const make = Effect.gen(function* () {
   return PayloadService.of({
     read: method("read", ReadPayloadsInput, (caller, { entryId, payloadKind, reasonCode }) =>
       Effect.gen(function* () {
-        if (!caller.scopes.includes(scopes.payloads)) {
-          const message = `Reading payloads needs the scope ${scopes.payloads}.`
-          return yield* new AuthorizationDenied({ reason: "MissingScope", message })
-        }
         const { entry, references } = yield* select(caller, entryId, payloadKind)
         const about = { ...Struct.pick(entry, "targetType", "targetId"), causationActionId: entry.id }
         const found = yield* disclose(caller, { ...about, references, reasonCode, decisionPolicy: scopes.payloads })
@@ -188,7 +185,7 @@ const make = Effect.gen(function* () {
   })
 })
 
-export const payloadServiceLayer: Layer.Layer<PayloadService, never, Needs | Callers | LedgerStore> = Layer.effect(
+export const payloadServiceLayer: Layer.Layer<PayloadService, never, Needs | Access | LedgerStore> = Layer.effect(
   PayloadService,
   make
 )

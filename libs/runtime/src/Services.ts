@@ -1,4 +1,6 @@
 import {
+  type Access,
+  AccessService,
   delegations,
   DelegationService,
   delegationsLayer,
@@ -75,6 +77,7 @@ export const toolServices = [
   SqlClient,
   PgClient,
   LedgerStore,
+  AccessService,
   ApprovalService,
   DelegationService,
   TokenService,
@@ -101,6 +104,7 @@ export type CoreServices =
   | Database
   | Journal
   | Callers
+  | Access
   | Attachments
   | Payloads
   | Deployments

@@ -1,4 +1,10 @@
-export { Authentication, DelegationService, type RequestHeaders, TokenService } from "@countersign/access"
+export {
+  AccessService,
+  Authentication,
+  DelegationService,
+  type RequestHeaders,
+  TokenService
+} from "@countersign/access"
 export {
   defineTool,
   OutcomeService,

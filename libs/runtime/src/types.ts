@@ -5,6 +5,7 @@ export type {
   DelegationStatus,
   GrantInput,
   JwtOptions,
+  Operation,
   RevokeInput,
   Token,
   TokenInput,

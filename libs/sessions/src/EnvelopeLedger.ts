@@ -1,7 +1,23 @@
-import { IssuerStore, SessionStore } from "@countersign/envelope"
+import { Access, type Operation } from "@countersign/access"
+import {
+  clearSessionBlock,
+  EnvelopeIssuer,
+  type EnvelopeIssuerService,
+  EnvelopeSession,
+  type EnvelopeSessionService,
+  type IssuerConfig,
+  IssuerStore,
+  rebindSession,
+  type SessionConfig,
+  type SessionKey,
+  SessionStore,
+  type SessionView,
+  type StoreError
+} from "@countersign/envelope"
 import { Callers, type Journal } from "@countersign/ledger"
 import {
   type AuthorizationDenied,
+  type Caller,
   decoder,
   defaultOrganization,
   Identifier,
@@ -36,7 +52,23 @@ export interface IssuedEnvelope {
   readonly wire: string
 }
 
+type Refused = AuthorizationDenied | InvalidInput | StoreError
+type Stores = SessionStore | IssuerStore
+
+/** Each change is recorded in the name of `context`. */
 export interface EnvelopeLedgerService {
+  readonly openSession: (
+    context: RequestContext,
+    config: SessionConfig
+  ) => Effect.Effect<EnvelopeSessionService, Refused>
+  readonly issuer: (context: RequestContext, config: IssuerConfig) => Effect.Effect<EnvelopeIssuerService, Refused>
+  /** For operators, as is `clearBlock`: neither needs a secret. */
+  readonly rebind: (
+    context: RequestContext,
+    key: SessionKey,
+    generation: bigint | number
+  ) => Effect.Effect<SessionView, Refused>
+  readonly clearBlock: (context: RequestContext, key: SessionKey) => Effect.Effect<SessionView, Refused>
   /** The stores for `EnvelopeSession` and `EnvelopeIssuer`, which record each change in this caller's name. */
   readonly stores: (
     context: RequestContext
@@ -61,6 +93,7 @@ const fetchRows = 16
 const make = Effect.gen(function* () {
   const database = yield* Database
   const callers = yield* Callers
+  const access = yield* Access
   const reader = yield* SessionReader
   const services = yield* Effect.context<Database | Journal | Payloads | SessionReader>()
 
@@ -87,16 +120,28 @@ const make = Effect.gen(function* () {
       }
     }).pipe(traced("EnvelopeLedger.fetch"))
 
+  const storesFor = (caller: Caller): Effect.Effect<Context.Context<Stores>> =>
+    ledgerStores(caller).pipe(
+      Effect.map(([sessions, issuers]) => Context.make(SessionStore, sessions).pipe(Context.add(IssuerStore, issuers))),
+      Effect.mapInputContext((own: Context.Context<never>) => Context.merge(services, own))
+    )
+
+  const perform = <A>(
+    operation: Operation,
+    context: RequestContext,
+    input: unknown,
+    act: Effect.Effect<A, StoreError, Stores>
+  ): Effect.Effect<A, Refused> =>
+    access.perform(operation, context, input, (caller) =>
+      Effect.flatMap(storesFor(caller), (stores) => Effect.provide(act, stores))
+    )
+
   return EnvelopeLedger.of({
-    stores: (context) =>
-      callers.admit(context).pipe(
-        Effect.flatMap(ledgerStores),
-        Effect.map(([sessions, issuers]) =>
-          Context.make(SessionStore, sessions).pipe(Context.add(IssuerStore, issuers))
-        ),
-        Effect.mapInputContext((own: Context.Context<never>) => Context.merge(services, own)),
-        Layer.effectContext
-      ),
+    openSession: (context, config) => perform("sessions.open", context, config, EnvelopeSession.make(config)),
+    issuer: (context, config) => perform("sessions.issue", context, config, EnvelopeIssuer.make(config)),
+    rebind: (context, key, generation) => perform("sessions.rebind", context, key, rebindSession(key, generation)),
+    clearBlock: (context, key) => perform("sessions.clearBlock", context, key, clearSessionBlock(key)),
+    stores: (context) => Layer.effectContext(Effect.flatMap(callers.admit(context), storesFor)),
     fetch,
     sessions: (query = {}) => Effect.flatMap(decodeQuery(query), reader.list).pipe(traced("EnvelopeLedger.sessions"))
   })
@@ -105,5 +150,5 @@ const make = Effect.gen(function* () {
 export const envelopeLedgerLayer: Layer.Layer<
   EnvelopeLedger | SessionReader,
   never,
-  Database | Journal | Callers | Payloads
+  Database | Journal | Callers | Access | Payloads
 > = Layer.provideMerge(Layer.effect(EnvelopeLedger, make), SessionReader.Default)

@@ -1,3 +1,4 @@
+import { lacks, type Operation, operations } from "@countersign/access"
 import {
   EnvelopeError,
   type IssuerStoreService,
@@ -17,8 +18,20 @@ const rejectionsAnHour = 20
 export const issuerStream = (organizationId: string, key: SessionKey): string =>
   `issuer/${sessionId(organizationId, key)}`
 
-const notForBound = (what: string): EnvelopeError =>
-  new EnvelopeError({ reason: "UnauthorizedIssuer", message: `A caller who is bound to a session may not ${what}.` })
+const operationOf = {
+  Opened: "sessions.open",
+  Pinned: "sessions.open",
+  Rebound: "sessions.rebind",
+  Cleared: "sessions.clearBlock"
+} as const
+
+/** Stores can be had without naming an operation, and a session that was opened can be rebound, so they check too. */
+const permit = (caller: Caller, operation: Operation): Effect.Effect<void, EnvelopeError> => {
+  const message = caller.session
+    ? "A caller who is bound to a session may not issue envelopes, or open, rebind or clear a session."
+    : lacks(caller, operations[operation])?.message
+  return message === undefined ? Effect.void : new EnvelopeError({ reason: "UnauthorizedIssuer", message })
+}
 
 /**
  * The two stores, writing in one caller's name. A stream's version is their lock. They work outside the caller's
@@ -42,9 +55,7 @@ export const ledgerStores = (
         const loaded = yield* reader.load(organizationId, key)
         const { result, event } = yield* decide(yield* reader.stateOf(loaded))
         if (event === undefined) return result
-        if (caller.session && event._tag !== "Applied" && event._tag !== "Blocked") {
-          return yield* notForBound("open, rebind or clear one")
-        }
+        if (event._tag !== "Applied" && event._tag !== "Blocked") yield* permit(caller, operationOf[event._tag])
         yield* journal.commit(record(payloads, loaded, caller, key, event))
         return result
       }).pipe(retryOnConflict, database.outside)
@@ -73,7 +84,7 @@ export const ledgerStores = (
 
     const issue: IssuerStoreService["issue"] = (key, mint) =>
       Effect.gen(function* () {
-        if (caller.session) return yield* notForBound("issue envelopes")
+        yield* permit(caller, "sessions.issue")
         const stream = issuerStream(organizationId, key)
         const previous = yield* lastOf(stream)
         const before = previous ? BigInt(String(previous.event?.lastSequence)) : 0n

@@ -71,8 +71,7 @@ const decision = (name: DecisionName): Leaf =>
     run: ({ approvalId, comment, scopes, yes }, common) =>
       Effect.gen(function* () {
         const context = { ...(yield* operatorContext(common)), scopes }
-        const request = yield* load(approvalId, context)
-        if (!yes) yield* confirm(display(request), `Do you ${name} this request?`)
+        if (!yes) yield* confirm(display(yield* load(approvalId, context)), `Do you ${name} this request?`)
         const approval = yield* (yield* ApprovalService)[name](context, { approvalId, comment, confirmed: true })
         const text =
           approval.status === "pending"

@@ -78,14 +78,23 @@ const rebind = command({
   summary: "Move a session to a greater lease generation, and unblock it.",
   parameters: { ...placeFlags, generation: required(wholeFlag("generation", "The new generation. Required.")) },
   run: ({ root, generation, ...key }, common) =>
-    Effect.map(inPlace(root, common, rebindSession(key, generation)), shown)
+    Effect.map(
+      inPlace(root, common, rebindSession(key, generation), (ledger, context) =>
+        ledger.rebind(context, key, generation)
+      ),
+      shown
+    )
 })
 
 const clearBlock = command({
   name: "clear-block",
   summary: "Unblock a session at its present generation.",
   parameters: placeFlags,
-  run: ({ root, ...key }, common) => Effect.map(inPlace(root, common, clearSessionBlock(key)), shown)
+  run: ({ root, ...key }, common) =>
+    Effect.map(
+      inPlace(root, common, clearSessionBlock(key), (ledger, context) => ledger.clearBlock(context, key)),
+      shown
+    )
 })
 
 const sessionTable: Table<SessionRecord> = {

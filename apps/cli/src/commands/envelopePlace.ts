@@ -1,6 +1,6 @@
 // Where the envelope commands work: in files, or in the database.
 import { fileStores, type IssuerStore, type SessionStore } from "@countersign/envelope"
-import { Identifier, ownWords } from "@countersign/model"
+import { Identifier, ownWords, type RequestContext } from "@countersign/model"
 import { coreLayer } from "@countersign/runtime"
 import { EnvelopeLedger } from "@countersign/sessions"
 import { Effect, Either, Schema } from "effect"
@@ -49,12 +49,18 @@ export const inDatabase = <A>(
     )
   )
 
+/** `operation` is the ledger's own form of `work`, where it has one. */
 export const inPlace = <A>(
   root: string | undefined,
   common: Common,
-  work: Effect.Effect<A, Failure, Stores>
+  work: Effect.Effect<A, Failure, Stores>,
+  operation?: (ledger: EnvelopeLedger["Type"], context: RequestContext) => Effect.Effect<A, Failure>
 ): Effect.Effect<A, Failure> => {
-  if (root === undefined) return inDatabase(common, work)
+  if (root === undefined) {
+    const own =
+      operation && Effect.flatMap(Effect.all([EnvelopeLedger, operatorContext(common)]), (given) => operation(...given))
+    return inDatabase(common, own ?? work)
+  }
   if (common.organizationId !== undefined)
     return new WrongUsage({ message: "Files have no --org. Use another --root." })
   return Effect.provide(work, fileStores(root))

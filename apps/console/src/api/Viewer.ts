@@ -9,10 +9,10 @@ export const useViewer = (): Me => useContext(Viewer)
 
 /** Whether to offer what a route does. The server checks for itself. */
 export const may = ({ actorType, organizationId, scopes }: Me, name: RouteName): boolean => {
-  const { access } = routeOf(name)
-  if (typeof access === "string") return true
-  if (access.everyOrganization && organizationId !== "default") return false
-  return actorType === "staff" && access.anyOf.some((scope) => scopes.includes(scope))
+  const { needs } = routeOf(name)
+  if (needs === null) return true
+  if (needs.everyOrganization && organizationId !== "default") return false
+  return actorType === "staff" && needs.anyOf.some((scope) => scopes.includes(scope))
 }
 
 export const useMay = (name: RouteName): boolean => may(useViewer(), name)

@@ -1,7 +1,7 @@
 import * as HttpApiGroup from "@effect/platform/HttpApiGroup"
 import { Schema } from "effect"
 import { entryFilters, EntryStatus } from "./Entry.js"
-import { Authorization, input, needs, route } from "./Route.js"
+import { Authorization, input, route } from "./Route.js"
 import { Text, Time, wholeText } from "./Shared.js"
 
 export const Interval = Schema.Struct({
@@ -15,7 +15,7 @@ export type Interval = typeof Interval.Type
 export const activity = HttpApiGroup.make("activity")
   .add(
     route("count", "GET", "/activity", {
-      access: needs("action-ledger:read"),
+      access: "entries.count",
       summary: "Count entries by status, in equal intervals of a period"
     })
       .setUrlParams(input({ ...entryFilters, from: Text, to: Text, intervals: wholeText(1, 100) }))

@@ -1,7 +1,7 @@
 import { ApprovalStatus, type DecisionName, decisionNames, decisions } from "@countersign/model/shapes"
 import * as HttpApiGroup from "@effect/platform/HttpApiGroup"
 import { Schema } from "effect"
-import { Authorization, input, needs, route } from "./Route.js"
+import { Authorization, input, route } from "./Route.js"
 import {
   Approval,
   ById,
@@ -17,11 +17,8 @@ import {
   wholeText
 } from "./Shared.js"
 
-const read = needs("action-ledger:read")
-const approve = needs("action-ledger:approve")
-
 const decision = <const Name extends DecisionName>(name: Name) =>
-  route(name, "POST", `/approvals/:id/${name}`, { access: approve, summary: decisions[name].summary })
+  route(name, "POST", `/approvals/:id/${name}`, { access: `approvals.${name}`, summary: decisions[name].summary })
     .setPath(ById)
     .setPayload(input({ confirmed: maybe(Schema.Boolean), comment: maybeText }))
     .addSuccess(Approval)
@@ -36,12 +33,15 @@ const withDecisions = decisionNames.reduce(
 
 export const approvals = withDecisions
   .add(
-    route("request", "POST", "/approvals", { access: approve, summary: "Open a request, or find the one that is open" })
+    route("request", "POST", "/approvals", {
+      access: "approvals.request",
+      summary: "Open a request, or find the one that is open"
+    })
       .setPayload(input({ tool: Text, input: Schema.Unknown, assignee: maybeText, reasonCode: maybeText }))
       .addSuccess(Approval)
   )
   .add(
-    route("list", "GET", "/approvals", { access: read, summary: "List requests" })
+    route("list", "GET", "/approvals", { access: "approvals.list", summary: "List requests" })
       .setUrlParams(
         input({
           status: Schema.optional(ApprovalStatus),
@@ -57,13 +57,13 @@ export const approvals = withDecisions
       .addSuccess(Page(Approval))
   )
   .add(
-    route("get", "GET", "/approvals/:id", { access: { ...read, orRequester: true }, summary: "Get a request" })
+    route("get", "GET", "/approvals/:id", { access: "approvals.get", summary: "Get a request" })
       .setPath(ById)
       .addSuccess(Approval)
   )
   .add(
     route("wait", "GET", "/approvals/:id/wait", {
-      access: { ...read, orRequester: true },
+      access: "approvals.get",
       summary: "Get a request once it is decided, or as it stands after waitSeconds"
     })
       .setPath(ById)
@@ -72,7 +72,7 @@ export const approvals = withDecisions
   )
   .add(
     route("review", "POST", "/approvals/:id/review", {
-      access: needs("action-ledger:approve", "action-ledger:payloads"),
+      access: "approvals.review",
       summary: "Read the command that a request is for, on the record",
       repeats: true
     })
@@ -84,7 +84,7 @@ export const approvals = withDecisions
   )
   .add(
     route("cancel", "POST", "/approvals/:id/cancel", {
-      access: { ...approve, orRequester: true },
+      access: "approvals.cancel",
       summary: "Withdraw a request"
     })
       .setPath(ById)

@@ -1,6 +1,6 @@
 import * as HttpApiGroup from "@effect/platform/HttpApiGroup"
 import { Schema } from "effect"
-import { Authorization, input, needs, route } from "./Route.js"
+import { Authorization, input, route } from "./Route.js"
 import {
   ById,
   filter,
@@ -39,13 +39,12 @@ export const Delegation = Schema.Struct({
 }).annotations({ identifier: "Delegation" })
 export type Delegation = typeof Delegation.Type
 
-const access = needs("action-ledger:read")
 const type = Schema.optional(PrincipalType)
 
 export const delegations = HttpApiGroup.make("delegations")
   .add(
     route("grant", "POST", "/delegations", {
-      access: needs("action-ledger:delegate"),
+      access: "delegations.grant",
       summary: "Lend some of the caller's authority",
       repeats: true
     })
@@ -61,7 +60,7 @@ export const delegations = HttpApiGroup.make("delegations")
       .addSuccess(Delegation, { status: 201 })
   )
   .add(
-    route("list", "GET", "/delegations", { access, summary: "List delegations" })
+    route("list", "GET", "/delegations", { access: "delegations.list", summary: "List delegations" })
       .setUrlParams(
         input({
           status: Schema.optional(DelegationStatus),
@@ -78,13 +77,13 @@ export const delegations = HttpApiGroup.make("delegations")
       .addSuccess(Page(Delegation))
   )
   .add(
-    route("get", "GET", "/delegations/:id", { access, summary: "Get a delegation" })
+    route("get", "GET", "/delegations/:id", { access: "delegations.get", summary: "Get a delegation" })
       .setPath(ById)
       .addSuccess(Delegation)
   )
   .add(
     route("revoke", "POST", "/delegations/:id/revoke", {
-      access: needs("action-ledger:delegate", "action-ledger:operate"),
+      access: "delegations.revoke",
       summary: "Stop a delegation and its descendants"
     })
       .setPath(ById)

@@ -2,7 +2,7 @@ import * as HttpApiGroup from "@effect/platform/HttpApiGroup"
 import { Schema } from "effect"
 import { Delegation } from "./Delegations.js"
 import { ActionKind, Entry, entryFilters, EntryStatus, MutationDetail, SensitiveReadDetail } from "./Entry.js"
-import { Authorization, input, needs, route } from "./Route.js"
+import { Authorization, input, route } from "./Route.js"
 import {
   Approval,
   ById,
@@ -63,34 +63,39 @@ const Explanation = Schema.Struct({
   causes: Schema.Array(Entry)
 })
 
-const access = needs("action-ledger:read")
-
 export const entries = HttpApiGroup.make("entries")
   .add(
-    route("record", "POST", "/entries", { access: needs("action-ledger:record"), summary: "Append an entry" })
+    route("record", "POST", "/entries", { access: "entries.record", summary: "Append an entry" })
       .setHeaders(KeyHeader)
       .setPayload(NewEntry)
       .addSuccess(Schema.Struct({ entry: Entry, replayed: Schema.Boolean }), { status: 201 })
   )
   .add(
-    route("list", "GET", "/entries", { access, summary: "List entries" })
+    route("list", "GET", "/entries", { access: "entries.list", summary: "List entries" })
       .setUrlParams(input({ ...entryFilters, ...pageParams }))
       .addSuccess(Page(Entry))
   )
   .add(
-    route("search", "GET", "/entries/search", { access, summary: "Find entries by their words" })
+    route("search", "GET", "/entries/search", { access: "entries.search", summary: "Find entries by their words" })
       .setUrlParams(input({ text: Text, ...entryFilters, ...pageParams }))
       .addSuccess(Schema.Struct({ ...Page(Entry).fields, behindSince: Schema.NullOr(Text) }))
   )
-  .add(route("get", "GET", "/entries/:id", { access, summary: "Get an entry" }).setPath(ById).addSuccess(Entry))
   .add(
-    route("explain", "GET", "/entries/:id/explanation", { access, summary: "Get the authority and causes of an entry" })
+    route("get", "GET", "/entries/:id", { access: "entries.get", summary: "Get an entry" })
+      .setPath(ById)
+      .addSuccess(Entry)
+  )
+  .add(
+    route("explain", "GET", "/entries/:id/explanation", {
+      access: "entries.explain",
+      summary: "Get the authority and causes of an entry"
+    })
       .setPath(ById)
       .addSuccess(Explanation)
   )
   .add(
     route("readPayloads", "POST", "/entries/:id/payloads/read", {
-      access: needs("action-ledger:payloads"),
+      access: "payloads.read",
       summary: "Read the contents of an entry's payloads, on the record",
       repeats: true
     })
@@ -100,7 +105,7 @@ export const entries = HttpApiGroup.make("entries")
   )
   .add(
     // The target is in the query, since a path cannot hold an id such as "..".
-    route("timeline", "GET", "/timeline", { access, summary: "List what happened to one target" })
+    route("timeline", "GET", "/timeline", { access: "entries.timeline", summary: "List what happened to one target" })
       .setUrlParams(input({ ...entryFilters, ...pageParams, targetType: Text, targetId: Text }))
       .addSuccess(Page(Entry))
   )

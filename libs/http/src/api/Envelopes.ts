@@ -1,6 +1,6 @@
 import * as HttpApiGroup from "@effect/platform/HttpApiGroup"
 import { Schema } from "effect"
-import { Authorization, input, needs, route } from "./Route.js"
+import { Authorization, input, route } from "./Route.js"
 import { filter, NullOrText, Page, pageParams, PayloadReference, Text, Time, whole, wholeText } from "./Shared.js"
 
 const description = "a whole number as decimal text"
@@ -54,12 +54,10 @@ const Decision = Schema.Struct({
   lastSequence: Counter
 })
 
-const operate = needs("action-ledger:operate")
-
 export const envelopes = HttpApiGroup.make("envelopes")
   .add(
     route("issue", "POST", "/envelopes", {
-      access: needs("action-ledger:control"),
+      access: "sessions.issue",
       summary: "Sign a correction for a worker",
       repeats: true
     })
@@ -75,7 +73,7 @@ export const envelopes = HttpApiGroup.make("envelopes")
       .addSuccess(Schema.Struct({ id: Text, sequence: Counter, expiresAt: Counter, wire: Text }), { status: 201 })
   )
   .add(
-    route("open", "POST", "/sessions", { access: needs("action-ledger:control"), summary: "Open a worker's session" })
+    route("open", "POST", "/sessions", { access: "sessions.open", summary: "Open a worker's session" })
       .setPayload(input({ ...key, leaseGeneration: Counter, expectedIssuerSession: Schema.optional(Text) }))
       .addSuccess(Standing)
   )
@@ -103,20 +101,23 @@ export const envelopes = HttpApiGroup.make("envelopes")
       .addSuccess(Decision)
   )
   .add(
-    route("sessions", "GET", "/sessions", { access: needs("action-ledger:read"), summary: "List control sessions" })
+    route("sessions", "GET", "/sessions", { access: "sessions.list", summary: "List control sessions" })
       .setUrlParams(input({ state: Schema.optional(State), workerSession: filter, task: filter, ...pageParams }))
       .addSuccess(Page(Session))
   )
   .add(
     route("rebind", "POST", "/sessions/rebind", {
-      access: operate,
+      access: "sessions.rebind",
       summary: "Move a session to a greater lease generation, and unblock it"
     })
       .setPayload(input({ ...key, leaseGeneration: Counter }))
       .addSuccess(Standing)
   )
   .add(
-    route("clearBlock", "POST", "/sessions/clear-block", { access: operate, summary: "Unblock a session" })
+    route("clearBlock", "POST", "/sessions/clear-block", {
+      access: "sessions.clearBlock",
+      summary: "Unblock a session"
+    })
       .setPayload(input(key))
       .addSuccess(Standing)
   )

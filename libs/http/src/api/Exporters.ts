@@ -1,6 +1,6 @@
 import * as HttpApiGroup from "@effect/platform/HttpApiGroup"
 import { Schema } from "effect"
-import { Authorization, input, needs, route } from "./Route.js"
+import { Authorization, input, route } from "./Route.js"
 import { maybe, NullOrText, Text, Time } from "./Shared.js"
 
 export const ExporterStatus = Schema.Struct({
@@ -17,23 +17,19 @@ export const ExporterStatus = Schema.Struct({
 }).annotations({ identifier: "ExporterStatus" })
 export type ExporterStatus = typeof ExporterStatus.Type
 
-const access = {
-  ...({ ...needs("action-ledger:operate"), everyOrganization: true } as const),
-  everyOrganization: true
-} as const
 const ByName = Schema.Struct({ name: Text })
 const Comment = input({ comment: maybe(Text) })
 
 export const exporters = HttpApiGroup.make("exporters")
   .add(
     route("list", "GET", "/exporters", {
-      access,
+      access: "exporters.list",
       summary: "List exporters with their lag and last error"
     }).addSuccess(Schema.Struct({ data: Schema.Array(ExporterStatus) }))
   )
   .add(
     route("pause", "POST", "/exporters/:name/pause", {
-      access,
+      access: "exporters.pause",
       summary: "Pause an exporter"
     })
       .setPath(ByName)
@@ -42,7 +38,7 @@ export const exporters = HttpApiGroup.make("exporters")
   )
   .add(
     route("resume", "POST", "/exporters/:name/resume", {
-      access,
+      access: "exporters.resume",
       summary: "Resume an exporter"
     })
       .setPath(ByName)

@@ -1,6 +1,6 @@
 import * as HttpApiGroup from "@effect/platform/HttpApiGroup"
 import { Schema } from "effect"
-import { Authorization, input, needs, route } from "./Route.js"
+import { Authorization, input, route } from "./Route.js"
 import { Approval, ById, Page, pageParams, Text } from "./Shared.js"
 
 export const InboxItem = Schema.Struct({
@@ -11,16 +11,20 @@ export const InboxItem = Schema.Struct({
 }).annotations({ identifier: "InboxItem" })
 export type InboxItem = typeof InboxItem.Type
 
-const access = needs("action-ledger:read")
-
 export const inbox = HttpApiGroup.make("inbox")
   .add(
-    route("list", "GET", "/inbox", { access, summary: "List pending requests, and whether the caller may decide each" })
+    route("list", "GET", "/inbox", {
+      access: "approvals.list",
+      summary: "List pending requests, and whether the caller may decide each"
+    })
       .setUrlParams(input(pageParams))
       .addSuccess(Page(InboxItem))
   )
   .add(
-    route("get", "GET", "/inbox/:id", { access, summary: "Get any request, and whether the caller may decide it" })
+    route("get", "GET", "/inbox/:id", {
+      access: "approvals.list",
+      summary: "Get any request, and whether the caller may decide it"
+    })
       .setPath(ById)
       .addSuccess(InboxItem)
   )

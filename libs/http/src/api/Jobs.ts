@@ -1,6 +1,6 @@
 import * as HttpApiGroup from "@effect/platform/HttpApiGroup"
 import { Schema } from "effect"
-import { Authorization, input, needs, route } from "./Route.js"
+import { Authorization, input, route } from "./Route.js"
 import { ById, maybeText, NullOrText, Page, pageParams, Text, Time } from "./Shared.js"
 
 const JobStatus = Schema.Literal("waiting", "running", "retrying", "failed")
@@ -17,16 +17,17 @@ export const Job = Schema.Struct({
 }).annotations({ identifier: "Job" })
 export type Job = typeof Job.Type
 
-const access = { ...needs("action-ledger:operate"), everyOrganization: true } as const
-
 export const jobs = HttpApiGroup.make("jobs")
   .add(
-    route("list", "GET", "/jobs", { access, summary: "List jobs, by default those that ran out of attempts" })
+    route("list", "GET", "/jobs", {
+      access: "jobs.list",
+      summary: "List jobs, by default those that ran out of attempts"
+    })
       .setUrlParams(input({ status: Schema.optional(JobStatus), ...pageParams }))
       .addSuccess(Page(Job))
   )
   .add(
-    route("retry", "POST", "/jobs/:id/retry", { access, summary: "Run a failed job again" })
+    route("retry", "POST", "/jobs/:id/retry", { access: "jobs.retry", summary: "Run a failed job again" })
       .setPath(ById)
       .setPayload(input({ comment: maybeText }))
       .addSuccess(Job)

@@ -1,7 +1,7 @@
 import * as HttpApiGroup from "@effect/platform/HttpApiGroup"
 import { Schema } from "effect"
 import { Entry } from "./Entry.js"
-import { Authorization, input, needs, route } from "./Route.js"
+import { Authorization, input, route } from "./Route.js"
 import { ById, maybe, Page, pageParams, Text, Time } from "./Shared.js"
 
 export const UnresolvedAction = Schema.Struct({ ...Entry.fields, deadline: Time }).annotations({
@@ -12,7 +12,7 @@ export type UnresolvedAction = typeof UnresolvedAction.Type
 export const outcomes = HttpApiGroup.make("outcomes")
   .add(
     route("unresolved", "GET", "/unresolved-actions", {
-      access: needs("action-ledger:read"),
+      access: "outcomes.list",
       summary: "List actions whose outcome is unknown"
     })
       .setUrlParams(input(pageParams))
@@ -20,7 +20,7 @@ export const outcomes = HttpApiGroup.make("outcomes")
   )
   .add(
     route("resolve", "POST", "/unresolved-actions/:id/resolve", {
-      access: needs("action-ledger:operate"),
+      access: "outcomes.resolve",
       summary: "Record what a person found to have happened"
     })
       .setPath(ById)

@@ -1,7 +1,7 @@
 import * as HttpApiGroup from "@effect/platform/HttpApiGroup"
 import { Schema } from "effect"
 import { Entry } from "./Entry.js"
-import { Authorization, input, needs, route } from "./Route.js"
+import { Authorization, input, route } from "./Route.js"
 import { filter, maybeText, Text } from "./Shared.js"
 
 const Path = Schema.Array(Text)
@@ -22,17 +22,16 @@ const ConsistencyProof = Schema.Struct({
   proof: Path
 }).annotations({ identifier: "ConsistencyProof" })
 
-const access = needs("action-ledger:read")
-
 export const proofs = HttpApiGroup.make("proofs")
   .add(
-    route("checkpoint", "GET", "/proofs/checkpoint", { access, summary: "Get the log's latest checkpoint" }).addSuccess(
-      Schema.Struct({ checkpoint: Text })
-    )
+    route("checkpoint", "GET", "/proofs/checkpoint", {
+      access: "proofs.get",
+      summary: "Get the log's latest checkpoint"
+    }).addSuccess(Schema.Struct({ checkpoint: Text }))
   )
   .add(
     route("bundle", "GET", "/proofs/bundle", {
-      access,
+      access: "proofs.get",
       summary: "Get one entry, or those of a target or an approval, with proofs of inclusion and a checkpoint"
     })
       .setUrlParams(
@@ -42,7 +41,7 @@ export const proofs = HttpApiGroup.make("proofs")
   )
   .add(
     route("consistency", "POST", "/proofs/consistency", {
-      access,
+      access: "proofs.get",
       summary: "Prove that the log only grew between two checkpoints"
     })
       .setPayload(input({ older: Text, newer: maybeText }))

@@ -1,6 +1,6 @@
 import * as HttpApiGroup from "@effect/platform/HttpApiGroup"
 import { Schema } from "effect"
-import { Authorization, input, needs, route } from "./Route.js"
+import { Authorization, input, route } from "./Route.js"
 import { ById, maybeText, NullOrText, Text } from "./Shared.js"
 
 const Outcome = Schema.Literal("full", "partial", "failed")
@@ -18,7 +18,7 @@ export type Reversal = typeof Reversal.Type
 export const reversals = HttpApiGroup.make("reversals")
   .add(
     route("record", "POST", "/entries/:id/reversal", {
-      access: needs("action-ledger:record"),
+      access: "reversals.record",
       summary: "Record a reversal that the caller has already run",
       repeats: true
     })
@@ -28,7 +28,7 @@ export const reversals = HttpApiGroup.make("reversals")
   )
   .add(
     route("get", "GET", "/entries/:id/reversal", {
-      access: needs("action-ledger:read"),
+      access: "reversals.get",
       summary: "See how far an action has been reversed"
     })
       .setPath(ById)

@@ -1,5 +1,5 @@
-// A browser imports this folder, so from the other libraries it takes only types and the model's shapes.
-import type { scopes } from "@countersign/access"
+// A browser imports this folder, so from the other libraries it takes only types, shapes and the operations.
+import { type Operation, operations } from "@countersign/access/operations"
 import type { RequestContext } from "@countersign/model"
 import * as HttpApiEndpoint from "@effect/platform/HttpApiEndpoint"
 import * as HttpApiMiddleware from "@effect/platform/HttpApiMiddleware"
@@ -7,8 +7,6 @@ import * as HttpApiSecurity from "@effect/platform/HttpApiSecurity"
 import * as OpenApi from "@effect/platform/OpenApi"
 import { Context, Schema } from "effect"
 import { Problem } from "./Problem.js"
-
-export type Scope = (typeof scopes)[keyof typeof scopes]
 
 export type Access =
   | "anonymous"
@@ -18,13 +16,8 @@ export type Access =
   | "gate"
   /** A caller who is bound to a control session, for that session only. */
   | "session"
-  /** One of these scopes. With `orRequester`, the principal who asked for the approval in the path needs none. */
-  | {
-      readonly anyOf: readonly [Scope, ...ReadonlyArray<Scope>]
-      readonly orRequester?: true
-      /** The route is about the whole installation, so only the default organization may use it. */
-      readonly everyOrganization?: true
-    }
+  /** The staff operation that the route stands for, which says who may use it. */
+  | Operation
 
 export interface Terms {
   readonly access: Access
@@ -41,22 +34,27 @@ export class CurrentCaller extends Context.Tag("countersign/CurrentCaller")<
   { readonly context: RequestContext; readonly organizationId: string }
 >() {}
 
-/** Holds each route to its terms before any of its input is read. */
+/** Stands before each route that needs a token, and gives its handler a caller whose scopes are enforced. */
 export class Authorization extends HttpApiMiddleware.Tag<Authorization>()("countersign/Authorization", {
   provides: CurrentCaller,
   failure: Problem,
   security: { bearer: HttpApiSecurity.bearer }
 }) {}
 
-const describe = (access: Access): string =>
-  typeof access === "string"
-    ? {
-        anonymous: "Needs no token.",
-        authenticated: "Needs a token.",
-        gate: "Needs the scopes that the tool declares.",
-        session: "Needs a token that is bound to a control session."
-      }[access]
-    : `Needs the scope ${access.anyOf.join(" or ")}${access.orRequester ? ", unless the caller is the requester" : ""}${access.everyOrganization ? ", in the default organization" : ""}.`
+export const isOperation = (access: Access): access is Operation => access in operations
+
+const describe = (access: Access): string => {
+  if (!isOperation(access)) {
+    return {
+      anonymous: "Needs no token.",
+      authenticated: "Needs a token.",
+      gate: "Needs the scopes that the tool declares.",
+      session: "Needs a token that is bound to a control session."
+    }[access]
+  }
+  const { anyOf, orRequester, everyOrganization } = operations[access]
+  return `Needs the scope ${anyOf.join(" or ")}${orRequester ? ", unless the caller is the requester" : ""}${everyOrganization ? ", in the default organization" : ""}.`
+}
 
 export const route = <const Name extends string, Method extends "GET" | "POST" | "PUT">(
   name: Name,
@@ -68,8 +66,6 @@ export const route = <const Name extends string, Method extends "GET" | "POST" |
     .annotate(RouteTerms, terms)
     .annotate(OpenApi.Summary, terms.summary)
     .annotate(OpenApi.Description, describe(terms.access))
-
-export const needs = (...anyOf: readonly [Scope, ...ReadonlyArray<Scope>]): Exclude<Access, string> => ({ anyOf })
 
 /** A body or a query. An unknown field is refused, since a misspelt one would otherwise be lost. */
 export const input = <Fields extends Schema.Struct.Fields>(fields: Fields): Schema.Struct<Fields> =>

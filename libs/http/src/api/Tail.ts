@@ -1,7 +1,7 @@
 import * as HttpApiGroup from "@effect/platform/HttpApiGroup"
 import { Schema } from "effect"
 import { Entry, entryFilters } from "./Entry.js"
-import { Authorization, input, needs, route } from "./Route.js"
+import { Authorization, input, route } from "./Route.js"
 import { filter, longestPollSeconds, NullOrText, Text, wholeText } from "./Shared.js"
 
 const ByName = Schema.Struct({
@@ -13,12 +13,10 @@ const ByName = Schema.Struct({
 /** Its cursor is null until it is first advanced. */
 const Checkpoint = Schema.Struct({ name: Text, cursor: NullOrText }).annotations({ identifier: "Checkpoint" })
 
-const access = needs("action-ledger:read")
-
 export const tail = HttpApiGroup.make("tail")
   .add(
     route("read", "GET", "/tail", {
-      access,
+      access: "entries.tail",
       summary: "Read the entries after a cursor, oldest first, with none skipped"
     })
       .setUrlParams(
@@ -32,13 +30,13 @@ export const tail = HttpApiGroup.make("tail")
       .addSuccess(Schema.Struct({ data: Schema.Array(Entry), cursor: NullOrText }))
   )
   .add(
-    route("checkpoint", "GET", "/checkpoints/:name", { access, summary: "Get a checkpoint" })
+    route("checkpoint", "GET", "/checkpoints/:name", { access: "checkpoints.use", summary: "Get a checkpoint" })
       .setPath(ByName)
       .addSuccess(Checkpoint)
   )
   .add(
     route("advance", "PUT", "/checkpoints/:name", {
-      access,
+      access: "checkpoints.use",
       summary: "Advance a checkpoint, if it is where the caller last saw it"
     })
       .setPath(ByName)

@@ -35,12 +35,15 @@ export const approvals: Handlers<"approvals", ApprovalService | ServedTools | Dr
         .handle("list", ({ urlParams }) =>
           asCaller(({ organizationId }) => service.list({ ...urlParams, organizationId }))
         )
-        .handle("get", ({ path }) => asCaller(({ organizationId }) => service.get(path.id, { organizationId })))
+        .handle("get", ({ path }) => asCaller(({ context }) => service.getAs(context, path.id)))
         .handle("wait", ({ path, urlParams }) =>
-          asCaller(({ organizationId }) =>
-            Effect.raceFirst(
-              service.wait(path.id, { organizationId, timeout: seconds(urlParams.waitSeconds) ?? "30 seconds" }),
-              Effect.zipRight(drain.begun, service.get(path.id, { organizationId }))
+          asCaller(({ context, organizationId }) =>
+            Effect.zipRight(
+              service.getAs(context, path.id),
+              Effect.raceFirst(
+                service.wait(path.id, { organizationId, timeout: seconds(urlParams.waitSeconds) ?? "30 seconds" }),
+                Effect.zipRight(drain.begun, service.get(path.id, { organizationId }))
+              )
             )
           )
         )

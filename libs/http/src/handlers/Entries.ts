@@ -1,6 +1,7 @@
+import { Access } from "@countersign/access"
 import { Provenance } from "@countersign/actions"
 import { SearchService } from "@countersign/export"
-import { type Appended, attach, Attachments, Callers, Journal, LedgerStore } from "@countersign/ledger"
+import { type Appended, attach, Attachments, Journal, LedgerStore } from "@countersign/ledger"
 import { PayloadService } from "@countersign/payloads"
 import * as HttpApiBuilder from "@effect/platform/HttpApiBuilder"
 import { Effect } from "effect"
@@ -10,21 +11,22 @@ import { asCaller, type Handlers, keyOf } from "./Handler.js"
 
 export const entries: Handlers<
   "entries",
-  LedgerStore | SearchService | Provenance | Callers | Journal | Attachments | PayloadService
+  LedgerStore | SearchService | Provenance | Access | Journal | Attachments | PayloadService
 > = HttpApiBuilder.group(api, "entries", (handlers) =>
   Effect.map(
-    Effect.all([LedgerStore, SearchService, Provenance, Callers, Journal, Attachments, PayloadService]),
-    ([ledger, index, provenance, callers, journal, store, payloads]) =>
+    Effect.all([LedgerStore, SearchService, Provenance, Access, Journal, Attachments, PayloadService]),
+    ([ledger, index, provenance, access, journal, store, payloads]) =>
       handlers
         .handle("record", ({ payload: { attachments, ...payload }, headers }) =>
           asCaller(({ context }) =>
-            callers.admit(context).pipe(
-              Effect.flatMap((caller) => entryFor(caller, payload, keyOf(headers))),
-              Effect.flatMap((entry) => attach(store, entry, attachments ?? [])),
-              Effect.flatMap(journal.append),
-              Effect.catchTag("VersionConflict", Effect.die),
-              Effect.map(([appended]) => appended as Appended)
-            )
+            access
+              .perform("entries.record", context, payload, (caller) => entryFor(caller, payload, keyOf(headers)))
+              .pipe(
+                Effect.flatMap((entry) => attach(store, entry, attachments ?? [])),
+                Effect.flatMap(journal.append),
+                Effect.catchTag("VersionConflict", Effect.die),
+                Effect.map(([appended]) => appended as Appended)
+              )
           )
         )
         .handle("list", ({ urlParams }) =>

@@ -1,14 +1,4 @@
-import {
-  clearSessionBlock,
-  EnvelopeIssuer,
-  EnvelopeSession,
-  inspectSession,
-  loadSecrets,
-  rebindSession,
-  serialize,
-  type SessionConfig,
-  type SessionKey
-} from "@countersign/envelope"
+import { EnvelopeSession, inspectSession, loadSecrets, serialize, type SessionKey } from "@countersign/envelope"
 import { admitCaller, formatPrincipal, NotFound, principalOf, type RequestContext } from "@countersign/model"
 import { EnvelopeLedger } from "@countersign/sessions"
 import * as HttpApiBuilder from "@effect/platform/HttpApiBuilder"
@@ -33,9 +23,6 @@ const secrets = loadSecrets().pipe(
 /** The route's terms have made sure that there is one. */
 const boundTo = (context: RequestContext): SessionKey => context.envelopeSession as SessionKey
 
-const open = (config: Omit<SessionConfig, "secrets">) =>
-  Effect.flatMap(secrets, (secrets) => EnvelopeSession.make({ ...config, secrets }))
-
 export const envelopes: Handlers<"envelopes", EnvelopeLedger> = HttpApiBuilder.group(api, "envelopes", (handlers) =>
   Effect.map(EnvelopeLedger, (ledger) =>
     handlers
@@ -43,7 +30,7 @@ export const envelopes: Handlers<"envelopes", EnvelopeLedger> = HttpApiBuilder.g
         asCaller(({ context }) =>
           Effect.gen(function* () {
             const session = formatPrincipal(principalOf((yield* admitCaller(context)).actor))
-            const issuer = yield* EnvelopeIssuer.make({ secret: yield* secrets, role: "coordinator", session })
+            const issuer = yield* ledger.issuer(context, { secret: yield* secrets, role: "coordinator", session })
             const envelope = yield* issuer.issue({
               ...asked,
               targetWorkerSession: workerSession,
@@ -51,12 +38,15 @@ export const envelopes: Handlers<"envelopes", EnvelopeLedger> = HttpApiBuilder.g
               lifetime: seconds(lifetimeSeconds)
             })
             return { ...envelope, wire: serialize(envelope) }
-          }).pipe(Effect.provide(ledger.stores(context)))
+          })
         )
       )
       .handle("open", ({ payload }) =>
         asCaller(({ context }) =>
-          Effect.flatMap(open(payload), ({ state }) => state).pipe(Effect.provide(ledger.stores(context)))
+          secrets.pipe(
+            Effect.flatMap((secrets) => ledger.openSession(context, { ...payload, secrets })),
+            Effect.flatMap(({ state }) => state)
+          )
         )
       )
       .handle("own", () =>
@@ -75,7 +65,8 @@ export const envelopes: Handlers<"envelopes", EnvelopeLedger> = HttpApiBuilder.g
             if (issued?.position !== position) {
               return yield* new NotFound({ message: `This session has no envelope at position ${position}.` })
             }
-            return yield* (yield* open({ ...payload, ...boundTo(context) })).receiveJson(issued.wire)
+            const session = yield* EnvelopeSession.make({ ...payload, ...boundTo(context), secrets: yield* secrets })
+            return yield* session.receiveJson(issued.wire)
           }).pipe(Effect.provide(ledger.stores(context)))
         )
       )
@@ -92,10 +83,8 @@ export const envelopes: Handlers<"envelopes", EnvelopeLedger> = HttpApiBuilder.g
         )
       )
       .handle("rebind", ({ payload: { leaseGeneration, ...key } }) =>
-        asCaller(({ context }) => Effect.provide(rebindSession(key, leaseGeneration), ledger.stores(context)))
+        asCaller(({ context }) => ledger.rebind(context, key, leaseGeneration))
       )
-      .handle("clearBlock", ({ payload }) =>
-        asCaller(({ context }) => Effect.provide(clearSessionBlock(payload), ledger.stores(context)))
-      )
+      .handle("clearBlock", ({ payload }) => asCaller(({ context }) => ledger.clearBlock(context, payload)))
   )
 )

@@ -1,4 +1,4 @@
-import { scopes } from "@countersign/access"
+import { lacks, operations } from "@countersign/access"
 import { type Approval, ApprovalService, ineligibility } from "@countersign/approvals"
 import { Callers } from "@countersign/ledger"
 import type { Caller } from "@countersign/model"
@@ -6,12 +6,11 @@ import * as HttpApiBuilder from "@effect/platform/HttpApiBuilder"
 import { Effect } from "effect"
 import { api } from "../api/Api.js"
 import type { InboxItem } from "../api/Inbox.js"
-import { lacks } from "../Authorization.js"
 import { asCaller, type Handlers } from "./Handler.js"
 
 /** The two checks of the caller that a vote has to pass, in the same order. */
 const itemFor = (caller: Caller, approval: Approval): InboxItem => {
-  const refusal = lacks(caller, [scopes.approve]) ?? ineligibility(approval, caller)
+  const refusal = lacks(caller, operations["approvals.approve"]) ?? ineligibility(approval, caller)
   return { approval, ineligible: refusal ? { reason: refusal.reason, detail: refusal.message } : null }
 }
 

@@ -1,4 +1,6 @@
 import {
+  AccessService,
+  type AccessServiceShape,
   DelegationService,
   type DelegationServiceShape,
   TokenService,
@@ -76,6 +78,7 @@ export interface Ledger
     input: NoInfer<Input>,
     control?: Control
   ) => Promise<ToolResult<Output>>
+  readonly access: Promised<AccessServiceShape>
   readonly approvals: Promised<Omit<ApprovalServiceShape, "wait">> & {
     /** The request once it is no longer pending, or as it stands after `timeout`. The signal or `close` rejects it. */
     readonly wait: (id: string, options: WaitOptions & Stoppable) => Promise<Approval>
@@ -168,6 +171,7 @@ export const openLedger = async <R = never>(options: CountersignOptions<R> = {})
       appending(Array.isArray(entries) ? entries.map(withTrace) : entries, options, store.appendMany),
     tail: ({ signal, ...options } = {}) => iterate(lifetime, store.tail(options), signal),
     call: (context, tool, input, control) => alone(gate.call(withTrace(context), tool, input, control)),
+    access: promised(run, AccessService, { authorize: "context" }),
     approvals: {
       ...promised(alone, ApprovalService, {
         request: "context",
@@ -178,6 +182,7 @@ export const openLedger = async <R = never>(options: CountersignOptions<R> = {})
       ...promised(run, ApprovalService, {
         validateApprovedAction: "context",
         get: "plain",
+        getAs: "context",
         review: "context",
         list: "plain"
       }),

@@ -1,11 +1,10 @@
-import { scopes } from "@countersign/access"
-import type { GateInternals, Tool } from "@countersign/actions"
+import type { GateInternals } from "@countersign/actions"
 import { Approval, ApprovalService } from "@countersign/approvals"
 import { maybe } from "@countersign/model"
 import { Effect, Schema } from "effect"
-import { staffTool, text } from "./StaffTool.js"
+import { type StaffTool, staffTool, text } from "./StaffTool.js"
 
-type ApprovingTool = Tool<unknown, unknown, ApprovalService>
+type ApprovingTool = StaffTool<ApprovalService>
 
 const request = (gate: GateInternals): ApprovingTool =>
   staffTool({
@@ -13,9 +12,8 @@ const request = (gate: GateInternals): ApprovingTool =>
     description:
       "Asks for approval of a call that you will make, without making it. If that call already has an open request, " +
       "this returns it. Only for tools that always need approval, and that you may call yourself.",
-    scope: scopes.approve,
+    operation: "approvals.request",
     action: {
-      name: "action-ledger.approval.request",
       targetType: "tool",
       commandTargetField: "tool",
       kind: "create",
@@ -27,7 +25,7 @@ const request = (gate: GateInternals): ApprovingTool =>
       assignee: maybe(text("The id of the one user who may decide. It is ignored if the request is already open."))
     }),
     output: Approval,
-    run: ({ tool, input, assignee }, { context, invocation }) =>
+    run: ({ tool, input, assignee }, { context, control }) =>
       Effect.gen(function* () {
         const { action, targetId, input: snapshot } = yield* gate.rehearse(context, tool, input)
         return yield* (yield* ApprovalService).request(context, {
@@ -36,7 +34,7 @@ const request = (gate: GateInternals): ApprovingTool =>
           actionVersion: action.version,
           targetId,
           commandInput: JSON.parse(snapshot),
-          reasonCode: invocation.control.reasonCode,
+          reasonCode: control.reasonCode,
           assignee
         })
       })
@@ -46,9 +44,8 @@ const decision = (verb: "approve" | "deny", effect: string): ApprovingTool =>
   staffTool({
     name: `${verb}_action_approval`,
     description: `${effect} The decision is final, and is made in the name of the person whom you act for. No one can decide their own request.`,
-    scope: scopes.approve,
+    operation: `approvals.${verb}`,
     action: {
-      name: `action-ledger.approval.${verb}`,
       targetType: "approval",
       commandTargetField: "approvalId",
       kind: "update",
@@ -61,9 +58,9 @@ const decision = (verb: "approve" | "deny", effect: string): ApprovingTool =>
       comment: maybe(text("A reason. It is kept in the ledger for good."))
     }),
     output: Approval,
-    run: (input, { context, invocation }) =>
+    run: (input, { context, control }) =>
       Effect.flatMap(ApprovalService, (approvals) =>
-        approvals[verb](context, { ...input, confirmed: invocation.control.confirmed })
+        approvals[verb](context, { ...input, confirmed: control.confirmed })
       )
   })
 

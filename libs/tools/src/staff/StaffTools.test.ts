@@ -131,6 +131,28 @@ it("decides on confirmation, and refuses with the decision's own code, on the re
   expect(await approving(maria)).toMatchObject({ reason: "AlreadyDecided" })
 })
 
+it("replays a decision by its key, to a caller who may still decide", async () => {
+  const { run, source, refusal } = await office()
+  const decision = { approvalId: await run(hold(helper, "refund", input)) }
+  const control = { ...confirmed, idempotencyKey: "k1" }
+  const approving = source.call(maria, "approve_action_approval", decision, control)
+  const first = await run(approving)
+  expect(first).toMatchObject({ value: { status: "approved" }, entryId: expect.any(String), replayed: false })
+  expect(await run(approving)).toEqual({ ...first, replayed: true })
+  expect(await refusal({ ...maria, scopes: [] }, "approve_action_approval", decision, control)).toMatchObject({
+    reason: "MissingScope"
+  })
+  expect(await refusal(maria, "deny_action_approval", decision, control)).toMatchObject({
+    code: "IDEMPOTENCY_CONFLICT"
+  })
+  expect((await run(source.find("approve_action_approval"))).action).toMatchObject({
+    name: "action-ledger.approval.approve",
+    scopes: ["action-ledger:approve"],
+    actorTypes: ["staff"],
+    confirmation: "required"
+  })
+})
+
 it("settles a race between deciders with one decision", async () => {
   const { run, source } = await office()
   const decision = { approvalId: await run(hold(helper, "refund", input)) }
@@ -158,7 +180,7 @@ it("is no way out of a session's scope or block", async () => {
   await correct({ scope: { exclusive: true, packageAllowlist: ["billing"] } })
   expect(await names(bound)).toEqual([])
   await correct({ scope: { exclusive: true, packageAllowlist: ["countersign"] } })
-  expect(await names(bound)).toHaveLength(10)
+  expect(await names(bound)).toHaveLength(8)
   expect(await refusal(bound, "request_action_approval", { tool: "refund", input })).toMatchObject({
     reason: "OutsideScope"
   })
