@@ -1,5 +1,5 @@
 import { readWhole } from "@countersign/files"
-import { errorText, formatBytes, InvalidInput, limits, nestsFarTooDeep } from "@countersign/model"
+import { errorText, excessIn, formatBytes, InvalidInput } from "@countersign/model"
 import { bundleBytes, noteBytes } from "@countersign/proof"
 import { Effect, Option, Schema } from "effect"
 
@@ -37,10 +37,14 @@ const compactSize = (json: Buffer): number => {
   return size
 }
 
+/** Above the limit of an input: a bundle holds up to 10,000 entries, each with its proof. */
+const bundleValues = 4_000_000
+
 /** A bundle's limit counts only its entries, written compactly. Parsing takes many times the size, so it comes after. */
 const readEvidence = async (path: string): Promise<Buffer> => {
   const bytes = await readWhole(path, 4 * bundleBytes)
-  if (nestsFarTooDeep(bytes)) throw new Error(`it is nested deeper than the limit of ${limits.nesting} levels`)
+  const excess = excessIn(bytes, bundleValues)
+  if (excess) throw new Error(`it ${excess.problem}`)
   if (compactSize(bytes) <= bundleBytes + 2 * noteBytes) return bytes
   throw new Error(`it is past the limit of ${formatBytes(bundleBytes)}, not counting indentation`)
 }

@@ -111,12 +111,15 @@ it("refuses what is far past a limit before it parses or decodes it", async () =
   for (const path of ["/v1/tools/send/calls", "/mcp"]) {
     const { body } = await maria(`POST ${path}`, "[".repeat(1000))
     expect(body).toMatchObject({ code: "INVALID_INPUT", detail: expect.stringContaining("64 levels") })
+    const many = await maria(`POST ${path}`, `[${"{},".repeat(3_000_000)}`)
+    expect(many.body).toMatchObject({ code: "INVALID_INPUT", detail: expect.stringContaining("100,000 JSON values") })
   }
   const large = "x".repeat(600_000)
-  expect((await maria("POST /v1/entries", { payloads: [large] })).body).toMatchObject({ field: "entry" })
   const attachments = [{ payloadKind: "note", contents: large }]
   const entry = { actionName: "note.add", targetType: "note", targetId: "n1", attachments }
   expect((await maria("POST /v1/entries", entry)).status).toBe(201)
+  const sensitiveReadDetail = { disclosedFieldSet: Array(90_000).fill("field") }
+  expect((await maria("POST /v1/entries", { ...entry, sensitiveReadDetail })).body).toMatchObject({ field: "entry" })
 })
 
 it("limits a principal's rate across both surfaces, and its pending approvals", async () => {

@@ -3,9 +3,9 @@ import {
   type Actor,
   admitCaller,
   currentTrace,
+  excessIn,
   formatBytes,
   limits,
-  nestsFarTooDeep,
   type RequestContext,
   toTraceparent
 } from "@countersign/model"
@@ -32,7 +32,6 @@ export interface Visit {
 export const bodyBytes: number = limits.payloadBytes + 1024 * 1024
 
 const tooLarge = problem(413, "INVALID_INPUT", `The body is larger than the limit of ${formatBytes(bodyBytes)}.`)
-const tooDeep = problem(400, "INVALID_INPUT", `The body is nested deeper than the limit of ${limits.nesting} levels.`)
 
 const readBody = (request: HttpServerRequest): Effect.Effect<Buffer<ArrayBuffer>, Problem, Scope.Scope> =>
   Effect.gen(function* () {
@@ -70,8 +69,8 @@ const preflight = ({ headers }: HttpServerRequest): HttpServerResponse.HttpServe
   })
 
 /**
- * What stands before every route that is not a health check: Host, Origin, who is calling, their rate, and the size
- * and depth of the body, in that order, so that a stranger's body is never kept. Every failure behind it becomes a problem.
+ * What stands before every route that is not a health check: Host, Origin, who is calling, their rate, and the limits
+ * of the body, in that order, so that a stranger's body is never kept. Every failure behind it becomes a problem.
  * The console's files need only the first two.
  */
 export const guard = <E, R>(
@@ -111,7 +110,8 @@ export const guard = <E, R>(
         return yield* Effect.fail(problem(501, "INVALID_INPUT", "No route takes this method."))
       }
       const body = withBody.includes(method) ? yield* readBody(incoming) : null
-      if (body !== null && nestsFarTooDeep(body)) return yield* Effect.fail(tooDeep)
+      const excess = body && excessIn(body)
+      if (excess) return yield* Effect.fail(problem(400, "INVALID_INPUT", `The body ${excess.problem}.`))
       const request = new Request(url, { method, headers, body })
       // MCP answers in fibers of its own, which learn of this span from the header.
       const span = yield* currentTrace

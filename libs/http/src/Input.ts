@@ -1,9 +1,8 @@
 import { isUtf8 } from "node:buffer"
-import { decoder, entryLineBytes, entryTooLarge, InvalidInput } from "@countersign/model"
+import { decoder, InvalidInput } from "@countersign/model"
 import type { RouteContext } from "@effect/platform/HttpRouter"
 import { searchParamsFromURL } from "@effect/platform/HttpServerRequest"
-import { Effect, Either, Option, Predicate, Record, type Schema, SchemaAST } from "effect"
-import { NewEntry } from "./api/Entries.js"
+import { Effect, Either, Option, Record, type Schema, SchemaAST } from "effect"
 import type { Visit } from "./Guard.js"
 import { type Failure, problem } from "./Problems.js"
 import type { Route } from "./Routes.js"
@@ -12,10 +11,6 @@ const notJson = (): InvalidInput => new InvalidInput({ field: "body", message: "
 
 const check = (schema: Schema.Schema.Any, name: string, value: unknown): Either.Either<unknown, InvalidInput> =>
   decoder(schema as Schema.Schema.AnyNoContext, name)(value)
-
-/** Attachments may fill the body, but the entry may not. A schema takes seconds over megabytes of short strings. */
-const checkEntrySize = (body: object): Either.Either<void, InvalidInput> =>
-  JSON.stringify({ ...body, attachments: null }).length <= entryLineBytes ? Either.void : Either.left(entryTooLarge())
 
 const takesSeveral = (ast: SchemaAST.AST): boolean =>
   SchemaAST.isUnion(ast) ? ast.types.some(takesSeveral) : SchemaAST.isTupleType(ast)
@@ -53,7 +48,5 @@ export const checkInput = (
     }
     if (!isUtf8(body)) return yield* notJson()
     const json = yield* Either.try({ try: (): unknown => JSON.parse(new TextDecoder().decode(body)), catch: notJson })
-    if (payloadSchema.value === NewEntry && body.length > entryLineBytes && Predicate.isRecord(json))
-      yield* checkEntrySize(json)
     yield* check(payloadSchema.value, "body", json)
   })

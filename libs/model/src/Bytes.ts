@@ -1,3 +1,4 @@
+import { tooDeep, tooManyValues } from "./Json.js"
 import { limits } from "./Limits.js"
 
 /** The first `mostBytes`, and then it stops reading. Ask for one more than a limit to learn whether that was passed. */
@@ -14,19 +15,59 @@ export const readAtMost = async (
   return Buffer.concat(chunks, Math.min(size, mostBytes))
 }
 
-const [quote, backslash, openArray, closeArray, openObject, closeObject] = Buffer.from('"\\[]{}')
+const [quote, backslash, comma, openArray, closeArray, openObject, closeObject] = Buffer.from('"\\,[]{}')
+const space = 0x20
+
+/** The place of the quote that ends the string which opens at `start`, or a place past the end. */
+const endOfString = (json: Uint8Array, start: number): number => {
+  let at = start + 1
+  while (at < json.length && json[at] !== quote) at += json[at] === backslash ? 2 : 1
+  return at
+}
+
+const opens = (byte: number): boolean => byte === openArray || byte === openObject
+const closes = (byte: number): boolean => byte === closeArray || byte === closeObject
+
+/** For what travels with a value, such as a call's controls or an attachment's entry. */
+const spareValues = 20_000
+
+export interface Excess {
+  readonly limit: "nesting" | "values"
+  /** It completes the sentence "The body …". */
+  readonly problem: string
+}
 
 /**
- * Whether JSON text is far past the limit of nesting, with room for whatever wraps a value. Ask before parsing:
- * `JSON.parse` needs more than 256 MiB of heap for 8 MiB of brackets. The exact limit is checked on the parsed value.
+ * The limit that JSON text is past, with room for whatever wraps a value. Ask before parsing: `JSON.parse` needs
+ * hundreds of MiB for 8 MiB of brackets. `checkJson` holds the parsed value to the exact limits.
  */
-export const nestsFarTooDeep = (json: Uint8Array): boolean => {
-  for (let at = 0, depth = 0, inString = false; at < json.length; at++) {
-    const byte = json[at]
-    if (byte === quote) inString = !inString
-    else if (inString) at += byte === backslash ? 1 : 0
-    else if (byte === closeArray || byte === closeObject) depth--
-    else if ((byte === openArray || byte === openObject) && ++depth > 2 * limits.nesting) return true
+export const excessIn = (json: Uint8Array, mostValues: number = limits.values): Excess | undefined => {
+  for (let at = 0, depth = 0, values = 1, previous = space; at < json.length; at++) {
+    const byte = json[at] as number
+    if (byte <= space) continue
+    // A member follows each comma, and each bracket that does not close at once.
+    if ((byte === comma || (opens(previous) && !closes(byte))) && ++values > mostValues + spareValues) {
+      return { limit: "values", problem: tooManyValues(mostValues) }
+    }
+    if (byte === quote) at = endOfString(json, at)
+    else if (closes(byte)) depth--
+    else if (opens(byte) && ++depth > 2 * limits.nesting) return { limit: "nesting", problem: tooDeep }
+    previous = byte
   }
-  return false
+  return undefined
+}
+
+/** JSON text with the arrays and objects inside it emptied, for reading the head of a message that is past a limit. */
+export const outermostLevel = (json: Buffer): Buffer => {
+  const kept = Buffer.allocUnsafe(json.length)
+  let size = 0
+  for (let at = 0, depth = 0; at < json.length; at++) {
+    const start = at
+    const byte = json[at] as number
+    if (byte === quote) at = endOfString(json, at)
+    if (closes(byte)) depth--
+    if (depth <= 1) for (let from = start; from <= at && from < json.length; from++) kept[size++] = json[from] as number
+    if (opens(byte)) depth++
+  }
+  return kept.subarray(0, size)
 }

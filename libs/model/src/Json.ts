@@ -19,6 +19,11 @@ export interface JsonRules {
   readonly refuseProtoKey?: boolean
 }
 
+export const tooDeep: string = `is nested deeper than the limit of ${limits.nesting} levels`
+
+export const tooManyValues = (most: number): string =>
+  `holds more than the limit of ${most.toLocaleString("en")} JSON values`
+
 const tooLarge = `is larger than the limit of ${formatBytes(limits.payloadBytes)}`
 
 /** What the walk below would not see, and a serializer would obey or drop. */
@@ -34,6 +39,7 @@ export const checkJson = (value: unknown, rules: JsonRules): Either.Either<Json,
   const path: Array<PropertyKey> = [rules.name]
   // A lower bound on the size, which ends the walk early on a huge value.
   let size = 0
+  let values = 0
 
   const problemInText = (text: string): string | undefined => {
     size += text.length
@@ -52,18 +58,19 @@ export const checkJson = (value: unknown, rules: JsonRules): Either.Either<Json,
   }
 
   const problemIn = (node: unknown): string | undefined => {
-    if (++size > limits.payloadBytes) return tooLarge
+    if (++values > limits.values) return tooManyValues(limits.values)
     if (node === null || typeof node === "boolean") return undefined
     if (typeof node === "string") return problemInText(node)
     if (typeof node === "number") return Number.isFinite(node) ? undefined : `is ${node}, which JSON cannot hold`
     if (typeof node !== "object") return `is of type ${typeof node}, which JSON cannot hold`
-    if (path.length > limits.nesting) return `is nested deeper than the limit of ${limits.nesting} levels`
+    if (path.length > limits.nesting) return tooDeep
     const prototype: unknown = Object.getPrototypeOf(node)
     if (!Array.isArray(node) && prototype !== null && prototype !== Object.prototype) {
       return `is an instance of ${node.constructor?.name ?? "a class"}, which JSON cannot hold`
     }
     if (hasHiddenContent(node)) return "has a toJSON method or a symbol key, which JSON cannot hold"
-    for (const [key, member] of Array.isArray(node) ? node.entries() : Object.entries(node)) {
+    for (const key of Array.isArray(node) ? node.keys() : Object.keys(node)) {
+      const member: unknown = node[key as keyof typeof node]
       const problem = member === undefined && typeof key === "string" ? undefined : problemAt(key, member)
       if (problem !== undefined) return problem
     }
@@ -72,7 +79,7 @@ export const checkJson = (value: unknown, rules: JsonRules): Either.Either<Json,
 
   const problem = problemIn(value)
   if (problem === undefined) return Either.right(value as Json)
-  const field = problem === tooLarge ? rules.name : formatPath(path.slice(0, 8))
+  const field = problem === tooLarge || values > limits.values ? rules.name : formatPath(path.slice(0, 8))
   return Either.left(new InvalidInput({ field, message: `${field} ${problem}.` }))
 }
 

@@ -149,3 +149,28 @@ it("logs where a defect arose, and not what it says", async () => {
   expect(lines.join()).toContain("An MCP request failed")
   expect(lines.join()).not.toContain("card 4242")
 })
+
+it.each(pairs.filter(({ transport }) => transport === "stdio"))(
+  "refuses too many values from the $version client, and goes on to record and replay a result with more",
+  async (pair) => {
+    const rows = Array(150_000).fill({})
+    const served = await serve([
+      defineTool({
+        name: "load",
+        description: "Loads rows.",
+        input: Schema.Struct({ id: Schema.String, rows: Schema.Unknown }),
+        action: { name: "table.load", targetType: "table", commandTargetField: "id" },
+        handler: () => Effect.succeed({ rows })
+      })
+    ])
+    const { call } = await connect(served, pair, { source: served.source, context: clerk })
+    await expect(call("load", { id: "t", rows })).rejects.toThrow("limit of 100,000 JSON values")
+    const load = () => call("load", { id: "t", rows: [], _control: { idempotencyKey: "k" } })
+    await load()
+    const replay = await load()
+    expect([replay._meta["countersign/replayed"], JSON.parse(replay.content[0].text).rows.length]).toEqual([
+      true,
+      150_000
+    ])
+  }
+)

@@ -24,7 +24,7 @@ export const reserveStdout: Effect.Effect<Writable, never, Scope.Scope> = Effect
   (write) => Effect.sync(() => (process.stdout.write = write))
 ).pipe(Effect.map((write) => new Writable({ write: (chunk: Buffer, _, done) => void write(chunk, done) })))
 
-/** Serves one client, and ends when it closes stdin. It fails at a line past a limit, whose id is not known. */
+/** Serves one client, and ends when it closes stdin. It fails at a line past a limit that it cannot answer. */
 export const serveMcpStdio = (options: McpStdioOptions): Effect.Effect<void, InvalidInput, ApprovalService> =>
   Effect.gen(function* () {
     const { source, context } = options
@@ -34,7 +34,7 @@ export const serveMcpStdio = (options: McpStdioOptions): Effect.Effect<void, Inv
     )
     const serverFor = yield* serverFactory(options)
     const closed = yield* Deferred.make<void, InvalidInput>()
-    const stdin = yield* boundedLines(options.stdin ?? process.stdin, (error) =>
+    const stdin = yield* boundedLines(options.stdin ?? process.stdin, stdout, (error) =>
       Deferred.unsafeDone(closed, Exit.fail(error))
     )
     // `serveStdio` takes `onclose` for itself.
