@@ -161,7 +161,7 @@ export const openDoors = async () => {
   const promises = await openLedger({ ...options, config: { tools } })
   onTestFinished(promises.close)
   const effects = await effectLibrary(run)
-  const commandLine = cli({ DATABASE_URL: options.databaseUrl })
+  const commandLine = cli({ DATABASE_URL: options.databaseUrl ?? "", COUNTERSIGN_DATA_DIR: options.dataDir ?? "" })
   const query = (text: string, ...values: Array<unknown>) =>
     run(Effect.flatMap(SqlClient, (sql) => sql.unsafe(text, values)))
   const make = makers(promises, query)

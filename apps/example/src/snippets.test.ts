@@ -4,6 +4,15 @@ import { describeOnServer, scratchFolder, serverDatabase, sqlOn } from "@counter
 import { expect, it } from "vitest"
 import { countersign, fromRoot, script } from "./process.fixture.js"
 
+describeOnServer("the access snippet", () => {
+  it("refuses a caller without the scope, on the record", async () => {
+    const place = { cwd: scratchFolder(), env: { DATABASE_URL: await serverDatabase() } }
+    expect(await script(place, "snippets/enforced-scopes.ts").finished()).toBe(
+      "MissingScope\naction-ledger.approval.approve\n"
+    )
+  })
+})
+
 // Installed.package.test.ts runs the other snippets.
 describeOnServer("the transaction snippets", () => {
   it("ship an order through each library", async () => {

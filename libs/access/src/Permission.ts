@@ -31,7 +31,7 @@ export const lacks = (caller: Caller, permission: Permission): AuthorizationDeni
   return elsewhere && (enforced || evenIfTrusted === "organization")
     ? denied(
         "OutsideScope",
-        `This spans organizations, so it needs a caller of the organization ${defaultOrganization}.`
+        `Operations that span organizations need a caller of the organization ${defaultOrganization}.`
       )
     : undefined
 }

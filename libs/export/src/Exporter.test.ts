@@ -73,7 +73,8 @@ it("pauses, resumes and resets on the record", async () => {
     `Reset past one entry. It skips entry ${two!.id}.`,
     "Resumed.",
     `Reset to ${six!.occurredAt}. It skips 2 entries, from ${four!.id} to ${five!.id}.`,
-    "Reset to the start. It skips nothing."
+    "Reset to the start. It skips nothing.",
+    "Refused: NOT_FOUND"
   ])
 })
 
