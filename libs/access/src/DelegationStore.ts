@@ -1,16 +1,16 @@
 import {
   advance,
   type Advanced,
-  type Change,
-  combine,
+  endsOf,
+  entriesOf,
   fold,
   Journal,
   type Loaded,
+  type Lookup,
   type Projection,
   streamOf
 } from "@countersign/ledger"
 import {
-  type AuthorizationDenied,
   authorOf,
   type Caller,
   Cursor,
@@ -26,7 +26,7 @@ import {
 } from "@countersign/model"
 import { Database, equalities, keyset, parameters, selectList, toPage } from "@countersign/sql"
 import { Effect, Schema } from "effect"
-import { type Chain, ended } from "./Chain.js"
+import type { Chain } from "./Chain.js"
 import { type Delegation, DelegationStatus, Event, evolve, Link } from "./Delegation.js"
 
 export const delegations: Projection<Link, Event> = {
@@ -93,45 +93,42 @@ export interface LoadedChain {
   readonly now: Timestamp
 }
 
+const linkStream = (id: string): string => `'${delegations.kind}/' || ${id}`
+
+/** A delegation and those above it. It has no links when there is no such delegation. */
+export const chainLookup: Lookup<LoadedChain> = {
+  entries: `select ends.* from (
+      select wanted.key union all
+      select jsonb_array_elements_text(event #> '{grant,ancestorIds}')
+      from (${entriesOf(linkStream("wanted.key"))} and stream_version = 1) as granted
+    ) as link (id) cross join lateral (${endsOf(linkStream("link.id"))}) as ends`,
+  fold: (id, { entries, now }) => {
+    const link = (each: string): Loaded<Link> =>
+      fold(delegations, each, { now, entries: entries.filter(({ stream }) => stream === streamOf(delegations, each)) })
+    const leaf = link(id)
+    return chainOf([...(leaf.state?.ancestorIds ?? []).map(link), leaf], now)
+  }
+}
+
+export const chainOf = (streams: ReadonlyArray<Loaded<Link>>, now: Timestamp): LoadedChain => {
+  const links = streams.flatMap(({ state }) => state ?? [])
+  return { links: links.length === streams.length ? links : [], streams, now }
+}
+
+/** The links whose uses are counted. */
+export const budgetsOf = ({ streams }: LoadedChain): ReadonlyArray<Loaded<Link>> =>
+  streams.filter(({ state }) => state?.budget)
+
+/** One use of a budget. It goes into the statement of the claim, so two calls cannot both spend the last. */
+export const spend = (budget: Loaded<Link>, caller: Caller, claimId: string): Advanced<Link> =>
+  record(budget, caller, { _tag: "Used", used: (budget.state as Link).used + 1 }, claimId)
+
 export class DelegationStore extends Effect.Service<DelegationStore>()("countersign/DelegationStore", {
   effect: Effect.gen(function* () {
     const database = yield* Database
     const journal = yield* Journal
 
-    const load = (ids: ReadonlyArray<string>): Effect.Effect<ReadonlyArray<Loaded<Link>>, Unavailable> =>
-      Effect.map(journal.ends(ids.map((id) => streamOf(delegations, id))), (historyOf) =>
-        ids.map((id) => fold(delegations, id, historyOf(streamOf(delegations, id))))
-      )
-
-    /** Has no links when there is no such delegation. */
-    const chain = (id: string): Effect.Effect<LoadedChain, Unavailable> =>
-      Effect.gen(function* () {
-        const [leaf] = (yield* load([id])) as readonly [Loaded<Link>]
-        const ancestorIds = leaf.state?.ancestorIds ?? []
-        const streams = [...(ancestorIds.length > 0 ? yield* load(ancestorIds) : []), leaf]
-        const links = streams.flatMap(({ state }) => state ?? [])
-        return { links: links.length === streams.length ? links : [], streams, now: leaf.now }
-      })
-
-    /**
-     * Checks the caller's chain once more, and gives the change that spends one use of every budget on it. That goes
-     * into the statement that starts the command, so two calls cannot both spend the last use.
-     */
-    const spend = (caller: Caller): Effect.Effect<(preflightId: string) => Change, AuthorizationDenied | Unavailable> =>
-      Effect.gen(function* () {
-        if (caller.delegation === null) return () => combine()
-        const { links, streams, now } = yield* chain(caller.delegation.id)
-        const refusal = ended(links, now)
-        if (refusal !== undefined) return yield* refusal
-        return (preflightId: string) =>
-          combine(
-            ...streams.flatMap((loaded) =>
-              loaded.state?.budget
-                ? record(loaded, caller, { _tag: "Used", used: loaded.state.used + 1 }, preflightId)
-                : []
-            )
-          )
-      })
+    const chain = (id: string): Effect.Effect<LoadedChain, Unavailable> => journal.find(chainLookup, id)
 
     const list = (query: typeof DelegationQuery.Type): Effect.Effect<Page<Delegation>, Unavailable> => {
       const { bind, values } = parameters()
@@ -157,8 +154,8 @@ export class DelegationStore extends Effect.Service<DelegationStore>()("counters
         )
     }
 
-    const now = Effect.map(journal.ends([]), (historyOf) => historyOf("").now)
+    const now = Effect.map(journal.load([]), (snapshot) => snapshot.now)
 
-    return { chain, spend, list, now }
+    return { chain, list, now }
   })
 }) {}

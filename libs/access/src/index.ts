@@ -1,7 +1,15 @@
 export * from "./Deployments.js"
 export { type Delegation, DelegationStatus, Link } from "./Delegation.js"
 export * from "./DelegationService.js"
-export { DelegationQuery, delegations, DelegationStore } from "./DelegationStore.js"
+export {
+  budgetsOf,
+  chainLookup,
+  chainOf,
+  DelegationQuery,
+  delegations,
+  type LoadedChain,
+  spend
+} from "./DelegationStore.js"
 export * from "./Authentication.js"
 export { type JwtOptions, JwtShape } from "./Jwt.js"
 export * from "./RateLimit.js"
@@ -11,4 +19,5 @@ export * from "./TokenService.js"
 export * from "./Access.js"
 export * from "./Operations.js"
 export { lacks } from "./Permission.js"
+export { actUnder, ended } from "./Chain.js"
 export * from "./SignIns.js"

@@ -1,38 +1,48 @@
-import { ActionPolicyRequired, type RequestContext } from "@countersign/model"
-import { Either } from "effect"
-import type { Invocation } from "./Invocation.js"
+import { ActionPolicyRequired, type Draft, type RequestContext } from "@countersign/model"
+import { Effect, Either } from "effect"
+import type { Call } from "./Call.js"
+import type { Authority } from "./Load.js"
 import type { OutputCodec } from "./Tool.js"
 
 declare const brand: unique symbol
 
-/** Proof that the registry admitted a call. It holds nothing itself, so a copy or a look-alike admits nothing. */
+/** Proof that the gate admitted a call. It holds nothing itself, so a copy or a look-alike admits nothing. */
 export interface Admission {
   readonly [brand]: true
 }
 
-export interface Ticket {
+/** What this process knows of a call while its handler runs. */
+export interface RunningCall {
   readonly context: RequestContext
-  readonly invocation: Invocation
+  readonly call: Call
+  /** As it was when the call came in. */
+  readonly authority: Authority
   readonly output: OutputCodec
-  /** Set by the executor that applied the action's policy. */
-  outcome?: { readonly entryId: string; readonly replayed: boolean }
+  /** For a database effect, its claim, which may since have been rolled back. */
+  claim?: Draft
+  /** For a database effect, how its command ended. */
+  result?: { readonly entryId: string; readonly replayed: boolean }
 }
 
-const tickets = new WeakMap<Admission, Ticket>()
+const running = new WeakMap<Admission, RunningCall>()
 
-export const issue = (ticket: Ticket): Admission => {
-  const admission = Object.freeze({}) as Admission
-  tickets.set(admission, ticket)
-  return admission
-}
+/** The admission is good until `handler` ends. */
+export const withAdmission = <A, E>(
+  call: RunningCall,
+  handler: (admitted: Admission) => Effect.Effect<A, E>
+): Effect.Effect<A, E> =>
+  Effect.suspend(() => {
+    const admitted = Object.freeze({}) as Admission
+    running.set(admitted, call)
+    return Effect.ensuring(
+      handler(admitted),
+      Effect.sync(() => running.delete(admitted))
+    )
+  })
 
-export const revoke = (admission: Admission): void => {
-  tickets.delete(admission)
-}
-
-export const redeem = (admission: Admission): Either.Either<Ticket, ActionPolicyRequired> =>
+export const runningCall = (admitted: Admission): Either.Either<RunningCall, ActionPolicyRequired> =>
   Either.fromNullable(
-    tickets.get(admission),
+    running.get(admitted),
     () =>
       new ActionPolicyRequired({
         reason: "NotAdmitted",

@@ -1,221 +1,111 @@
-import { approvalRequired, Authorizer, type Standing, termsOf } from "@countersign/approvals"
-import {
-  advance,
-  type Change,
-  combine,
-  fold,
-  type History,
-  Journal,
-  type Loaded,
-  retryOnConflict,
-  streamOf,
-  VersionConflict
-} from "@countersign/ledger"
-import {
-  authorOf,
-  type Draft,
-  type DraftFields,
-  fingerprintJson,
-  newId,
-  type Refusal,
-  sha256,
-  type Unavailable
-} from "@countersign/model"
-import { Effect, Either } from "effect"
-import { type Attempt, commandScope, type Dispatch, dispatches, type Event, priorAttempt } from "./Command.js"
-import { type Assessment, commandFields, type Invocation } from "./Invocation.js"
-import type { Terminal } from "./Outcome.js"
-import { Restraints } from "./Restraints.js"
+// Steps 2 to 4 of a call, and their repeat after a lost race. A command's stream is its lock: only one writer can
+// append each version.
+import { inTraceOf, joining, Journal, orEachAlone, retryOnConflict, type VersionConflict } from "@countersign/ledger"
+import { currentTrace, type Unavailable } from "@countersign/model"
+import { Payloads } from "@countersign/payloads"
+import { Database } from "@countersign/sql"
+import type { SpanContext } from "@opentelemetry/api"
+import { Effect } from "effect"
+import type { Call } from "./Call.js"
+import { decide, decideInTurn, type Decision } from "./Decide.js"
+import { type Authority, countersOf, type Read, type State, stateOf } from "./Load.js"
 
-export interface Claim {
-  readonly claim: Draft
-  readonly stream: Loaded<Dispatch>
+type Tried<A> = Effect.Effect<A, VersionConflict | Unavailable>
+
+interface Queued {
+  readonly call: Call
+  readonly counters: ReadonlyArray<string>
+  readonly trace: SpanContext | undefined
 }
 
-/** A refusal is a value here, because a request that was opened must be committed though the call is refused. */
-export type Claimed =
-  | Readonly<{ _tag: "Claimed" } & Claim>
-  | Readonly<{ _tag: "Repeated"; attempt: Attempt }>
-  | Readonly<{ _tag: "Refused"; error: Refusal }>
-
-type Cleared = Extract<Standing, { _tag: "Granted" | "Waived" }>
-
-/** The preflight entry, and with it the approval's use or else the input, which an approval has kept already. */
-const preflight = (
-  invocation: Invocation,
-  assessment: Assessment | undefined,
-  standing: Cleared
-): { readonly fields: DraftFields & { id: string; event: Event }; readonly change: Change } => {
-  const { action, control } = invocation
-  const id = newId()
-  const read = action.kind === "read"
-  const approval = standing._tag === "Granted" ? standing.approval : undefined
-  const staged = approval ? undefined : invocation.keep("command_input", invocation.input)
-  const input = approval?.command ?? staged?.reference
-  return {
-    change:
-      standing._tag === "Granted"
-        ? standing.use(id)
-        : combine(standing.change, { entries: [], writes: staged?.writes ?? [] }),
-    fields: {
-      ...commandFields(invocation),
-      id,
-      status: "requested",
-      evaluatedRisk: assessment?.risk ?? invocation.risk,
-      approvalId: approval?.id,
-      causationActionId: approval?.requestedActionId,
-      idempotencyScope: control.idempotencyKey && commandScope,
-      idempotencyKey: control.idempotencyKey,
-      idempotencyFingerprint: invocation.fingerprint,
-      mutationDetail: read ? null : { commandInputRef: input?.storageRef },
-      payloads: input && [input],
-      event: {
-        _tag: "Started",
-        deadlineMillis: action.deadlineMillis,
-        external: !read && action.effect === "external",
-        ...(control.reasonCode && { reasonCode: control.reasonCode })
-      }
-    }
-  }
-}
-
-const terminalOf = (
-  claim: Draft,
-  { fields }: Terminal,
-  { reversal }: Invocation["action"]
-): DraftFields & { id: string; event: Event } => ({
-  ...claim,
-  payloads: null,
-  causationActionId: claim.id,
-  ...fields,
-  id: newId(),
-  mutationDetail: claim.mutationDetail && {
-    ...claim.mutationDetail,
-    ...fields.mutationDetail,
-    ...(reversal &&
-      fields.status === "succeeded" && {
-        reversalKind: reversal.kind,
-        reversalCommandId: reversal.command,
-        reversalCommandVersion: reversal.version
-      })
-  }
-})
-
-/** Starts and finishes commands. A command's stream is its lock: only one writer can append each version. */
 export class Claims extends Effect.Service<Claims>()("countersign/Claims", {
-  effect: Effect.gen(function* () {
+  scoped: Effect.gen(function* () {
+    const database = yield* Database
     const journal = yield* Journal
-    const authorizer = yield* Authorizer
-    const restraints = yield* Restraints
+    const { stage } = yield* Payloads
 
-    const standingOf = (
-      invocation: Invocation,
-      assessment: Assessment | undefined
-    ): Effect.Effect<Standing, Unavailable> => {
-      const { caller, action, control, input } = invocation
-      if (action.policy === null) return Effect.succeed({ _tag: "Waived", change: combine() })
-      const bound = assessment && {
-        risk: assessment.risk,
-        fingerprint: fingerprintJson({ command: invocation.fingerprint, targetState: sha256(assessment.targetState) })
-      }
-      const terms = termsOf(caller, action, action.policy, { ...invocation, ...bound })
-      return authorizer.standing(
-        {
-          ...assessment,
-          author: authorOf(caller),
-          terms,
-          input,
-          keep: invocation.keep,
-          reasonCode: control.reasonCode ?? null,
-          assignee: null
-        },
-        control.approvalId ?? null
-      )
+    /** One statement, or none where nothing is wanted. */
+    const load = <A>({ wanted, from }: Read<A>): Effect.Effect<A | Record<string, never>, Unavailable> =>
+      wanted.length === 0 ? Effect.succeed({}) : Effect.map(journal.load(wanted), from)
+
+    const commit = (call: Call, state: State): Tried<Decision> => {
+      const decision = decide(call, state, stage)
+      return decision.change ? Effect.as(journal.commit(decision.change), decision) : Effect.succeed(decision)
     }
 
-    /** Appends the preflight, and spends the approval and the budgets, in one statement. Or says why it cannot. */
-    const claim = <E = never, R = never>(
-      invocation: Invocation,
-      assess?: Effect.Effect<Assessment, E, R>
-    ): Effect.Effect<Claimed, E | Unavailable, R> =>
-      Effect.gen(function* () {
-        // Most commands are new, so the stream is read only when something says that this one may not be.
-        let history: History = { entries: [], now: "" }
-        const historyMoved = invocation.control.idempotencyKey
-          ? Effect.map(
-              Effect.suspend(() => journal.read(streamOf(dispatches, invocation.commandId))),
-              (read) => {
-                const moved = read.entries.length > history.entries.length
-                history = read
-                return moved
-              }
-            )
-          : Effect.succeed(false)
-
-        /** The approval or the budget may be gone because this very command has spent it. */
-        const refuse = (error: Refusal, change?: Change): Effect.Effect<Claimed, VersionConflict | Unavailable> =>
-          Effect.gen(function* () {
-            if (yield* historyMoved) return yield* new VersionConflict()
-            if (change !== undefined) yield* journal.commit(change)
-            return { _tag: "Refused", error }
-          })
-
-        // A finished command has changed its own target, and must be replayed without looking at it.
-        if (assess !== undefined) yield* historyMoved
-        const assessed = assess && (yield* Effect.cached(assess))
-
-        return yield* Effect.gen(function* () {
-          const prior = priorAttempt(history, invocation)
-          if (Either.isLeft(prior)) return { _tag: "Refused", error: prior.left } as const
-          if (prior.right !== undefined) return { _tag: "Repeated", attempt: prior.right } as const
-
-          const assessment = assessed && (yield* assessed)
-          const spend = yield* Effect.either(restraints.start(invocation.caller, invocation.action))
-          if (Either.isLeft(spend)) return yield* spend.left._tag === "Unavailable" ? spend.left : refuse(spend.left)
-          const standing = yield* standingOf(invocation, assessment)
-          if (standing._tag === "Refused") return yield* refuse(standing.error)
-          if (standing._tag === "Held") return yield* refuse(approvalRequired(standing), standing.change)
-
-          const { fields, change } = preflight(invocation, assessment, standing)
-          const started = advance(dispatches, fold(dispatches, invocation.commandId, history), [fields])
-          yield* Effect.tapErrorTag(
-            journal.commit(spend.right(fields.id), change, started),
-            "VersionConflict",
-            () => historyMoved
-          )
-          return { _tag: "Claimed", claim: started.entries[0] as Draft, stream: started.next } as const
-        }).pipe(retryOnConflict) as Effect.Effect<Claimed, E | Unavailable, R>
-      })
+    const tryOnce = (call: Call, first: boolean): Tried<Decision> =>
+      Effect.flatMap(load(stateOf(call, first)), (state) => commit(call, state))
 
     /**
-     * Appends the terminal entry, and returns its id. Running the same effect again never appends a second. Domain code
-     * can end a transaction behind our back, and a result without its claim must not be written.
+     * Callers that all retried would lose to each other again and again, at a cost that grows with the square of their
+     * number. So the loser of a race over a counter waits for the counter's lock, and reads only once it has it.
      */
-    const finish = (
-      invocation: Invocation,
-      { claim, stream }: Claim,
-      terminal: Terminal,
-      claimed: "Committed" | "InTransaction"
-    ): Effect.Effect<string, Unavailable> => {
-      const fields = terminalOf(claim, terminal, invocation.action)
-      const append = (to: Loaded<Dispatch>): Effect.Effect<void, VersionConflict | Unavailable> =>
-        journal.commitAfter(
-          claimed === "InTransaction" ? claim.id : undefined,
-          combine(advance(dispatches, to, [fields]), { entries: [], writes: terminal.writes })
+    const underLocks = <A, E>(
+      counters: ReadonlyArray<string>,
+      work: Effect.Effect<A, E>
+    ): Effect.Effect<A, E | Unavailable> =>
+      counters.length === 0 ? work : database.transaction(Effect.zipRight(database.lock(...counters), work))
+
+    const settle = (
+      call: Call,
+      counters: ReadonlyArray<string>,
+      firstTry: Tried<Decision>
+    ): Effect.Effect<Decision, Unavailable> =>
+      Effect.catchTag(firstTry, "VersionConflict", () => underLocks(counters, retryOnConflict(tryOnce(call, false))))
+
+    const alone = ({ call, counters }: Queued): Effect.Effect<Decision, Unavailable> =>
+      settle(call, counters, tryOnce(call, true))
+
+    const tryTogether = (group: ReadonlyArray<Queued>): Tried<ReadonlyArray<Decision | undefined>> =>
+      Effect.gen(function* () {
+        const reads = group.map(({ call }) => [call, stateOf(call, false)] as const)
+        const snapshot = yield* journal.load(reads.flatMap(([, { wanted }]) => wanted))
+        const decisions = decideInTurn(
+          reads.map(([call, { from }]) => [call, from(snapshot)]),
+          stage
         )
-      // Either our own earlier try got through, or the command was marked unknown or resolved before its result came.
-      const appendLate = (): ReturnType<typeof append> =>
-        Effect.flatMap(journal.read(claim.stream as string), (history) =>
-          history.entries.some(({ id }) => id === fields.id)
-            ? Effect.void
-            : append(fold(dispatches, stream.id, history))
+        const changes = decisions.flatMap((decision, at) =>
+          decision?.change ? inTraceOf(group[at]?.trace, decision.change) : []
         )
-      return append(stream).pipe(
-        Effect.catchTag("VersionConflict", () => retryOnConflict(appendLate())),
-        Effect.as(fields.id)
-      )
+        if (changes.length > 0) yield* journal.commit(...changes)
+        return decisions
+      })
+
+    /** Calls on the same counters would only race, so they queue, and each group of them is one read and one write. */
+    const inQueue = yield* joining<Queued, Decision | undefined, Unavailable>({
+      alone,
+      together: (take) => {
+        const group = take()
+        return tryTogether(group).pipe(
+          Effect.catchTag("VersionConflict", () => underLocks(group[0]?.counters ?? [], tryTogether(group))),
+          orEachAlone,
+          database.outside
+        ) as Effect.Effect<ReadonlyArray<Decision | undefined> | undefined, Unavailable>
+      }
+    })
+
+    /** For a claim that commits by itself. `current`: nothing has been waited for since `authority` was read. */
+    const claim = (call: Call, authority: Authority, current: boolean): Effect.Effect<Decision, Unavailable> => {
+      const counters = countersOf(authority)
+      if (counters.length === 0) {
+        const known = current && call.action.policy === null
+        return settle(call, counters, known ? Effect.suspend(() => commit(call, authority)) : tryOnce(call, true))
+      }
+      return Effect.flatMap(currentTrace, (trace) => {
+        const queued = { call, counters, trace }
+        return Effect.flatMap(inQueue(queued, counters.join()), (decision) =>
+          decision ? Effect.succeed(decision) : alone(queued)
+        )
+      })
     }
 
-    return { claim, finish }
+    /** For a claim in its effect's transaction, which keeps its counters from others until it ends in any case. */
+    const claimInTransaction = (call: Call, authority: Authority): Effect.Effect<Decision, Unavailable> => {
+      const counters = countersOf(authority)
+      const claiming = settle(call, [], tryOnce(call, true))
+      return counters.length === 0 ? claiming : Effect.zipRight(database.lock(...counters), claiming)
+    }
+
+    return { load, claim, claimInTransaction }
   })
 }) {}

@@ -1,5 +1,5 @@
 import { type InvalidInput, toInvalidInput } from "@countersign/model"
-import { Effect, JSONSchema, Option, type ParseResult, Schema } from "effect"
+import { Effect, JSONSchema, Option, type ParseResult, Schema, SchemaAST } from "effect"
 import { secretsInSchema } from "./Secrets.js"
 import type { InputCodec, OutputCodec, ToJsonSchema } from "./Tool.js"
 
@@ -20,15 +20,14 @@ const described = <A, I>(schema: Schema.Schema<A, I>): Pick<InputCodec, "jsonSch
 export const inputCodec = <A, I>(schema: Schema.Schema<A, I>): InputCodec => {
   // A field that the schema ignored would be in no fingerprint, and the caller would think that it had counted.
   const decode = Schema.decodeUnknown(schema, { onExcessProperty: "error" })
+  const parse: InputCodec["decode"] = (raw) => Effect.mapError(decode(raw), invalid)
+  if (SchemaAST.typeAST(schema.ast) === schema.ast) return { ...described(schema), parse, decode: Effect.succeed }
+  // It transforms. The handler's value is decoded from the encoded form, or it could hold what that form has lost.
   const encode = Schema.encode(schema)
   return {
     ...described(schema),
-    parse: (raw) =>
-      decode(raw).pipe(
-        Effect.flatMap((parsed) => Effect.map(encode(parsed), (encoded) => ({ parsed, encoded }))),
-        Effect.mapError(invalid)
-      ),
-    decode: (encoded) => Effect.mapError(decode(encoded), invalid)
+    parse: (raw) => Effect.mapError(Effect.flatMap(decode(raw), encode), invalid),
+    decode: parse
   }
 }
 

@@ -1,25 +1,30 @@
+// A command's stream, and what its history says.
 import type { History, Projection } from "@countersign/ledger"
 import {
   addDuration,
   type Draft,
   type DraftFields,
   type Entry,
-  IdempotencyConflict,
   InProgress,
   OutcomeUnknown,
+  SelectedAction,
   type Timestamp
 } from "@countersign/model"
-import { Either, Schema } from "effect"
-import { commandFields, type Invocation } from "./Invocation.js"
+import { Schema } from "effect"
 
 export const commandScope = "countersign.command"
 
 export const Event = Schema.Union(
-  /** `external` marks an effect that a rollback would not undo. */
+  /** A claim. It holds all that its outcome's entry needs, so that any process can finish it. */
   Schema.TaggedStruct("Started", {
     deadlineMillis: Schema.Number,
+    /** A rollback would not undo its effect. */
     external: Schema.Boolean,
-    reasonCode: Schema.optional(Schema.String)
+    reasonCode: Schema.optional(Schema.String),
+    /** Its action has secret fields. */
+    secrets: Schema.optional(Schema.Literal(true)),
+    reversal: Schema.optional(SelectedAction.fields.reversal),
+    sensitive: Schema.optional(SelectedAction.fields.sensitive)
   }),
   /** `omitted` says why the result was not kept whole. */
   Schema.TaggedStruct("Succeeded", {
@@ -30,59 +35,60 @@ export const Event = Schema.Union(
   Schema.TaggedStruct("Resolved", { outcome: Schema.Literal("happened", "did_not_happen"), reason: Schema.String })
 )
 export type Event = typeof Event.Type
+export type Started = Extract<Event, { _tag: "Started" }>
 
 const decodeEvent = Schema.decodeUnknownSync(Event)
 
 export const eventOf = (entry: Pick<Entry, "event">): Event => decodeEvent(entry.event)
 
-export interface Dispatch {
+export interface OpenClaim {
   readonly entryId: string
   readonly deadlineMillis: number
   readonly marked: boolean
 }
 
-/** The outside effects that have no outcome yet. */
-export const dispatches: Projection<Dispatch, Event> = {
+/** The claims of outside effects that have no outcome yet. */
+export const openClaims: Projection<OpenClaim, Event> = {
   kind: "command",
   table: "dispatches",
   decode: decodeEvent,
   evolve: (open, event, entry) => {
     if (event._tag === "Started")
       return event.external ? { entryId: entry.id, deadlineMillis: event.deadlineMillis, marked: false } : undefined
-    // A late result of an earlier attempt says nothing about this one.
+    // A late result of an earlier claim says nothing about this one.
     if (entry.causationActionId !== open?.entryId) return open
     return event._tag === "MarkedUnknown" ? { ...open, marked: true } : undefined
   },
-  toRow: (dispatch) => dispatch
+  toRow: (claim) => claim
 }
 
-/** One attempt at a command. */
-export interface Attempt {
+/** A command, as far as its latest claim has got. */
+export interface Command {
   readonly claim: Entry
+  /** The success or the failure that its handler came to, unless an operator has since overruled it. */
   readonly result: Entry | undefined
-  /** What an operator found, while there was no result. */
+  /** What an operator found. It counts only while there is no result. */
   readonly resolution: Entry | undefined
-  /** Whether its outcome is on record as unknown, which can be before its deadline. */
-  readonly marked: boolean
-  readonly now: string
+  /** The entry that records its outcome as unknown, which can come before its deadline. */
+  readonly marked: Entry | undefined
+  readonly now: Timestamp
 }
 
 /** It decodes nothing, so that a damaged result is still found, and refused by whoever would replay it. */
-export const latestAttempt = ({ entries, now }: History): Attempt | undefined => {
-  const tagOf = (entry: Entry): string | undefined => entry.event?._tag
-  const at = Math.max(
-    0,
-    entries.findLastIndex((entry) => tagOf(entry) === "Started")
-  )
+export const commandOf = ({ entries, now }: History): Command | undefined => {
+  const is = (tag: Event["_tag"]) => (entry: Entry) => entry.event?._tag === tag
+  const at = Math.max(0, entries.findLastIndex(is("Started")))
   const [claim, ...later] = entries.slice(at)
+  if (claim === undefined) return undefined
   const own = later.filter(({ causationActionId }) => !entries.slice(0, at).some(({ id }) => id === causationActionId))
-  const result = own.find((entry) => tagOf(entry) !== "MarkedUnknown" && tagOf(entry) !== "Resolved")
-  const marked = own.some((entry) => tagOf(entry) === "MarkedUnknown")
-  return claim && { claim, result, marked, resolution: own.find((entry) => tagOf(entry) === "Resolved"), now }
+  const resolvedAt = own.findIndex(is("Resolved"))
+  // The later word counts: an operator overrules a failure, and a result that comes late overrules the operator.
+  const result = own.slice(resolvedAt + 1).find((entry) => !is("MarkedUnknown")(entry) && !is("Resolved")(entry))
+  return { claim, result, resolution: own[resolvedAt], marked: own.find(is("MarkedUnknown")), now }
 }
 
-/** The handler's own word beats an operator's: a result that arrives late still counts. */
-const leftNoEffect = ({ result, resolution }: Attempt): boolean =>
+/** Whether it may be claimed again. */
+export const leftNoEffect = ({ result, resolution }: Command): boolean =>
   result === undefined ? resolution?.event?.outcome === "did_not_happen" : result.event?.noEffect === true
 
 export const deadlineOf = (claim: Entry): Timestamp =>
@@ -108,36 +114,16 @@ const continuous = [
 export const breakInContinuity = (claim: Draft, other: DraftFields): string | undefined =>
   continuous.find((field) => claim[field] !== (other[field] ?? null))
 
-const conflict = (problem: string): Either.Either<never, IdempotencyConflict> =>
-  Either.left(new IdempotencyConflict({ message: `This idempotencyKey was already used ${problem}.` }))
-
-/** The attempt that an invocation repeats, or undefined when it is free to start. */
-export const priorAttempt = (
-  history: History,
-  invocation: Invocation
-): Either.Either<Attempt | undefined, IdempotencyConflict> => {
-  const attempt = latestAttempt(history)
-  if (attempt === undefined) return Either.right(undefined)
-  const { claim } = attempt
-  if (claim.idempotencyFingerprint !== invocation.fingerprint) return conflict("for another command. Use a new key")
-  if (leftNoEffect(attempt)) return Either.right(undefined)
-  const field = breakInContinuity(claim, commandFields(invocation))
-  if (field !== undefined) return conflict(`under another ${field}`)
-  const { approvalId } = invocation.control
-  if (approvalId && approvalId !== claim.approvalId) return conflict("under another approvalId")
-  return Either.right(attempt)
-}
-
 export const outcomeUnknown = (claim: Pick<Draft, "id" | "actionName">): OutcomeUnknown =>
   new OutcomeUnknown({
     entryId: claim.id,
     message:
-      `${claim.actionName} was dispatched (entry ${claim.id}), and whether it took effect is not known. ` +
+      `${claim.actionName} was started (entry ${claim.id}), and whether it took effect is not known. ` +
       "Do not send it again under another key: an operator has to find out what happened, and resolve it."
   })
 
 /** What to tell a caller who repeats a command that has no result. */
-export const unfinished = ({ claim, marked, now }: Attempt): InProgress | OutcomeUnknown => {
+export const unfinished = ({ claim, marked, now }: Command): InProgress | OutcomeUnknown => {
   const deadline = deadlineOf(claim)
   if (marked || now >= deadline) return outcomeUnknown(claim)
   const message = `${claim.actionName} is still running. Repeat this call unchanged in a moment, to get its outcome.`

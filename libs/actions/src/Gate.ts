@@ -1,30 +1,39 @@
-import { Callers, Journal, streamOf } from "@countersign/ledger"
+// The one path of a call: prepare, load, decide, commit, run and finish, and the record of any refusal on the way.
+import { actUnder } from "@countersign/access"
+import { neverTheSame } from "@countersign/approvals"
+import { Journal, streamOf } from "@countersign/ledger"
 import {
   ActionPolicyRequired,
   admitCaller,
   annotate,
   type Caller,
+  failureLabel,
+  IdempotencyConflict,
   isRefusal,
   type Refusal,
   type RequestContext,
   type SelectedAction,
+  timed,
   ToolFailed,
   traced
 } from "@countersign/model"
 import { Payloads } from "@countersign/payloads"
 import { Database } from "@countersign/sql"
-import { Cause, Context, Effect, Option, Scope, Tracer } from "effect"
-import { issue, revoke, type Ticket } from "./Admission.js"
-import { labelsOf, timeCall } from "./CallMetrics.js"
-import { dispatches } from "./Command.js"
-import type { Graph } from "./Graph.js"
-import type { Control, Invocation } from "./Invocation.js"
-import { recall, success, toolFailed } from "./Outcome.js"
+import { Cause, Context, Effect, Either, Exit, Scope, Tracer } from "effect"
+import { type RunningCall, withAdmission } from "./Admission.js"
+import type { Call, Control } from "./Call.js"
+import { Claims } from "./Claims.js"
+import { openClaims } from "./Command.js"
+import { withDeadline } from "./Deadline.js"
+import { restrained, stopped } from "./Decide.js"
+import { type Graph, lookUp } from "./Graph.js"
+import { type Authority, authorityOf } from "./Load.js"
+import { refusalOrFailure, successOf, toolFailed } from "./Outcome.js"
 import { incomplete, insideTransaction, unauthorized, unenforceable } from "./Preconditions.js"
-import { type Progress, recordOf } from "./Refusals.js"
-import { admit, type Admitted, lookUp, type Provide, refusalOrFailure } from "./Registry.js"
-import { Restraints } from "./Restraints.js"
-import { type DispatchSteps, pastDeadline, Runner } from "./Runner.js"
+import { findGeneratedField, prepare, type Provide } from "./Prepare.js"
+import { type Known, recordOf } from "./Refusals.js"
+import { replay } from "./Replay.js"
+import { Runner, type Steps } from "./Runner.js"
 import { implementation, type Tool } from "./Tool.js"
 
 export interface ToolResult<Output> {
@@ -59,193 +68,212 @@ export interface GateInternals extends GateService {
   readonly graph: Graph
   /** The names of the tools that this caller could call now. */
   readonly usable: (context: RequestContext) => Effect.Effect<ReadonlyArray<string>, Refusal>
-  /** Admits a call as `call` would, and neither runs nor records it. */
-  readonly rehearse: (context: RequestContext, tool: string, input: unknown) => Effect.Effect<Invocation, CallError>
+  /** Checks a call as `call` would, and neither runs nor records it. */
+  readonly prepare: (context: RequestContext, tool: string, input: unknown) => Effect.Effect<Call, CallError>
 }
 
 /** The same gate, with what the transports need of it. */
 export class Gate extends Context.Tag("countersign/Gate")<Gate, GateInternals>() {}
 
-const unwrapped =
-  (tool: Tool) =>
-  (failed: CallError): CallError =>
-    tool[implementation].ownRefusals && failed._tag === "ToolFailed" && isRefusal(failed.error) ? failed.error : failed
+type Answer = Effect.Effect<ToolResult<unknown>, CallError>
+
+interface Prepared extends RunningCall {
+  readonly tool: Tool
+  readonly handlerInput: unknown
+}
+
+const timeCall = timed("countersign.gate.duration", "One call through the gate.")
+
+/** A key can conflict with itself, when the tool's schema makes a value of the input anew. */
+const explainConflict = (
+  { tool, call }: Prepared,
+  raw: unknown,
+  error: IdempotencyConflict
+): Effect.Effect<never, CallError> =>
+  Effect.flatMap(findGeneratedField(tool, raw, call.input), (field) =>
+    field
+      ? new IdempotencyConflict({ message: `This idempotencyKey was already used. ${neverTheSame(field).message}` })
+      : error
+  )
 
 /** Tools' code runs with the services in the context of this effect. */
 export const makeGate = (
   graph: Graph
-): Effect.Effect<GateInternals, never, Database | Journal | Callers | Payloads | Restraints | Runner> =>
+): Effect.Effect<GateInternals, never, Database | Journal | Payloads | Claims | Runner> =>
   Effect.gen(function* () {
     const database = yield* Database
     const journal = yield* Journal
-    const callers = yield* Callers
     const payloads = yield* Payloads
-    const restraints = yield* Restraints
+    const claims = yield* Claims
     const runner = yield* Runner
     const services = Context.omit(Scope.Scope, Tracer.ParentSpan)(yield* Effect.context<never>())
     const provide: Provide = (code) => Effect.provide(Effect.suspend(code), services as Context.Context<unknown>)
 
-    const handle = (
-      tool: Tool,
-      { input }: Admitted,
-      ticket: Ticket,
-      entryId: string | null
-    ): Effect.Effect<unknown, unknown> => {
-      const { caller, targetId, commandId } = ticket.invocation
-      return Effect.acquireUseRelease(
-        Effect.sync(() => issue(ticket)),
-        (admitted) =>
-          provide(() =>
-            tool[implementation].handler(input as never, {
-              actor: { ...caller.actor },
-              targetId,
-              entryId,
-              commandId,
-              admitted
-            })
-          ),
-        (admitted) => Effect.sync(() => revoke(admitted))
+    /** A delegation gives a caller its scopes, so it is read before any code of a tool runs. */
+    const authorize = (context: RequestContext, known: Pick<Known, "caller">): Effect.Effect<Authority, Refusal> =>
+      Effect.flatMap(claims.load(authorityOf(known.caller, context.delegationId)), (authority: Authority) => {
+        const { chain } = authority
+        const caller = chain
+          ? actUnder(known.caller, chain.links, context.scopes, chain.now)
+          : Either.right(known.caller)
+        if (Either.isRight(caller)) return Effect.succeed(((known.caller = caller.right), authority))
+        // A delegation that has ended is named in the refusal's entry. One that was never the caller's is not.
+        if (caller.left.reason === "DelegationRevoked" || caller.left.reason === "DelegationExpired") {
+          known.caller = { ...known.caller, delegation: { id: String(context.delegationId), delegators: [] } }
+        }
+        return Effect.fail(caller.left)
+      })
+
+    const admit = (
+      context: RequestContext,
+      known: Known,
+      wanted: Tool | string,
+      raw: unknown,
+      control: unknown
+    ): Effect.Effect<Prepared, CallError> =>
+      Effect.gen(function* () {
+        const selection = yield* lookUp(graph, wanted)
+        const { tool, action } = selection
+        known.action = action
+        yield* annotate({ tool: tool.name, action: action.name })
+        const authority = yield* authorize(context, known)
+        const [call, handlerInput] = yield* refusalOrFailure(
+          tool.name,
+          prepare(selection, known.caller, raw, control, provide)
+        )
+        const prepared = { context, tool, call, handlerInput, authority, output: tool[implementation].output }
+        known.running = prepared
+        const refusal = restrained(call.caller, action, authority)
+        return refusal === undefined ? prepared : yield* refusal
+      })
+
+    const handle = (prepared: Prepared, entryId: string | null): Effect.Effect<unknown, unknown> => {
+      const { caller, targetId, commandId } = prepared.call
+      return withAdmission(prepared, (admitted) =>
+        provide(() =>
+          prepared.tool[implementation].handler(prepared.handlerInput as never, {
+            actor: { ...caller.actor },
+            targetId,
+            entryId,
+            commandId,
+            admitted
+          })
+        )
       )
     }
 
-    const withDeadline = ({
-      invocation
-    }: Admitted): (<A, E>(effect: Effect.Effect<A, E>) => Effect.Effect<A, E | ToolFailed>) =>
-      Effect.timeoutFail({ duration: invocation.action.deadlineMillis, onTimeout: () => pastDeadline(invocation) })
-
     /** A handler can fail after its executor has committed. Its caller must not take that for nothing having happened. */
-    const withOutcome = ({ invocation, outcome }: Ticket, error: CallError): Effect.Effect<never, CallError> =>
+    const afterExecutor = ({ call, result }: Prepared, error: CallError): Effect.Effect<never, CallError> =>
       Effect.gen(function* () {
-        if (outcome === undefined) return yield* Effect.fail(error)
-        const { entries } = yield* journal.read(streamOf(dispatches, invocation.commandId))
-        if (!entries.some(({ id }) => id === outcome.entryId)) return yield* Effect.fail(error)
-        const { tool } = invocation.action
+        if (result === undefined) return yield* Effect.fail(error)
+        const { entries } = yield* journal.read(streamOf(openClaims, call.commandId))
+        if (!entries.some(({ id }) => id === result.entryId)) return yield* Effect.fail(error)
+        const { tool } = call.action
         const { detail, error: cause } = error._tag === "ToolFailed" ? error : toolFailed(tool, error)
-        const message = `${tool} took effect (entry ${outcome.entryId}), and its handler failed afterwards. Do not send it again as a new command.`
-        return yield* new ToolFailed({ message, detail, error: cause, replayed: false, entryId: outcome.entryId })
+        const message = `${tool} took effect (entry ${result.entryId}), and its handler failed afterwards. Do not send it again as a new command.`
+        return yield* new ToolFailed({ message, detail, error: cause, replayed: false, entryId: result.entryId })
       })
+
+    const withResult = ({ tool, result }: Prepared, value: unknown): Answer => {
+      if (result !== undefined) return Effect.succeed({ value, ...result })
+      const message = `${tool.name} is handler-enforced, but its handler returned without completing an executor. Its result is withheld.`
+      return new ActionPolicyRequired({ reason: "NotEnforced", message })
+    }
 
     /** The handler's executor applies the policy and writes the entries. Doing it here too would gate it twice. */
-    const byHandler = (
-      context: RequestContext,
-      tool: Tool,
-      admitted: Admitted
-    ): Effect.Effect<ToolResult<unknown>, CallError> =>
-      Effect.gen(function* () {
-        const ticket: Ticket = { context, invocation: admitted.invocation, output: tool[implementation].output }
-        const value = yield* handle(tool, admitted, ticket, null).pipe(
-          refusalOrFailure(tool.name),
-          withDeadline(admitted),
-          Effect.catchAll((error) => withOutcome(ticket, error))
-        )
-        if (ticket.outcome !== undefined) return { value, ...ticket.outcome }
-        const message = `${tool.name} is handler-enforced, but its handler returned without completing an executor. Its result is withheld.`
-        return yield* new ActionPolicyRequired({ reason: "NotEnforced", message })
+    const byHandler = (prepared: Prepared): Answer =>
+      Effect.matchEffect(withDeadline(prepared.call, refusalOrFailure(prepared.tool.name, handle(prepared, null))), {
+        onFailure: (error) => afterExecutor(prepared, error),
+        onSuccess: (value) => withResult(prepared, value)
       })
 
-    const byGate = (
-      context: RequestContext,
-      tool: Tool,
-      admitted: Admitted
-    ): Effect.Effect<ToolResult<unknown>, CallError> => {
-      const { invocation } = admitted
-      const { output } = tool[implementation]
+    const byGate = (prepared: Prepared): Answer => {
+      const { tool, call, authority, output } = prepared
       // Even a refusal from within is this tool's failure: a nested APPROVAL_REQUIRED must not pass for our own.
       const run = (entryId: string | null): Effect.Effect<unknown, ToolFailed> =>
-        Effect.catchAllCause(handle(tool, admitted, { context, invocation, output }, entryId), (cause) =>
-          toolFailed(tool.name, Cause.squash(cause))
+        Effect.catchAllCause(handle(prepared, entryId), (cause) => toolFailed(tool.name, Cause.squash(cause)))
+      if (call.action.ledger === "none") {
+        // With no entry it spends nothing, but a budget that has run out stops it like any other call.
+        return (
+          stopped(call, authority) ??
+          Effect.map(withDeadline(call, run(null)), (value) => ({ value, entryId: null, replayed: false }))
         )
-      const steps: DispatchSteps<unknown> = {
+      }
+      const steps: Steps<unknown, ToolFailed, never> = {
         run: (claim) =>
           Effect.flatMap(run(claim.id), (value) =>
-            Effect.map(success(invocation, output, value), (terminal) => ({ value, terminal }))
+            Effect.map(successOf(call.action, output, value), (outcome) => [value, outcome])
           ),
-        replay: (attempt) => recall(payloads, output, attempt),
-        outlastsDeadline: tool[implementation].outlastsDeadline ?? false,
-        lostTrack: ({ error }) => tool[implementation].lostTrack?.(error) ?? false,
-        // A predicate that throws has proved nothing.
-        leftNoEffect: ({ error }) => Option.contains(Option.liftThrowable(() => tool.leftNoEffect?.(error))(), true)
+        replay: (command) => replay(payloads, output, command)
       }
-      if (invocation.action.ledger === "none") {
-        // With no entry it spends nothing, but a budget that has run out stops it like any other call.
-        return restraints.start(invocation.caller, invocation.action).pipe(
-          Effect.zipRight(withDeadline(admitted)(run(null))),
-          Effect.map((value) => ({ value, entryId: null, replayed: false }))
-        )
-      }
-      return invocation.action.effect === "external"
-        ? runner.outside(invocation, steps)
-        : runner.inTransaction(invocation, { ...steps, run: (claim) => withDeadline(admitted)(steps.run(claim)) })
+      if (call.action.effect === "external") return runner.outside(tool, prepared, steps)
+      const inTime = runner.inTransaction(prepared, { ...steps, run: (claim) => withDeadline(call, steps.run(claim)) })
+      return Effect.flatMap(inTime, (value) => withResult(prepared, value))
     }
 
     /** A refusal stands whether or not it can be recorded. */
-    const record = (progress: Progress, error: CallError): Effect.Effect<void> => {
-      const change = recordOf(progress, error, payloads)
-      if (change === undefined) return Effect.void
-      return Effect.catchAll(journal.commit(change), ({ message }) =>
-        Effect.logWarning(`A call that ended in ${error.code} could not be recorded. ${message}`)
+    const refuse = (known: Known, error: CallError): Effect.Effect<never, CallError> => {
+      const own = error._tag === "ToolFailed" && graph.get(known.toolName)?.tool[implementation].ownRefusals
+      if (own && isRefusal(error.error)) return error.error
+      const change = recordOf(known, error, payloads.stage)
+      if (change === undefined) return error
+      return journal.commit(change).pipe(
+        Effect.catchAll(({ message }) =>
+          Effect.logWarning(`A call that ended in ${error.code} could not be recorded. ${message}`)
+        ),
+        Effect.zipRight(Effect.fail(error))
       )
     }
 
-    /** A delegation that has ended is named in the refusal's entry. One that was never the caller's is not. */
-    const underDelegation = (context: RequestContext, progress: Progress): Effect.Effect<Caller, Refusal> =>
-      Effect.tapErrorTag(callers.admit(context), "AuthorizationDenied", ({ reason }) =>
-        Effect.sync(() => {
-          if (reason !== "DelegationRevoked" && reason !== "DelegationExpired") return
-          progress.caller = { ...progress.caller, delegation: { id: String(context.delegationId), delegators: [] } }
-        })
-      )
+    const run = (prepared: Prepared): Answer => {
+      const { tool, call } = prepared
+      const enforce = (): Answer => (call.action.enforcement === "handler" ? byHandler(prepared) : byGate(prepared))
+      const { ready } = tool[implementation]
+      return incomplete(call.action, call.control) ?? (ready ? Effect.flatMap(ready(), enforce) : enforce())
+    }
 
-    const call: GateService["call"] = <Output>(
-      context: RequestContext,
-      wanted: Tool | string,
-      input: unknown,
-      control = {}
-    ) =>
-      Effect.gen(function* () {
-        const principal = yield* admitCaller(context)
-        if (yield* database.inTransaction) return yield* insideTransaction()
-        const progress: Progress = { caller: principal, toolName: typeof wanted === "string" ? wanted : wanted.name }
-
-        return yield* Effect.gen(function* () {
-          const selection = yield* lookUp(graph, wanted)
-          const { tool, action } = selection
-          progress.action = action
-          yield* annotate({ tool: tool.name, action: action.name })
-          const caller = context.delegationId ? yield* underDelegation(context, progress) : principal
-          progress.caller = caller
-          const admitted = yield* admit(selection, caller, input, control, provide, payloads)
-          progress.invocation = admitted.invocation
-          yield* restraints.session(caller, action)
-          const refusal = incomplete(action, admitted.invocation.control)
-          if (refusal !== undefined) return yield* refusal
-          if (tool[implementation].ready) yield* tool[implementation].ready()
-          const enforce = action.enforcement === "handler" ? byHandler : byGate
-          return (yield* Effect.mapError(enforce(context, tool, admitted), (failed) => {
-            const error = unwrapped(tool)(failed)
-            progress.recorded = error !== failed
-            return error
-          })) as ToolResult<Output>
-        }).pipe(Effect.tapError((error) => (progress.recorded ? Effect.void : record(progress, error))))
-      }).pipe((calling) => timeCall(calling, labelsOf(graph, wanted)), traced("ToolActionPolicyGate.call"))
+    const call = (context: RequestContext, wanted: Tool | string, raw: unknown, control: Control = {}): Answer => {
+      const toolName = typeof wanted === "string" ? wanted : wanted?.name
+      const calling = Effect.flatMap(database.inTransaction, (inTransaction): Answer => {
+        const caller = admitCaller(context)
+        if (Either.isLeft(caller)) return caller.left
+        if (inTransaction) return insideTransaction()
+        const known: Known = { toolName, caller: caller.right }
+        return admit(context, known, wanted, raw, control).pipe(
+          Effect.flatMap((prepared) =>
+            Effect.catchTag(run(prepared), "IdempotencyConflict", (error) => explainConflict(prepared, raw, error))
+          ),
+          Effect.catchAll((error) => refuse(known, error))
+        )
+      })
+      return timeCall(calling, (exit) => ({
+        // A name that is not in the graph is a caller's text, and there is no end to those.
+        tool: graph.has(toolName) ? toolName : "(unknown)",
+        outcome: Exit.isFailure(exit) ? failureLabel(exit.cause) : exit.value.replayed ? "replayed" : "succeeded"
+      })).pipe(traced("ToolActionPolicyGate.call"))
+    }
 
     const actions = [...graph.values()].map(({ action }) => action)
 
-    const usable: GateInternals["usable"] = (context) =>
-      Effect.gen(function* () {
-        const caller = yield* callers.admit(context)
-        const restraint = yield* restraints.on(caller)
-        return actions
-          .filter((action) => !(unauthorized(action, caller) ?? unenforceable(action) ?? restraint(action)))
-          .map(({ tool }) => tool)
-      })
-
-    const rehearse: GateInternals["rehearse"] = (context, name, input) =>
-      Effect.gen(function* () {
-        const [selection, caller] = yield* Effect.all([lookUp(graph, name), callers.admit(context)])
-        const { invocation } = yield* admit(selection, caller, input, {}, provide, payloads)
-        return yield* Effect.as(restraints.session(caller, selection.action), invocation)
-      })
-
-    return { call, graph, usable, rehearse, actions: structuredClone(actions) }
+    return {
+      call: call as GateService["call"],
+      graph,
+      actions: structuredClone(actions),
+      usable: (context) =>
+        Effect.gen(function* () {
+          const known: { caller: Caller } = { caller: yield* admitCaller(context) }
+          const authority = yield* authorize(context, known)
+          const { caller } = known
+          return actions
+            .filter(
+              (action) =>
+                !(unauthorized(action, caller) ?? unenforceable(action) ?? restrained(caller, action, authority))
+            )
+            .map(({ tool }) => tool)
+        }),
+      prepare: (context, toolName, input) =>
+        Effect.flatMap(admitCaller(context), (caller) =>
+          Effect.map(admit(context, { toolName, caller }, toolName, input, {}), ({ call }) => call)
+        )
+    }
   })

@@ -1,4 +1,6 @@
 import {
+  ActionPolicyRequired,
+  NotFound,
   decoder,
   Identifier,
   InvalidConfig,
@@ -21,7 +23,8 @@ export const PolicyFields = Schema.Struct({
   quorum: optional(Schema.Int.pipe(Schema.between(1, 10))),
   approvers: optional(Schema.Array(Identifier).pipe(Schema.maxItems(50))),
   approverScope: optional(Identifier),
-  independent: optional(Schema.Boolean)
+  independent: optional(Schema.Boolean),
+  retries: optional(Schema.Int.pipe(Schema.between(0, 10)))
 })
 
 // The types say all this already, but a configuration file is loaded without a type check.
@@ -33,6 +36,7 @@ const Declaration = Schema.Struct({
   scopes: optional(Schema.Array(Identifier)),
   actorTypes: optional(Schema.Array(Identifier)),
   leftNoEffect: optional(Schema.declare(Predicate.isFunction, { description: "a function" })),
+  outcomeOf: optional(Schema.declare(Predicate.isFunction, { description: "a function" })),
   action: Schema.Struct({
     name: Unreserved,
     version: optional(Identifier),
@@ -110,7 +114,8 @@ const withDefaults = (
             quorum: policy?.quorum ?? 1,
             approvers: policy?.approvers ? [...new Set(policy.approvers)].sort() : null,
             approverScope: policy?.approverScope ?? null,
-            independent: policy?.independent ?? false
+            independent: policy?.independent ?? false,
+            ...(policy?.retries ? { retries: policy.retries } : {})
           },
     confirmation: action.confirmation ?? "never",
     idempotency: action.idempotency ?? (createdTarget ? "required" : "optional"),
@@ -189,10 +194,13 @@ const contradictions = (tool: Tool, action: SelectedAction): ReadonlyArray<strin
       "a secret cannot name a target or a subject, since those stay in the entry. Use another field."
     ],
     [read && action.reversal, "a read cannot be reversed. Remove reversal."],
-    [
-      tool.leftNoEffect && (read || action.effect === "database"),
-      "only an outside effect can outlive its failure. Remove leftNoEffect."
-    ],
+    ...(["leftNoEffect", "outcomeOf"] as const).map(
+      (name) =>
+        [
+          tool[name] && (read || action.effect === "database"),
+          `only an outside effect can outlive its failure. Remove ${name}.`
+        ] as const
+    ),
     [action.actorTypes?.length === 0, "no actor type may call it. List one, or remove actorTypes."]
   ]
   return rules.filter(([broken]) => broken).map(([, remedy]) => remedy)
@@ -205,6 +213,22 @@ export interface Selection {
 
 /** The selected actions, by the name of their tool. */
 export type Graph = ReadonlyMap<string, Selection>
+
+export const lookUp = (
+  graph: Graph,
+  wanted: Tool | string
+): Either.Either<Selection, NotFound | ActionPolicyRequired> => {
+  if (typeof wanted === "string") {
+    return Either.fromNullable(
+      graph.get(wanted),
+      () => new NotFound({ message: `There is no tool ${wanted.slice(0, 128)}.` })
+    )
+  }
+  const selection = graph.get(wanted.name)
+  if (selection?.tool === wanted) return Either.right(selection)
+  const message = `This definition of ${wanted.name} is not selected. Add it to the configuration's tools.`
+  return Either.left(new ActionPolicyRequired({ reason: "NotSelected", message }))
+}
 
 /** Fills in every default, and reports every contradiction at once. */
 export const selectGraph = (deployment: string, tools: ReadonlyArray<Tool>): Either.Either<Graph, InvalidConfig> => {

@@ -1,24 +1,40 @@
+// How a command ended: from a handler's value or error to plain data, and from that to the fields of an entry.
 import {
+  type Draft,
   type DraftFields,
   errorText,
-  formatBytes,
+  isRefusal,
   limits,
-  NotFound,
+  newId,
   type Refusal,
+  type SelectedAction,
   ToolFailed
 } from "@countersign/model"
-import { type Keep, type PayloadsService, whyNotWhole } from "@countersign/payloads"
+import { addSubject, type Stage, stagePayload, subjectOf } from "@countersign/payloads"
 import type { Write } from "@countersign/sql"
 import { Cause, Effect } from "effect"
-import { type Attempt, type Event, eventOf, unfinished } from "./Command.js"
-import type { Invocation } from "./Invocation.js"
-import type { OutputCodec } from "./Tool.js"
+import type { Event, Started } from "./Command.js"
+import type { Claim } from "./Decide.js"
+import type { FailureOutcome, OutputCodec, Tool } from "./Tool.js"
 
-/** What a terminal entry adds to its claim. */
-export interface Terminal {
-  readonly fields: Partial<DraftFields> & { readonly event: Event }
-  readonly writes: ReadonlyArray<Write>
+export type Omitted = NonNullable<Extract<Event, { _tag: "Succeeded" }>["omitted"]>
+
+export interface Success {
+  readonly outcome: "succeeded"
+  /** As JSON. */
+  readonly result?: string
+  /** Why there is no `result`, though the handler gave one. */
+  readonly omitted?: Omitted
+  /** The target that the command made. A reference to it stands in for a result. */
+  readonly created?: Readonly<Record<"targetType" | "targetId" | "reference", string>>
 }
+
+export interface Failure {
+  readonly outcome: FailureOutcome
+  readonly error: string
+}
+
+export type Outcome = Success | Failure
 
 export const toolFailed = (tool: string, error: unknown, replayed = false): ToolFailed =>
   new ToolFailed({
@@ -29,98 +45,158 @@ export const toolFailed = (tool: string, error: unknown, replayed = false): Tool
     replayed
   })
 
-export const failure = (keep: Keep, { detail }: Pick<ToolFailed, "detail">, noEffect = false): Terminal => {
-  const { reference, writes } = keep("error", JSON.stringify(detail))
-  return {
-    fields: { status: "failed", payloads: [reference], event: { _tag: "Failed", ...(noEffect && { noEffect }) } },
-    writes
+/** Countersign's own refusals pass through a tool's code unchanged. Whatever else goes wrong there is the tool's. */
+export const refusalOrFailure = <A, R>(
+  tool: string,
+  effect: Effect.Effect<A, unknown, R>
+): Effect.Effect<A, Refusal | ToolFailed, R> =>
+  Effect.catchAllCause(effect, (cause): Effect.Effect<never, Refusal | ToolFailed> => {
+    if (Cause.isInterruptedOnly(cause)) return Effect.interrupt
+    const error = Cause.squash(cause)
+    return Effect.fail(isRefusal(error) ? error : toolFailed(tool, error))
+  })
+
+const orElse = <A>(code: () => A, otherwise: A): A => {
+  try {
+    return code()
+  } catch {
+    return otherwise
   }
 }
 
-/** Says at once what the worker would say after the deadline, so that an operator need not wait for it. */
-export const unknown = ({ action }: Invocation): Terminal => ({
-  fields: {
-    actionName: "countersign.command.outcome_unknown",
-    status: "expired",
-    summary: `${action.name} was dispatched and got no answer, so its outcome is unknown`,
-    event: { _tag: "MarkedUnknown" }
-  },
-  writes: []
-})
+/** What the tool says of its handler's error. A `leftNoEffect` that throws proves nothing, and a broken `outcomeOf` leaves a doubt. */
+export const failureOf = (tool: Tool, { error, detail }: ToolFailed): Failure => {
+  const said =
+    orElse<unknown>(() => tool.outcomeOf?.(error), "unknown") ??
+    (orElse(() => tool.leftNoEffect?.(error), false) === true ? "no_effect" : "failed")
+  return { outcome: said === "failed" || said === "no_effect" ? said : "unknown", error: detail }
+}
 
-const succeeded = (omitted: Extract<Event, { _tag: "Succeeded" }>["omitted"]): Terminal => ({
-  fields: { status: "succeeded", event: { _tag: "Succeeded", ...(omitted && { omitted }) } },
-  writes: []
-})
+/** JSON.stringify gives `{}` for a Map, an Error or an object with only private fields, and `null` for NaN. */
+const isLost = (value: unknown): boolean => {
+  if (typeof value === "number") return !Number.isFinite(value)
+  if (typeof value !== "object" || value === null || Array.isArray(value)) return false
+  if (Object.prototype.toString.call(value) !== "[object Object]") return true
+  const prototype: unknown = Object.getPrototypeOf(value)
+  return prototype !== null && prototype !== Object.prototype && Object.keys(value).length === 0
+}
+
+const unlessLost = (_: string, value: unknown): unknown => {
+  if (isLost(value)) throw new TypeError("JSON cannot hold the result.")
+  return value
+}
 
 /** Never fails: the effect has happened, and nothing in its result may cost us the record of it. */
-export const success = (invocation: Invocation, codec: OutputCodec, value: unknown): Effect.Effect<Terminal> => {
-  const { kind, sensitive } = invocation.action
-  const plain = succeeded(undefined)
-  if (kind === "read") {
-    const sensitiveReadDetail = sensitive && {
-      reasonCode: invocation.control.reasonCode,
-      disclosedFieldSet: sensitive.disclosedFields,
-      decisionPolicy: sensitive.policy
-    }
-    return Effect.succeed({ ...plain, fields: { ...plain.fields, sensitiveReadDetail } })
+export const successOf = ({ kind }: SelectedAction, codec: OutputCodec, value: unknown): Effect.Effect<Success> =>
+  kind === "read"
+    ? Effect.succeed({ outcome: "succeeded" })
+    : Effect.suspend(() => codec.encode(value)).pipe(
+        Effect.map((encoded): Success => {
+          if (encoded === undefined) return { outcome: "succeeded" }
+          // JSON.stringify escapes NUL and lone surrogates, so both are kept.
+          const result = JSON.stringify(encoded, unlessLost)
+          return Buffer.byteLength(result) > limits.payloadBytes
+            ? { outcome: "succeeded", omitted: "too_large" }
+            : { outcome: "succeeded", result }
+        }),
+        Effect.catchAllCause(() => Effect.succeed<Success>({ outcome: "succeeded", omitted: "not_encodable" }))
+      )
+
+/** What an outcome's entry adds to its claim's fields, and what is written with it. */
+interface Recorded {
+  readonly fields: Partial<DraftFields> & { readonly event: Event }
+  readonly writes: ReadonlyArray<Write>
+}
+
+export const recordFailure = (
+  { payloadTerms, input }: Pick<Claim, "payloadTerms" | "input">,
+  { outcome, error }: Failure,
+  stage: Stage
+): Recorded => {
+  const kept = payloadTerms && stagePayload(stage, payloadTerms, "error", JSON.stringify(error), input)
+  const event: Event =
+    outcome === "unknown"
+      ? { _tag: "MarkedUnknown" }
+      : { _tag: "Failed", ...(outcome === "no_effect" && { noEffect: true }) }
+  return {
+    fields: { status: outcome === "unknown" ? "expired" : "failed", payloads: kept && [kept.reference], event },
+    writes: kept?.writes ?? []
   }
-  return Effect.suspend(() => codec.encode(value)).pipe(
-    Effect.map((encoded): Terminal => {
-      if (encoded === undefined) return plain
-      // JSON.stringify escapes NUL and lone surrogates, so both are kept.
-      const json = JSON.stringify(encoded)
-      if (Buffer.byteLength(json) > limits.payloadBytes) return succeeded("too_large")
-      const { reference, writes, masked } = invocation.keep("command_result", json)
-      const { fields } = masked ? succeeded("secret") : plain
-      const mutationDetail = { commandResultRef: reference.storageRef }
-      return { fields: { ...fields, payloads: [reference], mutationDetail }, writes }
-    }),
-    Effect.catchAllCause(() => Effect.succeed(succeeded("not_encodable")))
+}
+
+const succeeded = (
+  omitted: Omitted | undefined,
+  fields: Partial<DraftFields> = {},
+  writes: Recorded["writes"] = []
+): Recorded => ({
+  fields: { ...fields, status: "succeeded", event: { _tag: "Succeeded", ...(omitted && { omitted }) } },
+  writes
+})
+
+const recordSuccess = (
+  { entry, payloadTerms, input }: Claim,
+  { result, omitted, created }: Success,
+  stage: Stage
+): Recorded => {
+  if (created !== undefined) {
+    const { reference, ...target } = created
+    // The input is about what it has just created, and must go when that is erased.
+    const subject = subjectOf(target.targetType, target.targetId)
+    const inputs = entry.payloads ?? []
+    const payloads = inputs.map((kept) => ({ ...kept, subjects: [...(kept.subjects ?? []), subject] }))
+    return succeeded(
+      undefined,
+      { ...target, payloads, mutationDetail: { commandResultRef: reference } },
+      inputs.map((kept) => addSubject(kept, subject))
+    )
+  }
+  if (result === undefined) return succeeded(omitted)
+  if (payloadTerms === undefined) return succeeded("secret")
+  const { reference, writes, masked } = stagePayload(stage, payloadTerms, "command_result", result, input)
+  return succeeded(
+    masked ? "secret" : undefined,
+    { payloads: [reference], mutationDetail: { commandResultRef: reference.storageRef } },
+    writes
   )
 }
 
-const omissions = {
-  too_large: `was larger than the limit of ${formatBytes(limits.payloadBytes)}`,
-  not_encodable: "could not be encoded",
-  secret: "held secrets, which are never kept",
-  ...whyNotWhole
-} as const
-
-export interface Ran<A> {
-  readonly value: A
-  /** The terminal entry. */
-  readonly entryId: string
-  readonly replayed: boolean
-}
-
-/** The value or the failure that an earlier attempt came to. */
-export const recall = (
-  payloads: PayloadsService,
-  codec: OutputCodec,
-  attempt: Attempt
-): Effect.Effect<Ran<unknown>, ToolFailed | Refusal> =>
-  Effect.gen(function* () {
-    const { claim, result, resolution } = attempt
-    const gone = (why: string): NotFound =>
-      new NotFound({
-        message: `${claim.actionName} succeeded (entry ${(result ?? resolution)?.id}) and will not run again, but its result ${why}.`
-      })
-    if (result === undefined)
-      return yield* resolution ? gone("was lost: an operator confirmed that it took effect") : unfinished(attempt)
-    const event = eventOf(result)
-    const [reference] = result.payloads ?? []
-    const retained = reference
-      ? yield* payloads.read(result.organizationId, reference)
-      : ({ _tag: "Found", value: undefined } as const)
-    if (event._tag !== "Succeeded") {
-      const detail = retained._tag === "Found" ? retained.value : `The error's text ${omissions[retained._tag]}.`
-      return yield* toolFailed(result.routeOrToolName ?? result.actionName, detail, true)
+/** The entry of an outcome: its claim's fields, with how it ended. */
+export const outcomeEntry = (
+  claim: Claim,
+  outcome: Outcome,
+  stage: Stage
+): Recorded & { readonly fields: DraftFields & Pick<Draft, "id"> } => {
+  const { entry } = claim
+  const { fields, writes } =
+    outcome.outcome === "succeeded" ? recordSuccess(claim, outcome, stage) : recordFailure(claim, outcome, stage)
+  const { reversal, sensitive, reasonCode }: Partial<Started> =
+    outcome.outcome === "succeeded" ? (entry.event as Started) : {}
+  return {
+    writes,
+    fields: {
+      ...entry,
+      payloads: null,
+      causationActionId: entry.id,
+      ...fields,
+      id: newId(),
+      ...(outcome.outcome === "unknown" && {
+        actionName: "countersign.command.outcome_unknown",
+        summary: `${entry.actionName} was started and got no answer, so its outcome is unknown`
+      }),
+      sensitiveReadDetail: sensitive && {
+        reasonCode,
+        disclosedFieldSet: sensitive.disclosedFields,
+        decisionPolicy: sensitive.policy
+      },
+      mutationDetail: entry.mutationDetail && {
+        ...entry.mutationDetail,
+        ...fields.mutationDetail,
+        ...(reversal && {
+          reversalKind: reversal.kind,
+          reversalCommandId: reversal.command,
+          reversalCommandVersion: reversal.version
+        })
+      }
     }
-    if (event.omitted) return yield* gone(omissions[event.omitted])
-    if (retained._tag !== "Found") return yield* gone(omissions[retained._tag])
-    const value = yield* Effect.mapError(codec.decode(retained.value), () =>
-      gone("no longer fits the tool's output schema")
-    )
-    return { value, entryId: result.id, replayed: true }
-  })
+  }
+}

@@ -1,13 +1,16 @@
 import { Access } from "@countersign/access"
+import { retakeApproval } from "@countersign/approvals"
 import {
   advance,
+  combine,
   entryColumns,
   fold,
   idOfStream,
   Journal,
   LedgerStore,
   positionOf,
-  retryOnConflict
+  retryOnConflict,
+  streamOf
 } from "@countersign/ledger"
 import {
   AuthorizationDenied,
@@ -24,7 +27,7 @@ import {
   isPerson,
   isUuid,
   maybe,
-  NotFound,
+  type NotFound,
   ownWords,
   type Page,
   pageFields,
@@ -37,7 +40,8 @@ import {
 } from "@countersign/model"
 import { Database, keyset, parameters, toPage } from "@countersign/sql"
 import { Context, Effect, Layer, Schema, Struct } from "effect"
-import { deadlineOf, dispatches, latestAttempt, unfinished } from "./Command.js"
+import { deadlineOf, openClaims } from "./Command.js"
+import { checkResolvable } from "./Resolution.js"
 
 /** The preflight entry of an outside effect that passed its deadline, or lost its connection, without an outcome. */
 export interface UnresolvedAction extends Entry {
@@ -48,7 +52,7 @@ const UnresolvedQuery = Schema.Struct({ ...pageFields, cursor: maybe(Cursor(isUu
 export type UnresolvedQuery = typeof UnresolvedQuery.Encoded
 
 export const ResolveInput = Schema.Struct({
-  /** The preflight entry. */
+  /** The claim, or the entry of its failure. */
   entryId: Identifier,
   /** Only `did_not_happen` lets the command run again. */
   outcome: Schema.Literal("happened", "did_not_happen"),
@@ -60,7 +64,10 @@ export type ResolveInput = typeof ResolveInput.Encoded
 
 export interface OutcomeServiceShape {
   readonly unresolved: (query?: UnresolvedQuery) => Effect.Effect<Page<UnresolvedAction>, InvalidInput | Unavailable>
-  /** Records what a person found to have happened, and returns that entry. It needs `confirmed: true`, and is final. */
+  /**
+   * Records what a person found to have happened to an outside effect whose outcome is unknown or a failure, and returns
+   * that entry. It needs `confirmed: true`, and is final.
+   */
   readonly resolve: (
     context: RequestContext,
     input: ResolveInput
@@ -96,7 +103,7 @@ export const markOverdue: Effect.Effect<void, Unavailable, Database | Journal> =
   const journal = yield* Journal
   const mark = (claim: Entry): Effect.Effect<void, Unavailable> =>
     Effect.flatMap(journal.read(claim.stream as string), (history) => {
-      const stream = fold(dispatches, idOfStream(claim.stream as string), history)
+      const stream = fold(openClaims, idOfStream(claim.stream as string), history)
       if (stream.state?.entryId !== claim.id || stream.state.marked) return Effect.void
       const entry = {
         ...about(claim),
@@ -106,7 +113,7 @@ export const markOverdue: Effect.Effect<void, Unavailable, Database | Journal> =
         summary: `${claim.actionName} passed its deadline, and its outcome is unknown`,
         event: { _tag: "MarkedUnknown" }
       } as const
-      return journal.commit(advance(dispatches, stream, [entry]))
+      return journal.commit(advance(openClaims, stream, [entry]))
     }).pipe(retryOnConflict)
 
   for (let after = ""; ;) {
@@ -162,39 +169,29 @@ const make = Effect.gen(function* () {
                 message: "A resolution is final. Send it again with confirmed: true."
               })
             }
-            const claim = yield* ledger.get(entryId, { organizationId: caller.actor.organizationId })
-            if (claim.event?._tag !== "Started" || claim.stream === null) {
-              return yield* new NotFound({ message: `Entry ${entryId} is not the preflight of a command.` })
-            }
+            const entry = yield* ledger.get(entryId, { organizationId: caller.actor.organizationId })
+            const stream = streamOf(openClaims, idOfStream(entry.stream ?? ""))
+            const history = yield* journal.read(stream)
+            const { claim, earlier } = yield* checkResolvable(entry, history, caller, outcome)
+            if (earlier !== undefined) return earlier
 
-            const history = yield* journal.read(claim.stream)
-            const attempt = latestAttempt(history)
-            if (attempt?.claim.id !== claim.id || attempt.result || attempt.resolution) {
-              const earlier = attempt?.claim.id === claim.id && !attempt.result ? attempt.resolution : undefined
-              if (earlier?.principalId === caller.actor.principalId && earlier.event?.outcome === outcome)
-                return earlier
-              return yield* new AuthorizationDenied({
-                reason: "AlreadyResolved",
-                message: `The outcome of entry ${entryId} is already on record.`
-              })
-            }
-            const state = unfinished(attempt)
-            if (state._tag === "InProgress") return yield* state
-
-            const [appended] = yield* journal
-              .append(
-                advance(dispatches, fold(dispatches, idOfStream(claim.stream), history), [
-                  {
-                    ...about(claim),
-                    ...authorOf(caller),
-                    actionName: "countersign.command.resolved",
-                    status: outcome === "happened" ? "succeeded" : "failed",
-                    summary: `${claim.actionName} ${outcome.replaceAll("_", " ")}`,
-                    event: { _tag: "Resolved", outcome, reason }
-                  }
-                ])
-              )
-              .pipe(Effect.catchTag("IdempotencyConflict", Effect.die))
+            const resolved = advance(openClaims, fold(openClaims, idOfStream(stream), history), [
+              {
+                ...about(claim),
+                ...authorOf(caller),
+                actionName: "countersign.command.resolved",
+                status: outcome === "happened" ? "succeeded" : "failed",
+                summary: `${claim.actionName} ${outcome.replaceAll("_", " ")}`,
+                event: { _tag: "Resolved", outcome, reason }
+              }
+            ])
+            const approval =
+              outcome === "happened" ? yield* Effect.provideService(retakeApproval(claim), Journal, journal) : combine()
+            const [appended] = yield* Effect.catchTag(
+              journal.append(combine(resolved, approval)),
+              "IdempotencyConflict",
+              Effect.die
+            )
             return appended?.entry as Entry
           }).pipe(retryOnConflict)
         )

@@ -6,7 +6,7 @@ import {
   InvalidInput,
   type SelectedAction
 } from "@countersign/model"
-import type { Control } from "./Invocation.js"
+import type { Control } from "./Call.js"
 
 // Each of these gives the reason to refuse a call, or undefined.
 

@@ -3,6 +3,7 @@ import {
   ApprovalInvalidReason,
   type Caller,
   draft,
+  type Draft,
   type DraftFields,
   type EntryStatus,
   Identifier,
@@ -10,23 +11,33 @@ import {
   type SelectedAction,
   type ToolFailed
 } from "@countersign/model"
-import { keeperFor, type PayloadsService } from "@countersign/payloads"
+import { actionPayloadTerms, type Stage } from "@countersign/payloads"
 import { Schema } from "effect"
-import { callFields, commandFields, type Invocation } from "./Invocation.js"
-import { failure } from "./Outcome.js"
+import { type Call, callFields, commandFields } from "./Call.js"
+import { recordFailure } from "./Outcome.js"
 
 /** As much as was known of a call when it ended. */
-export interface Progress {
-  caller: Caller
+export interface Known {
   readonly toolName: string
+  caller: Caller
   action?: SelectedAction
-  invocation?: Invocation
-  /** A tool with `ownRefusals` has recorded its refusal. */
-  recorded?: boolean
+  running?: { readonly call: Call; readonly claim?: Draft }
 }
 
-const subjectOf = ({ caller, toolName, action, invocation }: Progress): DraftFields => {
-  if (invocation !== undefined) return { ...commandFields(invocation), idempotencyFingerprint: invocation.fingerprint }
+const fieldsOf = ({ caller, toolName, action, running }: Known): DraftFields => {
+  if (running !== undefined) {
+    const { call, claim } = running
+    return {
+      ...commandFields(call),
+      idempotencyFingerprint: call.fingerprint,
+      // A claim that was rolled back cannot be the cause, so its own cause is.
+      ...(claim && {
+        evaluatedRisk: claim.evaluatedRisk,
+        approvalId: claim.approvalId,
+        causationActionId: claim.causationActionId
+      })
+    }
+  }
   const target = { targetType: "tool", targetId: Schema.is(Identifier)(toolName) ? toolName : "(invalid name)" }
   return {
     ...(action ? callFields(caller, action) : { ...caller.actor, actionName: "countersign.tool.unknown" }),
@@ -34,45 +45,44 @@ const subjectOf = ({ caller, toolName, action, invocation }: Progress): DraftFie
   }
 }
 
-const approvalOf = (error: Refusal, { invocation }: Progress): string | null | undefined => {
+const approvalOf = (error: Refusal, { running }: Known): string | null | undefined => {
   if ("approvalId" in error) return error.approvalId
   const aboutApproval = error._tag === "AuthorizationDenied" && Schema.is(ApprovalInvalidReason)(error.reason)
-  return aboutApproval ? invocation?.control.approvalId : null
+  return aboutApproval ? running?.call.control.approvalId : null
+}
+
+const statuses: Partial<Record<Refusal["code"], EntryStatus>> = {
+  APPROVAL_REQUIRED: "awaiting_approval",
+  UNAVAILABLE: "failed"
 }
 
 /** The record of a call that did not succeed, unless it has one already or the database is out of reach. */
-export const recordOf = (
-  progress: Progress,
-  error: Refusal | ToolFailed,
-  payloads: PayloadsService
-): Change | undefined => {
-  const { caller, action, invocation } = progress
-  if (error._tag === "ToolFailed") {
-    const hasTerminalEntry = invocation?.action.effect === "external" && invocation.action.ledger === "required"
-    if (action === undefined || hasTerminalEntry || action.ledger === "none") return undefined
-    // Without the input, a secret of it cannot be found in the error's text, so then no text is kept.
-    const known =
-      invocation || action.secretFields.length === 0 ? error : { detail: "It failed before it was admitted." }
-    const keep = invocation?.keep ?? keeperFor(payloads, { organizationId: caller.actor.organizationId, action })
-    const { fields, writes } = failure(keep, known)
-    return { entries: [draft({ ...subjectOf(progress), ...fields, causationActionId: error.entryId })], writes }
-  }
+export const recordOf = (known: Known, error: Refusal | ToolFailed, stage: Stage): Change | undefined => {
+  const { caller, action, running } = known
   if (error._tag === "ApprovalRequired" && error.opened) return undefined
   if (error._tag === "Unavailable" && (error.reason === "Unreachable" || error.reason === "ConnectionLost"))
     return undefined
+  const about = fieldsOf(known)
+  const causationActionId = ("entryId" in error && error.entryId) || about.causationActionId
+
+  if (error._tag === "ToolFailed") {
+    const hasOutcome = running !== undefined && action?.effect === "external"
+    if (action === undefined || hasOutcome || action.ledger === "none") return undefined
+    // Without the input, a secret of it cannot be found in the error's text, so then no text is kept.
+    const detail = running || action.secretFields.length === 0 ? error.detail : "It failed before it was admitted."
+    const terms = running?.call ?? { payloadTerms: actionPayloadTerms(caller.actor.organizationId, action) }
+    const { fields, writes } = recordFailure(terms, { outcome: "failed", error: detail }, stage)
+    return { entries: [draft({ ...about, ...fields, causationActionId })], writes }
+  }
 
   const reason = "reason" in error ? error.reason : undefined
-  const statuses: Partial<Record<Refusal["code"], EntryStatus>> = {
-    APPROVAL_REQUIRED: "awaiting_approval",
-    UNAVAILABLE: "failed"
-  }
   // The message stays out: it may name a field of the input, and an entry can never be erased.
   const entry = draft({
-    ...subjectOf(progress),
+    ...about,
     status: statuses[error.code] ?? "denied",
     summary: `Refused: ${error.code}${reason ? ` (${reason})` : ""}`,
-    approvalId: approvalOf(error, progress),
-    causationActionId: "entryId" in error ? error.entryId : null,
+    approvalId: approvalOf(error, known) ?? about.approvalId,
+    causationActionId,
     event: { _tag: "Refused", code: error.code, reason }
   })
   return { entries: [entry], writes: [] }

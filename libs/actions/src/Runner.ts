@@ -1,133 +1,148 @@
+// The two ways to run a command once, between its claim and its outcome.
 import { streamOf } from "@countersign/ledger"
 import { type Draft, type Refusal, retry, type ToolFailed, Unavailable } from "@countersign/model"
 import { Database } from "@countersign/sql"
-import { Duration, Effect, Either, FiberSet, identity, Schedule } from "effect"
+import { Cause, Deferred, Effect, Exit, Fiber, Schedule } from "effect"
+import type { RunningCall } from "./Admission.js"
+import type { Assessment } from "./Call.js"
 import { Claims } from "./Claims.js"
-import { type Attempt, dispatches, outcomeUnknown } from "./Command.js"
-import type { Assessment, Invocation } from "./Invocation.js"
-import { failure, type Ran, type Terminal, toolFailed, unknown } from "./Outcome.js"
+import { type Command, openClaims, outcomeUnknown } from "./Command.js"
+import { pastDeadline } from "./Deadline.js"
+import { type Claim, decideRepeat } from "./Decide.js"
+import { Finisher } from "./Finish.js"
+import { stateOf } from "./Load.js"
+import { failureOf, type Outcome, type Success } from "./Outcome.js"
 import { insideTransaction } from "./Preconditions.js"
+import type { CommandResult } from "./Replay.js"
+import { implementation, type Tool } from "./Tool.js"
 
 export interface Steps<A, E, R> {
   /** For a guarded command: locks the target and evaluates its owner's policy. A replay skips it. */
   readonly assess?: Effect.Effect<Assessment, E, R>
-  readonly run: (claim: Draft) => Effect.Effect<{ readonly value: A; readonly terminal: Terminal }, E, R>
-  readonly replay: (attempt: Attempt) => Effect.Effect<Ran<A>, E | Refusal, R>
+  readonly run: (claim: Draft) => Effect.Effect<readonly [value: A, outcome: Success], E, R>
+  readonly replay: (command: Command) => Effect.Effect<CommandResult<A>, E | Refusal, R>
 }
 
-export interface DispatchSteps<A> extends Omit<Steps<A, ToolFailed, never>, "assess"> {
-  readonly leftNoEffect: (failed: ToolFailed) => boolean
-  readonly lostTrack: (failed: ToolFailed) => boolean
-  readonly outlastsDeadline: boolean
-}
+type Answer<A> = Effect.Effect<CommandResult<A>, ToolFailed | Refusal>
 
 const onContention = {
   while: (error: unknown) => error instanceof Unavailable && error.reason === "Contention",
   schedule: Schedule.recurs(5)
 }
 
-/** About twelve seconds in all: long enough for a database to restart. */
-const untilRecorded = {
-  while: (error: Unavailable) => error.reason !== "Statement",
-  schedule: Schedule.intersect(Schedule.exponential("50 millis"), Schedule.recurs(8))
-}
-
-export const pastDeadline = (invocation: Invocation): ToolFailed =>
-  toolFailed(invocation.action.tool, `It did not finish within its deadline of ${invocation.action.deadlineMillis} ms.`)
-
-/** The two ways to run a command once. */
 export class Runner extends Effect.Service<Runner>()("countersign/Runner", {
   scoped: Effect.gen(function* () {
     const database = yield* Database
     const claims = yield* Claims
-    // Closing waits for calls, and then gives up on the handlers that have outlasted theirs.
-    const handlers = yield* FiberSet.make()
-    const running = yield* FiberSet.make()
-    yield* Effect.addFinalizer(() => FiberSet.awaitEmpty(running))
+    const { finish } = yield* Finisher
 
     /** The claim, the approval's use, the domain write and the result commit together or not at all. */
-    const inTransaction = <A, E, R>(
-      invocation: Invocation,
-      steps: Steps<A, E, R>
-    ): Effect.Effect<Ran<A>, E | Refusal, R> => {
-      const attempt = Effect.gen(function* () {
-        const claimed = yield* claims.claim(invocation, steps.assess)
-        if (claimed._tag === "Refused") return Either.left(claimed.error)
-        if (claimed._tag === "Repeated") return Either.right(yield* steps.replay(claimed.attempt))
-        const { value, terminal } = yield* steps.run(claimed.claim)
-        const entryId = yield* claims.finish(invocation, claimed, terminal, "InTransaction")
-        return Either.right({ value, entryId, replayed: false })
+    const inTransaction = <A, E, R>(running: RunningCall, steps: Steps<A, E, R>): Effect.Effect<A, E | Refusal, R> => {
+      const { call, authority } = running
+      const { idempotencyKey } = call.control
+      // A refusal is a value here, because a request that was opened must be committed though the call is refused.
+      const work = Effect.gen(function* () {
+        // A finished command has changed its own target, and must be replayed without looking at it.
+        const repeat =
+          steps.assess && idempotencyKey && decideRepeat(call, (yield* claims.load(stateOf(call, false))).history)
+        const decision =
+          repeat ||
+          (yield* claims.claimInTransaction(steps.assess ? { ...call, ...(yield* steps.assess) } : call, authority))
+        if (decision._tag === "Replay") return Exit.succeed(yield* steps.replay(decision.command))
+        if (decision._tag !== "Claim") return Exit.fail(decision.error)
+        const [value, outcome] = yield* steps.run((running.claim = decision.claim.entry))
+        return Exit.succeed({ value, entryId: yield* finish(decision.claim, outcome), replayed: false })
       })
-      const transaction = invocation.control.idempotencyKey
-        ? database.underLock(streamOf(dispatches, invocation.commandId), attempt)
-        : database.transaction(attempt)
-      // Above READ COMMITTED, the loser of a race needs a new snapshot, which only the outermost transaction can get.
-      return Effect.flatMap(database.inTransaction, (nested): Effect.Effect<Ran<A>, E | Refusal, R> =>
-        nested && invocation.action.policy
-          ? insideTransaction()
-          : Effect.flatten(nested ? transaction : retry(transaction, onContention))
-      )
+      const transaction = idempotencyKey
+        ? database.underLock(streamOf(openClaims, call.commandId), work)
+        : database.transaction(work)
+      return Effect.gen(function* () {
+        const nested = yield* database.inTransaction
+        if (nested && call.action.policy) return yield* insideTransaction()
+        // Above READ COMMITTED, the loser of a race needs a new snapshot, which only the outermost transaction can get.
+        const { value, ...result } = yield* yield* nested ? transaction : retry(transaction, onContention)
+        running.result = result
+        return value
+      })
     }
 
-    const dispatch = <A>(
-      invocation: Invocation,
-      steps: DispatchSteps<A>
-    ): Effect.Effect<Ran<A>, ToolFailed | Refusal> =>
-      Effect.gen(function* () {
-        const claimed = yield* retry(claims.claim(invocation), onContention)
-        if (claimed._tag === "Refused") return yield* claimed.error
-        if (claimed._tag === "Repeated") return yield* steps.replay(claimed.attempt)
+    /** Each outside effect's fiber, with its caller's answer. */
+    const fibers = new Map<Fiber.RuntimeFiber<unknown>, Effect.Effect<unknown>>()
+    // Closing waits for the answers, and then gives up on the handlers that have outlasted theirs.
+    yield* Effect.addFinalizer(() =>
+      Effect.whileLoop({
+        while: () => fibers.size > 0,
+        body: () =>
+          Effect.forEach([...fibers], ([fiber, answered]) => Effect.zipRight(answered, Fiber.interrupt(fiber)), {
+            concurrency: "unbounded"
+          }),
+        step: () => {}
+      })
+    )
 
-        const { claim } = claimed
-        const read = invocation.action.kind === "read"
-        const record = (terminal: Terminal): Effect.Effect<string, Unavailable> =>
-          retry(claims.finish(invocation, claimed, terminal, "Committed"), untilRecorded)
-
-        const { deadlineMillis } = invocation.action
-        // A failure after the deadline proves nothing: it may be no more than the handler giving up.
-        const handler = Effect.map(Effect.timed(Effect.either(steps.run(claim))), ([took, outcome]) =>
-          Either.isLeft(outcome) && Duration.toMillis(took) >= deadlineMillis ? undefined : outcome
-        )
-        const unstoppable = steps.outlastsDeadline && !read ? yield* FiberSet.run(handlers, handler) : undefined
-        const finished = yield* Effect.timeoutTo(unstoppable ? Effect.flatten(unstoppable.await) : handler, {
-          duration: deadlineMillis,
-          onSuccess: identity,
-          onTimeout: () => undefined
-        })
-        if (finished === undefined && !read) {
-          const recordLate = Effect.flatMap(unstoppable ?? Effect.succeed(undefined), (late) =>
-            late && Either.isRight(late) ? Effect.ignore(record(late.right.terminal)) : Effect.void
-          )
-          yield* FiberSet.run(handlers, recordLate)
-          return yield* outcomeUnknown(claim)
-        }
-        const outcome = finished ?? Either.left(pastDeadline(invocation))
-        if (!read && Either.isLeft(outcome) && steps.lostTrack(outcome.left)) {
-          // Unmarked, it would still be listed once its deadline has passed.
-          yield* Effect.ignore(record(unknown(invocation)))
-          return yield* outcomeUnknown(claim)
-        }
-
+    /** `giveUp` answers the caller while a handler that cannot be stopped goes on. Its success is still recorded. */
+    const runClaimed = <A>(
+      tool: Tool,
+      { call }: RunningCall,
+      claim: Claim,
+      steps: Steps<A, ToolFailed, never>,
+      giveUp: () => void
+    ): Answer<A> =>
+      Effect.withFiberRuntime((fiber) => {
+        const { kind, deadlineMillis } = call.action
+        const read = kind === "read"
+        const started = performance.now()
+        let late = false
+        const timer = setTimeout(() => {
+          late = true
+          if (tool[implementation].outlastsDeadline && !read) giveUp()
+          else fiber.unsafeInterruptAsFork(fiber.id())
+        }, deadlineMillis)
         // A read's value is withheld until its entry is durable. An effect cannot be taken back.
-        const entryId = yield* record(
-          Either.isLeft(outcome)
-            ? failure(invocation.keep, outcome.left, steps.leftNoEffect(outcome.left))
-            : outcome.right.terminal
-        ).pipe(Effect.mapError((error) => (read ? error : outcomeUnknown(claim))))
-        return { value: (yield* outcome).value, entryId, replayed: false }
+        const record = (outcome: Outcome): Effect.Effect<string, Refusal> =>
+          Effect.mapError(finish(claim, outcome), (error) => (read ? error : outcomeUnknown(claim.entry)))
+
+        return Effect.flatMap(Effect.exit(Effect.interruptible(steps.run(claim.entry))), (exit): Answer<A> => {
+          clearTimeout(timer)
+          if (Exit.isSuccess(exit)) {
+            const [value, outcome] = exit.value
+            return Effect.map(record(outcome), (entryId) => ({ value, entryId, replayed: false }))
+          }
+          late ||= performance.now() - started >= deadlineMillis
+          // A failure after the deadline proves nothing: it may be no more than the handler giving up.
+          if (late && !read) return outcomeUnknown(claim.entry)
+          const error = late ? pastDeadline(call) : (Cause.squash(exit.cause) as ToolFailed)
+          const failure = failureOf(tool, error)
+          return Effect.zipRight(
+            record(failure),
+            Effect.fail(failure.outcome === "unknown" ? outcomeUnknown(claim.entry) : error)
+          )
+        })
       })
 
     /**
-     * The preflight commits, the effect runs, and the terminal entry follows. It runs in a fiber of its own, so that a
-     * caller who gives up does not turn a known outcome into an unknown one. Closing the layer waits for it.
+     * The claim commits, the effect runs, and the outcome follows. It runs in a fiber of its own, so that a caller who
+     * gives up does not turn a known outcome into an unknown one.
      */
-    const outside: typeof dispatch = (invocation, steps) =>
-      FiberSet.run(running, Effect.exit(Effect.interruptible(dispatch(invocation, steps)))).pipe(
-        Effect.flatMap((fiber) => Effect.flatten(fiber.await)),
-        Effect.flatten
+    const outside = <A>(tool: Tool, running: RunningCall, steps: Steps<A, ToolFailed, never>): Answer<A> =>
+      Effect.uninterruptibleMask((restore) =>
+        Effect.gen(function* () {
+          const answer = yield* Deferred.make<CommandResult<A>, ToolFailed | Refusal>()
+          const { resolveTarget, deriveKey } = tool[implementation]
+          const claiming = claims.claim(running.call, running.authority, !resolveTarget && !deriveKey)
+          const work = Effect.flatMap(retry(claiming, onContention), (decision): Answer<A> => {
+            if (decision._tag === "Replay") return steps.replay(decision.command)
+            if (decision._tag !== "Claim") return Effect.fail(decision.error)
+            const giveUp = (): void => Deferred.unsafeDone(answer, Exit.fail(outcomeUnknown(decision.claim.entry)))
+            return runClaimed(tool, running, decision.claim, steps, giveUp)
+          })
+          const fiber = yield* Effect.forkDaemon(Effect.intoDeferred(work, answer))
+          fibers.set(fiber, Effect.exit(answer))
+          fiber.addObserver(() => fibers.delete(fiber))
+          return yield* restore(Deferred.await(answer))
+        })
       )
 
     return { inTransaction, outside }
-  }),
-  dependencies: [Claims.Default]
+  })
 }) {}

@@ -20,6 +20,11 @@ export interface PolicyDeclaration {
   readonly approverScope?: string
   /** No one on the requester's delegation chain may decide. */
   readonly independent?: boolean
+  /**
+   * How often an approved command may be tried again under the same approval, after tries that left no effect. The
+   * default is 0, and the most is 10.
+   */
+  readonly retries?: number
 }
 
 /** The fields of an input that could hold an id. */
@@ -60,7 +65,8 @@ export interface ActionDeclaration<Field extends string = string> {
   /** Whether a call needs an idempotency key. The default is `required` for a created target, and otherwise `optional`. */
   readonly idempotency?: "optional" | "required"
   /**
-   * `database`: the handler only writes to this database, and shares one transaction with its record.
+   * `database`: the handler only writes to this database, and shares one transaction with its record. That is
+   * run again after a deadlock or a serialization failure, so the handler must not call an outside service.
    * `external`, the default: the effect cannot be rolled back, so a preflight entry is committed first.
    */
   readonly effect?: "database" | "external"
@@ -102,6 +108,9 @@ export interface ToolContext {
   readonly admitted: Admission
 }
 
+/** `failed` is final, and replays. After `no_effect` the command may run again. `unknown` waits for an operator. */
+export type FailureOutcome = "failed" | "no_effect" | "unknown"
+
 /** The parts of a tool's definition that do not depend on how its code is written. */
 export interface ToolDeclaration<Field extends string = string> {
   /** Letters, digits, `_`, `-` and `.`, up to 128. */
@@ -114,6 +123,11 @@ export interface ToolDeclaration<Field extends string = string> {
   readonly action: ActionDeclaration<Field>
   /** For an outside effect: whether this error of the handler's proves that nothing happened, so that a retry may run. */
   readonly leftNoEffect?: (error: unknown) => boolean
+  /**
+   * For an outside effect: what this error of the handler's means. Say `unknown` for a timeout or a lost connection,
+   * after which the effect may still have happened. Without an answer it is `failed`, unless `leftNoEffect` is true.
+   */
+  readonly outcomeOf?: (error: unknown) => FailureOutcome | undefined
 }
 
 export interface ToolDefinition<Input, Encoded, Output, OutputEncoded, R> extends ToolDeclaration<
@@ -134,8 +148,9 @@ export interface InputCodec {
   readonly jsonSchema?: ToJsonSchema
   /** The default is what the JSON Schema marks. */
   readonly secretFields?: () => ReadonlyArray<string>
-  /** The caller's input as the tool understands it, and the encoded form that the fingerprint covers. */
-  readonly parse: (raw: Json) => Effect.Effect<{ readonly parsed: unknown; readonly encoded: unknown }, InvalidInput>
+  /** Checks a caller's input, and gives the encoded form that the fingerprint covers. */
+  readonly parse: (raw: Json) => Effect.Effect<unknown, InvalidInput>
+  /** What the handler gets for that form. Where `parse` has done all the work, it is the form itself. */
   readonly decode: (encoded: Json) => Effect.Effect<unknown, InvalidInput>
 }
 
@@ -155,11 +170,9 @@ export interface Implementation<R> {
   readonly deriveKey?: (input: never, actor: Actor) => Effect.Effect<string, unknown, R>
   /** An outside effect of this handler cannot be stopped, so a success after the deadline is still worth recording. */
   readonly outlastsDeadline?: boolean
-  /** Whether this error of the handler's leaves it open whether its outside effect happened. */
-  readonly lostTrack?: (error: unknown) => boolean
   /** Turns a call down before it has spent an approval or a budget, when its handler could not run. */
   readonly ready?: () => Effect.Effect<void, Unavailable>
-  /** The handler is Countersign's own and leaves no effect when it refuses, so its refusal is the call's. It records that itself, and the gate must not. */
+  /** The handler is Countersign's own. It leaves no effect when it refuses, and records the refusal, which is the call's. */
   readonly ownRefusals?: boolean
   readonly handler: (input: never, context: ToolContext) => Effect.Effect<unknown, unknown, R>
 }

@@ -14,7 +14,9 @@ export const Event = Schema.Union(
   Schema.TaggedStruct("Cancelled", { comment: decision.comment }),
   Schema.TaggedStruct("Expired", {}),
   Schema.TaggedStruct("Superseded", {}),
-  Schema.TaggedStruct("Used", { at: Schema.String, actionId: Schema.String })
+  Schema.TaggedStruct("Used", { at: Schema.String, actionId: Schema.String }),
+  /** The command that used it left no effect, and the policy lets it be tried again. */
+  Schema.TaggedStruct("Returned", { actionId: Schema.String })
 )
 export type Event = typeof Event.Type
 
@@ -53,6 +55,8 @@ export const evolve = (approval: Approval | undefined, event: Event): Approval |
       return { ...approval, status: "superseded" }
     case "Used":
       return { ...approval, usedAt: event.at, usedByActionId: event.actionId }
+    case "Returned":
+      return { ...approval, usedAt: null, usedByActionId: null }
   }
 }
 

@@ -20,7 +20,8 @@ const shapes: Readonly<Record<Event["_tag"], readonly [ActionKind, EntryStatus]>
   Cancelled: ["update", "cancelled"],
   Expired: ["update", "expired"],
   Superseded: ["update", "superseded"],
-  Used: ["update", "succeeded"]
+  Used: ["update", "succeeded"],
+  Returned: ["update", "approved"]
 }
 
 export type Author = Pick<Actor, "principalType" | "principalId"> & Partial<DraftFields>

@@ -1,21 +1,22 @@
 import { decoder, Identifier, maybe, DurationUpTo, Summary } from "@countersign/model"
 import { Schema } from "effect"
 
-const CommandInput = Schema.Struct({
+export const CommandInput = Schema.Struct({
   deployment: maybe(Identifier),
   actionName: Identifier,
   actionVersion: maybe(Identifier),
   targetId: Identifier,
-  /** The tool's input, as its schema encodes it. */
+  /** The tool's input, as the call will send it. */
   commandInput: Schema.Unknown
 })
 
-export const RequestInput = Schema.Struct({
-  ...CommandInput.fields,
-  reasonCode: maybe(Identifier),
-  assignee: maybe(Identifier)
-})
-export type ApprovalRequestInput = typeof RequestInput.Encoded
+const requestFields = { reasonCode: maybe(Identifier), assignee: maybe(Identifier) }
+
+const ByTool = Schema.Struct({ tool: Identifier, input: Schema.Unknown, ...requestFields })
+const ByAction = Schema.Struct({ ...CommandInput.fields, ...requestFields })
+export type ApprovalRequestInput = typeof ByAction.Encoded
+/** The call that the same principal will make. */
+export type ApprovalCallInput = typeof ByTool.Encoded
 
 const ValidationInput = Schema.Struct({ ...CommandInput.fields, approvalId: Identifier })
 export type ApprovalValidationInput = typeof ValidationInput.Encoded
@@ -29,7 +30,8 @@ export type DecisionInput = typeof DecisionInput.Encoded
 const WaitOptions = Schema.Struct({ timeout: DurationUpTo("7 days"), organizationId: maybe(Identifier) })
 export type WaitOptions = typeof WaitOptions.Encoded
 
-export const decodeRequest = decoder(RequestInput, "request")
+export const decodeByTool = decoder(ByTool, "request")
+export const decodeByAction = decoder(ByAction, "request")
 export const decodeValidation = decoder(ValidationInput, "request")
 export const decodeDecision = decoder(DecisionInput, "decision")
 export const decodeCancel = decoder(CancelInput, "cancellation")

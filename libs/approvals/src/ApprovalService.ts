@@ -31,7 +31,8 @@ import { type Approval, asOf } from "./Approval.js"
 import { type Author, record } from "./ApprovalEntries.js"
 import * as Input from "./ApprovalInput.js"
 import { ApprovalQuery, ApprovalStore } from "./ApprovalStore.js"
-import { approvalNotFound, Authorizer } from "./Authorizer.js"
+import { approvalNotFound } from "./Asking.js"
+import { OwnTools } from "./OwnTools.js"
 import { type Command, decide, requestedBy } from "./Decision.js"
 import { makeRequests, type Requests } from "./Requests.js"
 import { checkReviewable, type Review, review } from "./Review.js"
@@ -219,10 +220,7 @@ export class ApprovalService extends Context.Tag("countersign/ApprovalService")<
 >() {}
 
 export const approvalsLayer: Layer.Layer<
-  ApprovalService | Authorizer,
+  ApprovalService | OwnTools,
   never,
   Database | Journal | Callers | Access | Deployments | Payloads
-> = Layer.effect(ApprovalService, make).pipe(
-  Layer.provideMerge(Authorizer.Default),
-  Layer.provide(ApprovalStore.Default)
-)
+> = Layer.effect(ApprovalService, make).pipe(Layer.provideMerge(OwnTools.Default), Layer.provide(ApprovalStore.Default))

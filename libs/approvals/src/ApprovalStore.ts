@@ -1,4 +1,4 @@
-import { entriesOf, fold, idOfStream, Journal, type Loaded, type Lookup, streamOf } from "@countersign/ledger"
+import { Journal, type Loaded } from "@countersign/ledger"
 import {
   Cursor,
   defaultOrganization,
@@ -14,8 +14,7 @@ import {
 import { Database, equalities, keyset, parameters, selectList, toPage } from "@countersign/sql"
 import { Effect, Schema } from "effect"
 import { Approval, ApprovalStatus, asOf } from "./Approval.js"
-import { approvals } from "./ApprovalEntries.js"
-import { approvalIdOf } from "./Validation.js"
+import { requestLookup } from "./Lookups.js"
 
 const filters = {
   actionName: maybe(Identifier),
@@ -40,27 +39,12 @@ const lapsed = "(a.status in ('pending', 'approved') and a.used_at is null and a
 const columns = selectList("a", Object.keys(Approval.fields))
 const decodeRow = Schema.decodeUnknownSync(Approval)
 
-const newestKey = (commandKey: string): string => `${commandKey} ${approvalIdOf(commandKey, 1)}`
-
-/** The newest request for a command, or the empty stream where its first would go. */
-const newestRequest: Lookup<Loaded<Approval>> = {
-  entries: entriesOf(`'${approvals.kind}/' || coalesce(
-    (select id from countersign.approvals where command_key = split_part(wanted.key, ' ', 1) order by generation desc limit 1),
-    split_part(wanted.key, ' ', 2))`),
-  fold: (key, history) =>
-    fold(approvals, idOfStream(history.entries[0]?.stream ?? key.slice(key.indexOf(" ") + 1)), history)
-}
-
 export class ApprovalStore extends Effect.Service<ApprovalStore>()("countersign/ApprovalStore", {
   effect: Effect.gen(function* () {
     const database = yield* Database
     const journal = yield* Journal
 
-    const load = (id: string): Effect.Effect<Loaded<Approval>, Unavailable> =>
-      Effect.map(journal.read(streamOf(approvals, id)), (history) => fold(approvals, id, history))
-
-    const latest = (commandKey: string): Effect.Effect<Loaded<Approval>, Unavailable> =>
-      journal.find(newestRequest, newestKey(commandKey))
+    const load = (id: string): Effect.Effect<Loaded<Approval>, Unavailable> => journal.find(requestLookup, id)
 
     const list = (query: typeof ApprovalQuery.Type): Effect.Effect<Page<Approval>, Unavailable> => {
       const { bind, values } = parameters()
@@ -82,6 +66,6 @@ export class ApprovalStore extends Effect.Service<ApprovalStore>()("countersign/
         )
     }
 
-    return { load, latest, list }
+    return { load, list }
   })
 }) {}

@@ -1,134 +1,169 @@
+// Asking for approval ahead of a call.
 import { Deployments } from "@countersign/access"
 import { Callers, Journal, retryOnConflict } from "@countersign/ledger"
 import {
   ActionPolicyRequired,
-  type ApprovalDenied,
   type ApprovalInvalidReason,
   type AuthorizationDenied,
   authorOf,
   commandFingerprint,
   defaultDeployment,
   InvalidInput,
-  type Json,
-  type NotFound,
+  type Refusal,
   type RequestContext,
   snapshotJson,
+  type ToolFailed,
   traced,
   type Unavailable
 } from "@countersign/model"
-import { checkedKeeperFor, Payloads } from "@countersign/payloads"
-import { Effect } from "effect"
-import type { Approval } from "./Approval.js"
+import { commandPayloadTerms, Payloads } from "@countersign/payloads"
+import { Effect, Either, Predicate } from "effect"
+import type { Approval, Terms } from "./Approval.js"
 import * as Input from "./ApprovalInput.js"
-import { ApprovalStore } from "./ApprovalStore.js"
-import { type Ask, Authorizer } from "./Authorizer.js"
+import { askFor } from "./Asking.js"
+import { requestLookup, requestsOf } from "./Lookups.js"
+import { type AskedCommand, OwnTools } from "./OwnTools.js"
+import { PendingLimit } from "./PendingLimit.js"
 import { invalidity, termsOf } from "./Validation.js"
 
 export type ApprovalValidation =
   Readonly<{ valid: true; approval: Approval }> | Readonly<{ valid: false; reason: ApprovalInvalidReason }>
 
-type ChangeError = NotFound | InvalidInput | Unavailable | AuthorizationDenied
+type CommandError = ActionPolicyRequired | AuthorizationDenied | InvalidInput | Unavailable
 
 export interface Requests {
   /**
-   * Opens a request for a published action that requires approval, or finds the one that is open for the same
-   * command. The gate does this by itself, so call it only to ask ahead or to name an assignee.
+   * Opens a request for a call that the same principal will make, or finds the one that is open for it. The gate does
+   * this by itself, so call it only to ask ahead or to name an assignee. The caller and the input are checked as for the
+   * call. A process that lacks the tool can name a published action instead, and its input is then taken on trust.
    */
   readonly request: (
     context: RequestContext,
-    input: Input.ApprovalRequestInput
-  ) => Effect.Effect<Approval, ChangeError | ActionPolicyRequired | ApprovalDenied>
+    input: Input.ApprovalCallInput | Input.ApprovalRequestInput
+  ) => Effect.Effect<Approval, Refusal | ToolFailed>
   /** Whether an approval authorizes this caller's command now. It does not use the approval up: only the gate does. */
   readonly validateApprovedAction: (
     context: RequestContext,
     input: Input.ApprovalValidationInput
-  ) => Effect.Effect<ApprovalValidation, Exclude<ChangeError, NotFound> | ActionPolicyRequired>
+  ) => Effect.Effect<ApprovalValidation, CommandError>
 }
 
-export const makeRequests: Effect.Effect<
-  Requests,
-  never,
-  Journal | Callers | ApprovalStore | Authorizer | Deployments | Payloads
-> = Effect.gen(function* () {
-  const journal = yield* Journal
-  const callers = yield* Callers
-  const store = yield* ApprovalStore
-  const authorizer = yield* Authorizer
-  const deployments = yield* Deployments
-  const payloads = yield* Payloads
-
-  /** Risk, target type and policy come from the published graph, never from the caller. */
-  const askFor = Effect.fnUntraced(function* (context: RequestContext, input: typeof Input.RequestInput.Type) {
-    const caller = yield* callers.admit(context)
-    const key = {
-      deployment: input.deployment ?? defaultDeployment,
-      name: input.actionName,
-      version: input.actionVersion ?? "v1"
-    }
-    const action = yield* deployments.selected(key)
-    if (action?.approval === "conditional") {
-      const message = `${key.name} has a conditional policy, which only its own tool can evaluate. Call the tool.`
-      return yield* new ActionPolicyRequired({ reason: "ConditionalPolicy", message })
-    }
-    if (!action?.policy) {
-      const message = `Deployment ${key.deployment} does not select ${key.name} ${key.version} with approval "required".`
-      return yield* new ActionPolicyRequired({ reason: "NotSelected", message })
-    }
-    if (action.enforcement === "handler") {
-      const message = `The request for ${key.name} is bound to facts that only its handler knows. Call the tool.`
-      return yield* new ActionPolicyRequired({ reason: "WrongExecutor", message })
-    }
-    if (input.assignee && action.policy.quorum > 1) {
-      return yield* new InvalidInput({
-        field: "assignee",
-        message: `assignee names one person, and ${key.name} needs ${action.policy.quorum}.`
-      })
-    }
-    const text = yield* snapshotJson(input.commandInput, { name: "commandInput" })
-    const { targetType, risk } = action
-    const fingerprint = commandFingerprint(action, input.targetId, JSON.parse(text) as Json)
-    const terms = termsOf(caller, action, action.policy, {
-      targetType,
-      targetId: input.targetId,
-      commandFingerprint: fingerprint,
-      fingerprint,
-      risk
-    })
-    return {
-      author: authorOf(caller),
-      terms,
-      input: text,
-      keep: yield* checkedKeeperFor(payloads, {
-        organizationId: terms.organizationId,
-        action,
-        target: terms,
-        input: text
-      }),
-      reasonCode: input.reasonCode ?? null,
-      assignee: input.assignee ?? null
-    } satisfies Ask
+const notSelected = (deployment: string, name: string, version: string): ActionPolicyRequired =>
+  new ActionPolicyRequired({
+    reason: "NotSelected",
+    message: `Deployment ${deployment} does not select ${name} ${version} with approval "required".`
   })
 
-  return {
-    request: (context, input) =>
-      Effect.gen(function* () {
-        const standing = yield* authorizer.standing(yield* askFor(context, yield* Input.decodeRequest(input)), null)
-        if (standing._tag === "Refused") return yield* standing.error
-        if (standing._tag === "Held" && standing.change !== undefined) yield* journal.commit(standing.change)
-        return standing._tag === "Waived"
-          ? yield* Effect.dieMessage("Only an evaluator waives approval.")
-          : standing.approval
-      }).pipe(retryOnConflict, traced("ApprovalService.request")),
+const termsAhead = (command: AskedCommand): Either.Either<Terms, ActionPolicyRequired> => {
+  const { deployment, name, version, approval, policy, enforcement } = command.action
+  if (approval === "conditional") {
+    const message = `${name} has a conditional policy, which only its own tool can evaluate. Call the tool.`
+    return Either.left(new ActionPolicyRequired({ reason: "ConditionalPolicy", message }))
+  }
+  if (policy === null) return Either.left(notSelected(deployment, name, version))
+  if (enforcement === "handler") {
+    const message = `The request for ${name} is bound to facts that only its handler knows. Call the tool.`
+    return Either.left(new ActionPolicyRequired({ reason: "WrongExecutor", message }))
+  }
+  return Either.right(termsOf(command.caller, command.action, policy, command))
+}
 
-    validateApprovedAction: (context, input) =>
+export const makeRequests: Effect.Effect<Requests, never, Journal | Callers | Deployments | Payloads | OwnTools> =
+  Effect.gen(function* () {
+    const journal = yield* Journal
+    const callers = yield* Callers
+    const deployments = yield* Deployments
+    const payloads = yield* Payloads
+    const tools = yield* OwnTools
+
+    type Named = typeof Input.CommandInput.Type
+    const keyOf = (named: Named) => ({
+      deployment: named.deployment ?? defaultDeployment,
+      name: named.actionName,
+      version: named.actionVersion ?? "v1"
+    })
+
+    /** Risk, target type and policy come from the published action, never from the caller. */
+    const asPublished = (context: RequestContext, named: Named): Effect.Effect<AskedCommand, CommandError> =>
       Effect.gen(function* () {
-        const { approvalId, ...command } = yield* Input.decodeValidation(input)
-        const { terms } = yield* askFor(context, command)
-        const { state, now } = yield* store.load(approvalId)
+        const caller = yield* callers.admit(context)
+        const key = keyOf(named)
+        const action = (yield* deployments.selected(key)) ?? (yield* notSelected(key.deployment, key.name, key.version))
+        const input = yield* snapshotJson(named.commandInput, { name: "commandInput" })
+        const target = { targetType: action.targetType, targetId: named.targetId }
+        const fingerprint = commandFingerprint(action, named.targetId, input)
+        const payloadTerms = yield* commandPayloadTerms(caller.actor.organizationId, action, target, input)
+        return {
+          ...target,
+          caller,
+          action,
+          input,
+          payloadTerms,
+          fingerprint,
+          commandFingerprint: fingerprint,
+          risk: action.risk
+        }
+      })
+
+    const byAction = (context: RequestContext, named: Named): Effect.Effect<AskedCommand, Refusal | ToolFailed> =>
+      Effect.gen(function* () {
+        const { deployment, name, version } = keyOf(named)
+        const own = tools.current.actions.find(
+          (it) => it.deployment === deployment && it.name === name && it.version === version
+        )
+        if (own === undefined || own.approval !== "required" || own.enforcement === "handler")
+          return yield* asPublished(context, named)
+        const command = yield* tools.current.prepare(context, own.tool, named.commandInput)
+        if (command.targetId === named.targetId) return command
+        const message = `targetId is not the target that ${own.tool} derives from commandInput, so the request could never run.`
+        return yield* new InvalidInput({ field: "targetId", message })
+      })
+
+    const request: Requests["request"] = (context, given) =>
+      Effect.gen(function* () {
+        const input = Predicate.hasProperty(given, "tool")
+          ? yield* Input.decodeByTool(given)
+          : yield* Input.decodeByAction(given)
+        const command = yield* "tool" in input
+          ? tools.current.prepare(context, input.tool, input.input)
+          : byAction(context, input)
+        const terms = yield* termsAhead(command)
+        const { assignee, reasonCode } = input
+        if (assignee && terms.policy.quorum > 1) {
+          const message = `assignee names one person, and ${terms.actionName} needs ${terms.policy.quorum}.`
+          return yield* new InvalidInput({ field: "assignee", message })
+        }
+        const ask = {
+          ...command,
+          author: authorOf(command.caller),
+          terms,
+          assignee,
+          reasonCode,
+          mostPending: yield* PendingLimit
+        }
+        const { wanted, from } = requestsOf(terms.commandKey)
+        return yield* Effect.gen(function* () {
+          const answer = askFor(ask, from(yield* journal.load(wanted)), payloads.stage)
+          if (answer._tag === "Refused") return yield* answer.error
+          if (answer._tag === "Waived") return yield* Effect.dieMessage("Only an evaluator waives approval.")
+          if (answer._tag === "Held" && answer.change !== undefined) yield* journal.commit(answer.change)
+          return answer.approval
+        }).pipe(retryOnConflict)
+      }).pipe(traced("ApprovalService.request"))
+
+    const validateApprovedAction: Requests["validateApprovedAction"] = (context, input) =>
+      Effect.gen(function* () {
+        const { approvalId, ...named } = yield* Input.decodeValidation(input)
+        // A command that its tool would refuse still gets an answer, which says how it differs from the approved one.
+        const terms = yield* termsAhead(
+          yield* Effect.orElse(byAction(context, named), () => asPublished(context, named))
+        )
+        const { state, now } = yield* journal.find(requestLookup, approvalId)
         const reason = invalidity(state, terms, now)
         return reason === undefined
           ? { valid: true as const, approval: state as Approval }
           : { valid: false as const, reason }
       }).pipe(traced("ApprovalService.validateApprovedAction"))
-  }
-})
+
+    return { request, validateApprovedAction }
+  })

@@ -1,4 +1,5 @@
 import {
+  type Actor,
   type ApprovalInvalidReason,
   type ApprovalPolicy,
   type Caller,
@@ -10,7 +11,8 @@ import {
 } from "@countersign/model"
 import { type Approval, asOf, type Terms } from "./Approval.js"
 
-export interface Subject {
+/** What a request needs to know of its command. */
+export interface CommandFacts {
   readonly targetType: string
   readonly targetId: string
   /** Of the action, the target and the input alone. */
@@ -19,11 +21,15 @@ export interface Subject {
   readonly risk: Risk
 }
 
+/** The other terms stay out, so that a call under new ones finds the old request, and supersedes it or meets its denial. */
+export const commandKeyOf = (actor: Actor, { deployment }: SelectedAction, commandFingerprint: string): string =>
+  derivedId(actor.organizationId, actor.principalType, actor.principalId, deployment, commandFingerprint)
+
 export const termsOf = (
   { actor, delegation }: Caller,
   action: SelectedAction,
   policy: ApprovalPolicy,
-  subject: Subject
+  command: CommandFacts
 ): Terms => ({
   organizationId: actor.organizationId,
   requestedByPrincipalType: actor.principalType,
@@ -36,19 +42,12 @@ export const termsOf = (
   capabilityId: action.capabilityId,
   capabilityVersion: action.capabilityVersion,
   toolName: action.tool,
-  targetType: subject.targetType,
-  targetId: subject.targetId,
-  fingerprint: subject.fingerprint,
-  risk: subject.risk,
+  targetType: command.targetType,
+  targetId: command.targetId,
+  fingerprint: command.fingerprint,
+  risk: command.risk,
   policy,
-  // The other terms stay out, so that a call under new ones finds the old request, and supersedes it or meets its denial.
-  commandKey: derivedId(
-    actor.organizationId,
-    actor.principalType,
-    actor.principalId,
-    action.deployment,
-    subject.commandFingerprint
-  )
+  commandKey: commandKeyOf(actor, action, command.commandFingerprint)
 })
 
 /** Callers that race to open the same request arrive at the same stream, where only one can write first. */

@@ -1,6 +1,7 @@
 export { Approval, ApprovalStatus } from "./Approval.js"
 export { approvals } from "./ApprovalEntries.js"
 export type {
+  ApprovalCallInput,
   ApprovalRequestInput,
   ApprovalValidationInput,
   CancelInput,
@@ -9,8 +10,11 @@ export type {
 } from "./ApprovalInput.js"
 export * from "./ApprovalService.js"
 export { ApprovalQuery } from "./ApprovalStore.js"
-export { approvalRequired, Authorizer, expireTask, openedTask, type Standing } from "./Authorizer.js"
-export { termsOf } from "./Validation.js"
+export { type Answer, approvalRequired, askFor, expireTask, neverTheSame, openedTask, use } from "./Asking.js"
+export { type CommandRequests, requestsOf } from "./Lookups.js"
+export { OwnTools } from "./OwnTools.js"
+export { retakeApproval, returnApproval } from "./Retries.js"
+export { commandKeyOf, termsOf } from "./Validation.js"
 export { PendingLimit } from "./PendingLimit.js"
 export { publishActions, withdrawAction } from "./Publishing.js"
 export type { ReviewInput } from "./ApprovalInput.js"

@@ -1,4 +1,4 @@
-import { type Attempt, breakInContinuity, createdTargetProtocol, type Invocation } from "@countersign/actions"
+import { breakInContinuity, type Call, type Command, createdTargetProtocol } from "@countersign/actions"
 import type { Approval } from "@countersign/approvals"
 import {
   ActionPolicyRequired,
@@ -23,7 +23,7 @@ export type CreatedTarget = NonNullable<SelectedAction["createdTarget"]>
 
 /** The declaration that the executor works from, once every precondition holds. */
 export const createdTargetOf = (
-  { action, control }: Invocation,
+  { action, control }: Call,
   metadata: CreatedCommandMetadata,
   approval: "never" | "required"
 ): Either.Either<CreatedTarget, ActionPolicyRequired> => {
@@ -67,7 +67,7 @@ const sameInBoth = ["actionName", "actionVersion", "evaluatedRisk", "approvalId"
 
 /** Checks a stored result against its claim before anything is made of it. */
 export const resultOf = (
-  { claim, result }: Attempt,
+  { claim, result }: Command,
   action: SelectedAction,
   created: CreatedTarget,
   approval: Approval | undefined

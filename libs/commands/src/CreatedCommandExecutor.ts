@@ -1,8 +1,7 @@
-import { type Admission, type Causation, type Ran, redeem, Runner } from "@countersign/actions"
+import { type Admission, type Causation, Runner, runningCall } from "@countersign/actions"
 import { ApprovalService } from "@countersign/approvals"
 import { decoder, Identifier, type Refusal, traced } from "@countersign/model"
-import { addSubject, subjectOf } from "@countersign/payloads"
-import { Context, Effect, Layer } from "effect"
+import { Context, Effect, Either, Layer } from "effect"
 import {
   type CreatedCommandMetadata,
   type CreatedResult,
@@ -21,7 +20,10 @@ export interface Created<A> {
   readonly targetId: string
 }
 
-/** Both run inside the command's transaction, and just one of them runs. */
+/**
+ * Both run inside the command's transaction, and just one of them runs. It is run again after a deadlock or a
+ * serialization failure, so neither may call an outside service. Give that a tool of its own with `effect: "external"`.
+ */
 export interface CreatedCallbacks<A, E1, R1, E2, R2> {
   readonly create: (causation: Causation) => Effect.Effect<Created<A>, E1, R1>
   /** Finds what an earlier `create` made. */
@@ -52,47 +54,29 @@ const make = Effect.gen(function* () {
     (approval: "never" | "required"): Execute<never> =>
     <A, E1, R1, E2, R2>({ admitted, ...metadata }: CreatedCommand, callbacks: CreatedCallbacks<A, E1, R1, E2, R2>) =>
       Effect.gen(function* () {
-        const ticket = yield* redeem(admitted)
-        const { action } = ticket.invocation
-        const created = yield* createdTargetOf(ticket.invocation, metadata, approval)
-        const { value, ...outcome }: Ran<A> = yield* runner.inTransaction<A, E1 | E2 | Refusal, R1 | R2>(
-          ticket.invocation,
-          {
-            run: (claim) =>
-              Effect.gen(function* () {
-                const made = yield* callbacks.create({ entryId: claim.id, approvalId: claim.approvalId })
-                const targetId = yield* decodeTargetId(made.targetId)
-                // The input is about what it has just created, and must go when that is erased.
-                const subject = subjectOf(action.targetType, targetId)
-                const inputs = claim.payloads ?? []
-                const fields = {
-                  payloads: inputs.map((input) => ({ ...input, subjects: [...(input.subjects ?? []), subject] })),
-                  status: "succeeded",
-                  targetType: action.targetType,
-                  targetId,
-                  mutationDetail: { commandResultRef: referenceTo(created, targetId) },
-                  event: { _tag: "Succeeded" }
-                } as const
-                return {
-                  value: made.value,
-                  terminal: { fields, writes: inputs.map((input) => addSubject(input, subject)) }
-                }
-              }),
-            replay: (attempt) =>
-              Effect.gen(function* () {
-                const { approvalId, organizationId } = attempt.claim
-                const used = approvalId
-                  ? yield* Effect.catchTag(approvals.get(approvalId, { organizationId }), "NotFound", () =>
-                      Effect.succeed(undefined)
-                    )
-                  : undefined
-                const result = yield* resultOf(attempt, action, created, used)
-                return { value: yield* callbacks.replay(result), entryId: result.entry.id, replayed: true }
+        const running = yield* runningCall(admitted)
+        const { action } = running.call
+        const created = yield* createdTargetOf(running.call, metadata, approval)
+        return yield* runner.inTransaction<A, E1 | E2 | Refusal, R1 | R2>(running, {
+          run: (claim) =>
+            Effect.flatMap(callbacks.create({ entryId: claim.id, approvalId: claim.approvalId }), (made) =>
+              Either.map(decodeTargetId(made.targetId), (targetId) => {
+                const target = { targetType: action.targetType, targetId, reference: referenceTo(created, targetId) }
+                return [made.value, { outcome: "succeeded", created: target }] as const
               })
-          }
-        )
-        ticket.outcome = outcome
-        return value
+            ),
+          replay: (command) =>
+            Effect.gen(function* () {
+              const { approvalId, organizationId } = command.claim
+              const used = approvalId
+                ? yield* Effect.catchTag(approvals.get(approvalId, { organizationId }), "NotFound", () =>
+                    Effect.succeed(undefined)
+                  )
+                : undefined
+              const result = yield* resultOf(command, action, created, used)
+              return { value: yield* callbacks.replay(result), entryId: result.entry.id, replayed: true }
+            })
+        })
       }).pipe(traced("CreatedCommandExecutor.execute"))
 
   return {

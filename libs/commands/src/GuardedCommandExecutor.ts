@@ -1,4 +1,12 @@
-import { type Admission, type Causation, type Ran, recall, redeem, Runner, success } from "@countersign/actions"
+import {
+  type Admission,
+  type Causation,
+  type CommandResult,
+  replay,
+  Runner,
+  runningCall,
+  successOf
+} from "@countersign/actions"
 import { canonicalJson, type Refusal, snapshotJson, type ToolFailed, traced } from "@countersign/model"
 import { Payloads } from "@countersign/payloads"
 import { Database } from "@countersign/sql"
@@ -14,7 +22,12 @@ export interface GuardedCallbacks<State, A, E1, R1, E2, R2, E3, R3> {
   readonly lock: Effect.Effect<State, E1, R1>
   /** The owner's policy. A conditional policy needs it. */
   readonly evaluate?: ((state: State) => Evaluation | Effect.Effect<Evaluation, E2, R2>) | undefined
-  /** The domain change. Its value is kept for replays by the tool's `output` schema, so return it from the handler. */
+  /**
+   * The domain change. Its value is kept for replays by the tool's `output` schema, so return it from the handler.
+   *
+   * It must only write to this database. The transaction is run again after a deadlock or a serialization failure, so a
+   * call to an outside service could happen twice. Give that a tool of its own with `effect: "external"`.
+   */
   readonly execute: (state: State, causation: Causation) => Effect.Effect<A, E3, R3>
 }
 
@@ -39,36 +52,31 @@ const make = Effect.gen(function* () {
     { lock, evaluate, execute }: GuardedCallbacks<State, A, E1, R1, E2, R2, E3, R3>
   ): Effect.Effect<A, E1 | E2 | E3 | Refusal | ToolFailed, R1 | R2 | R3> =>
     Effect.gen(function* () {
-      const ticket = yield* redeem(admitted)
-      const { invocation, output } = ticket
-      const { action, caller, targetType, targetId } = invocation
+      const running = yield* runningCall(admitted)
+      const { call, output } = running
+      const { action, caller, targetType, targetId } = call
       yield* checkGuardable(action, evaluate !== undefined)
 
       // Both phases are this one transaction. Without an approval for the state that it finds, it ends in a request.
       let state: State
-      const { value, ...outcome } = yield* runner.inTransaction<A, E1 | E2 | E3 | Refusal | ToolFailed, R1 | R2 | R3>(
-        invocation,
-        {
-          assess: Effect.gen(function* () {
-            // Guarded commands on one target take turns even if `lock` has no row to lock.
-            yield* database.lock(canonicalJson(["target", caller.actor.organizationId, targetType, targetId]))
-            state = yield* lock
-            const targetState = yield* snapshotJson(state, { name: "The target's state" })
-            const answer = evaluate === undefined ? { approvalRequired: false } : evaluate(state)
-            return {
-              targetState,
-              ...(yield* applyEvaluation(action, Effect.isEffect(answer) ? yield* answer : answer))
-            }
-          }),
-          run: ({ id: entryId, approvalId }) =>
-            Effect.flatMap(execute(state, { entryId, approvalId }), (value) =>
-              Effect.map(success(invocation, output, value), (terminal) => ({ value, terminal }))
-            ),
-          replay: (attempt) => recall(payloads, output, attempt) as Effect.Effect<Ran<A>, Refusal | ToolFailed>
-        }
-      )
-      ticket.outcome = outcome
-      return value
+      return yield* runner.inTransaction<A, E1 | E2 | E3 | Refusal | ToolFailed, R1 | R2 | R3>(running, {
+        assess: Effect.gen(function* () {
+          // Guarded commands on one target take turns even if `lock` has no row to lock.
+          yield* database.lock(canonicalJson(["target", caller.actor.organizationId, targetType, targetId]))
+          state = yield* lock
+          const targetState = yield* snapshotJson(state, { name: "The target's state" })
+          const answer = evaluate === undefined ? { approvalRequired: false } : evaluate(state)
+          return {
+            targetState,
+            ...(yield* applyEvaluation(action, Effect.isEffect(answer) ? yield* answer : answer))
+          }
+        }),
+        run: ({ id: entryId, approvalId }) =>
+          Effect.flatMap(execute(state, { entryId, approvalId }), (value) =>
+            Effect.map(successOf(action, output, value), (outcome) => [value, outcome])
+          ),
+        replay: (command) => replay(payloads, output, command) as Effect.Effect<CommandResult<A>, Refusal | ToolFailed>
+      })
     }).pipe(traced("GuardedCommandExecutor.execute"))
 
   return { executeGuardedCommand }

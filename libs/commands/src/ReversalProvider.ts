@@ -3,7 +3,7 @@ import {
   inputCodec,
   makeTool,
   outputCodec,
-  redeem,
+  runningCall,
   type Tool,
   type ToolContext,
   type ToolDeclaration
@@ -23,7 +23,7 @@ export interface ReversalRequest {
   readonly input: Json | undefined
   readonly result: Json | undefined
   readonly actor: Actor
-  /** The same for every dispatch of this attempt. Pass it on to an outside service that takes an idempotency key. */
+  /** The same for every try of this command. Pass it on to an outside service that takes an idempotency key. */
   readonly commandId: string
 }
 
@@ -40,7 +40,10 @@ export interface ReversalCommand<R> {
   readonly attest: (request: ReversalRequest) => Effect.Effect<Attestation, unknown, R>
 }
 
-export interface ReversalProviderDeclaration extends Pick<ToolDeclaration, "scopes" | "actorTypes" | "leftNoEffect"> {
+export interface ReversalProviderDeclaration extends Pick<
+  ToolDeclaration,
+  "scopes" | "actorTypes" | "leftNoEffect" | "outcomeOf"
+> {
   /** Of the tool. The default is `reverse_action`. */
   readonly name?: string
   /** The policy for reversing. By default its name is `action.reverse`, and it needs approval. */
@@ -97,6 +100,7 @@ export const defineReversalProvider = <R = never>({
   action,
   commands,
   leftNoEffect,
+  outcomeOf,
   ...declaration
 }: ReversalProviderDefinition<R>): Tool<{ readonly entryId: string }, Reversal, R> => {
   const find = Effect.fnUntraced(function* (entryId: string, { organizationId }: Actor) {
@@ -124,7 +128,7 @@ export const defineReversalProvider = <R = never>({
   })
 
   const prepare = Effect.fnUntraced(function* (entryId: string, { actor, commandId, admitted }: ToolContext) {
-    const { caller } = (yield* redeem(admitted)).invocation
+    const { caller } = (yield* runningCall(admitted)).call
     const { original, command, done } = yield* find(entryId, actor)
     if (done !== undefined) return yield* alreadyReversed(done)
     const claim = yield* (yield* LedgerStore).get(original.causationActionId ?? "", {
@@ -163,6 +167,7 @@ export const defineReversalProvider = <R = never>({
     {
       ...declaration,
       ...((leftNoEffect || action?.effect !== "database") && { leftNoEffect: retryable }),
+      ...(outcomeOf && { outcomeOf: (error) => (error instanceof StepFailed ? undefined : outcomeOf(error)) }),
       name,
       description: "Reverses the action that a ledger entry records, and reports how far that succeeded.",
       action: {

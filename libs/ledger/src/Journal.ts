@@ -92,7 +92,7 @@ const refusalOf = (outcome: Extract<Outcome, { refused: string }>, entries: Read
 }
 
 /** A group that did nothing, for a reason that may not hold for all of it, is sent again one by one. */
-const orEachAlone = <A, E extends Refused>(group: Effect.Effect<A, E>): Effect.Effect<A | undefined, E> =>
+export const orEachAlone = <A, E extends Refused>(group: Effect.Effect<A, E>): Effect.Effect<A | undefined, E> =>
   Effect.catchAll(group, (error) =>
     error._tag !== "Unavailable" || error.reason === "Statement" || error.reason === "Contention"
       ? Effect.succeed(undefined)
@@ -118,7 +118,7 @@ const predecessorGone = (): Unavailable =>
   })
 
 /** An event is never a replay, so the writes of a group of events are all due or none is. */
-const isJoinableEvent = ({ entries, writes }: Change): boolean =>
+export const isJoinable = ({ entries, writes }: Change): boolean =>
   entries.length > 0 &&
   entries.every((entry) => entry.stream !== null) &&
   writes.every((write) => typeof write !== "function")
@@ -193,7 +193,7 @@ export class Journal extends Effect.Service<Journal>()("countersign/Journal", {
         if (inTransaction || after !== undefined) return send(() => change, { after })
         // Apart, so that a plain entry never waits for a projection's table, which a repair locks.
         if (change.entries.length === 1 && change.writes.length === 0) return joinChanges(change, "entries")
-        return isJoinableEvent(change) ? joinChanges(change, "events") : send(() => change, {})
+        return isJoinable(change) ? joinChanges(change, "events") : send(() => change, {})
       })
 
     /** One statement, all or nothing. A refusal leaves the surrounding transaction usable. */

@@ -1,7 +1,7 @@
 import { Schema } from "effect"
 import { ApprovalPolicy } from "./ApprovalShape.js"
 import { Risk } from "./Entry.js"
-import { canonicalJson, fingerprintJson, type Json } from "./Json.js"
+import { canonicalJson, sha256 } from "./Json.js"
 
 export { ApprovalPolicy }
 
@@ -73,12 +73,16 @@ export const stillSelected = (terms: ActionTerms, action: SelectedAction | undef
 
 export const defaultDeployment = "default"
 
-/** Identifies one command: an action, a target and a schema-encoded input. */
-export const commandFingerprint = (action: SelectedAction, targetId: string, commandInput: Json): string =>
-  fingerprintJson({
-    actionName: action.name,
-    actionVersion: action.version,
-    targetType: action.targetType,
-    targetId,
-    commandInput
-  })
+/** Identifies one command: an action, a target and a schema-encoded input, which is given as canonical JSON. */
+export const commandFingerprint = (
+  { name, version, targetType }: SelectedAction,
+  targetId: string,
+  input: string
+): string => {
+  const [before, after] = [
+    { actionName: name, actionVersion: version },
+    { targetId, targetType }
+  ].map(canonicalJson)
+  // The canonical form of one object with all five members, in which the input's sorts between these.
+  return sha256(`${before?.slice(0, -1)},"commandInput":${input},${after?.slice(1)}`)
+}

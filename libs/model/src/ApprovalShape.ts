@@ -11,7 +11,9 @@ export const ApprovalPolicy = Schema.Struct({
   approvers: Schema.NullOr(Schema.Array(Text)),
   approverScope: NullOrText,
   /** No one on the requester's delegation chain may decide. */
-  independent: Schema.Boolean
+  independent: Schema.Boolean,
+  /** How often a command that left no effect may be tried again under its approval. Absent for never. */
+  retries: Schema.optional(Schema.Int)
 }).annotations({ identifier: "ApprovalPolicy" })
 export type ApprovalPolicy = typeof ApprovalPolicy.Type
 

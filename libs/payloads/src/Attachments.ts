@@ -1,7 +1,7 @@
 import { Attachments } from "@countersign/ledger"
 import { snapshotJson } from "@countersign/model"
 import { Effect, Either, Layer } from "effect"
-import { subjectOf } from "./Keeper.js"
+import { subjectOf } from "./CommandPayloads.js"
 import { Payloads } from "./Payloads.js"
 
 export const attachmentsLayer: Layer.Layer<Attachments, never, Payloads> = Layer.effect(

@@ -1,5 +1,5 @@
 import { Gate, makeGate, ToolActionPolicyGate } from "@countersign/actions"
-import { publishActions } from "@countersign/approvals"
+import { OwnTools, publishActions } from "@countersign/approvals"
 import { BackgroundWorker, workerLayer } from "@countersign/jobs"
 import { errorText, InvalidConfig, type Unavailable } from "@countersign/model"
 import type { PayloadOptions } from "@countersign/payloads"
@@ -29,6 +29,8 @@ const gateLayer = ({
   Layer.scopedContext(
     Effect.gen(function* () {
       const gate = yield* makeGate(graph ?? new Map())
+      const ownTools = yield* OwnTools
+      ownTools.current = gate
       if (graph !== undefined) yield* publishActions({ deployment: name, actions: gate.actions, complete: named })
       return Context.make(ToolActionPolicyGate, gate).pipe(Context.add(Gate, gate))
     })

@@ -28,7 +28,7 @@ export const servedToolsLayer = ({
     ServedTools,
     Effect.gen(function* () {
       const gate = yield* Gate
-      const staff = yield* staffTools(gate)
+      const staff = yield* staffTools
       const taken = yield* Effect.filter(gate.graph.keys(), (name) => Effect.map(staff.find(name), Boolean))
       if (taken.length > 0) {
         const message = taken.map((name) => `Tool ${name}: a staff tool has this name. Rename yours.`).join("\n")

@@ -11,15 +11,16 @@ import {
   tokensLayer
 } from "@countersign/access"
 import {
-  dispatches,
+  openClaims,
   OutcomeService,
   outcomesLayer,
   Provenance,
   provenanceLayer,
-  Restraints,
+  Claims,
+  Finisher,
   Runner
 } from "@countersign/actions"
-import { approvals, ApprovalService, approvalsLayer, type Authorizer } from "@countersign/approvals"
+import { approvals, ApprovalService, approvalsLayer, type OwnTools } from "@countersign/approvals"
 import {
   CreatedCommandExecutor,
   createdCommandExecutorLayer,
@@ -108,8 +109,9 @@ export type CoreServices =
   | Attachments
   | Payloads
   | Deployments
-  | Authorizer
-  | Restraints
+  | OwnTools
+  | Claims
+  | Finisher
   | Runner
   | ReversalStore
   | SigningKeys
@@ -118,7 +120,7 @@ export type CoreServices =
 const projections = [
   register(approvals),
   register(delegations),
-  register(dispatches),
+  register(openClaims),
   register(envelopeSessions),
   register(legalHolds),
   register(payloadStates),
@@ -159,7 +161,7 @@ export const coreLayer = (
     projectionsLayer(projections)
   ).pipe(
     Layer.provideMerge(Runner.Default),
-    Layer.provideMerge(Restraints.Default),
+    Layer.provideMerge(Layer.merge(Claims.Default, Finisher.Default)),
     Layer.provideMerge(Layer.mergeAll(approvalsLayer, ledgerStoreLayer, envelopeLedgerLayer)),
     Layer.provideMerge(Layer.mergeAll(Deployments.Default, delegationsLayer, attachmentsLayer)),
     Layer.provideMerge(payloadsLayer(options)),

@@ -28,6 +28,7 @@ export type {
 export type {
   Approval,
   ApprovalQuery,
+  ApprovalCallInput,
   ApprovalRequestInput,
   ApprovalStatus,
   ApprovalValidation,

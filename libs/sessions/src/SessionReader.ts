@@ -7,7 +7,7 @@ import {
   type SessionKey,
   type SessionState
 } from "@countersign/envelope"
-import { fold, Journal, type Loaded, streamOf } from "@countersign/ledger"
+import { endsOf, fold, Journal, type Loaded, type Lookup, streamOf } from "@countersign/ledger"
 import {
   Cursor,
   defaultOrganization,
@@ -37,17 +37,20 @@ const decodeRow = Schema.decodeUnknownSync(SessionRecord)
 /** Room for a block and its clearing beside each envelope that is remembered. */
 const recentEvents = 4 * remembered
 
+/** By `sessionId`. */
+export const sessionLookup: Lookup<Loaded<SessionRecord>> = {
+  entries: endsOf(`'${envelopeSessions.kind}/' || wanted.key`),
+  fold: (id, history) => fold(envelopeSessions, id, history)
+}
+
 export class SessionReader extends Effect.Service<SessionReader>()("countersign/SessionReader", {
   effect: Effect.gen(function* () {
     const database = yield* Database
     const journal = yield* Journal
     const payloads = yield* Payloads
 
-    const load = (organizationId: string, key: SessionKey): Effect.Effect<Loaded<SessionRecord>, Unavailable> => {
-      const id = sessionId(organizationId, key)
-      const stream = streamOf(envelopeSessions, id)
-      return Effect.map(journal.ends([stream]), (historyOf) => fold(envelopeSessions, id, historyOf(stream)))
-    }
+    const load = (organizationId: string, key: SessionKey): Effect.Effect<Loaded<SessionRecord>, Unavailable> =>
+      journal.find(sessionLookup, sessionId(organizationId, key))
 
     /** Undefined once it has been erased. */
     const wire = (organizationId: string, kept: PayloadReference): Effect.Effect<string | undefined, Unavailable> =>

@@ -1,4 +1,4 @@
 export * from "./EnvelopeLedger.js"
 export { restraintOf } from "./Restraint.js"
-export { envelopeSessions, SessionRecord } from "./SessionEntries.js"
-export { SessionQuery, SessionReader } from "./SessionReader.js"
+export { envelopeSessions, sessionId, SessionRecord } from "./SessionEntries.js"
+export { sessionLookup, SessionQuery, SessionReader } from "./SessionReader.js"

@@ -30,6 +30,7 @@ const step =
 type ExecuteCreated = <A>(
   command: Commands.CreatedCommand,
   callbacks: {
+    /** It may be run again after a deadlock, so it must only write through `client`, and call no outside service. */
     readonly create: Step<[causation: Causation], Commands.Created<A>>
     readonly replay: Step<[result: Commands.CreatedResult], NoInfer<A>>
   }
@@ -69,7 +70,12 @@ export const executeGuardedCommand = <State, A>(
     readonly lock: Step<[], State>
     /** The owner's policy. A conditional policy needs it. */
     readonly evaluate?: Step<[state: NoInfer<State>], Commands.Evaluation> | undefined
-    /** The domain change. Its value is what a replay returns, so return it from the handler. */
+    /**
+     * The domain change. Its value is what a replay returns, so return it from the handler.
+     *
+     * It must only write through `client`. The transaction is run again after a deadlock or a serialization failure, so a
+     * call to an outside service could happen twice. Give that a tool of its own with `effect: "external"`.
+     */
     readonly execute: Step<[state: NoInfer<State>, causation: Causation], A>
   }
 ): Promise<A> =>

@@ -1,5 +1,5 @@
 import type * as Actions from "@countersign/actions"
-import { makeTool, outputCodec, redeem, secretsInJsonSchema } from "@countersign/actions"
+import { makeTool, outputCodec, runningCall, secretsInJsonSchema } from "@countersign/actions"
 import { type Actor, formatPath, InvalidConfig, InvalidInput } from "@countersign/model"
 import type { StandardJSONSchemaV1, StandardSchemaV1 } from "@standard-schema/spec"
 import { Effect, Option } from "effect"
@@ -63,7 +63,7 @@ const inputCodec = (schema: StandardSchemaV1): Actions.InputCodec => ({
   secretFields: () => secretsInJsonSchema(jsonSchemaOf(schema, { unrepresentable: "any" })),
   parse: (raw) =>
     Effect.flatMap(Effect.orDie(callback(() => schema["~standard"].validate(raw))), (result) =>
-      result.issues ? invalid(result.issues) : Effect.succeed({ parsed: result.value, encoded: result.value })
+      result.issues ? invalid(result.issues) : Effect.succeed(result.value)
     ),
   // A Standard Schema cannot encode, and validating its output again would apply its transformations twice.
   decode: Effect.succeed
@@ -84,13 +84,13 @@ export const defineTool = <Given, Input, Output, Effects extends Where = "extern
     resolveTarget: resolveTarget && ((parsed, actor) => callback(() => resolveTarget(parsed, actor))),
     outlastsDeadline: true,
     handler: (parsed, context) =>
-      Effect.flatMap(redeem(context.admitted), ({ invocation }) =>
+      Effect.flatMap(runningCall(context.admitted), ({ call }) =>
         callback<Output, CoreServices>(async ({ run, signal: unwanted }) => {
           allowExecutors(context.admitted, run)
           const controller = new AbortController()
           const abort = (): void => controller.abort()
           // Timers can fire a little early, and a handler that gives up must not pass for one that failed in time.
-          const deadline = setTimeout(abort, invocation.action.deadlineMillis + 5).unref()
+          const deadline = setTimeout(abort, call.action.deadlineMillis + 5).unref()
           unwanted.addEventListener("abort", abort)
           try {
             const { signal } = controller

@@ -66,18 +66,17 @@ const select = (site: Site, offer: Offer): Either.Either<Selection, string> => {
         package: label,
         capability: { id: offer.actionName, version: offer.version }
       },
-      ...(rule.kind !== "read" && { leftNoEffect: (error: unknown) => error instanceof NotSent })
+      ...(rule.kind !== "read" && {
+        outcomeOf: (error) =>
+          error instanceof NotSent ? "no_effect" : error instanceof Unanswered ? "unknown" : "failed"
+      })
     },
     {
-      input: {
-        parse: (raw) => Effect.map(anyObject(raw), (parsed) => ({ parsed, encoded: parsed })),
-        decode: anyObject
-      },
+      input: { parse: anyObject, decode: anyObject },
       output: outputCodec(undefined),
       resolveTarget: commandTargetField ? undefined : () => Effect.succeed(label),
       ready: site.ready,
       outlastsDeadline: true,
-      lostTrack: (error) => error instanceof Unanswered,
       handler: (input: JsonObject) => site.send(...offer.request(input), Duration.toMillis(rule.deadline))
     }
   )

@@ -1,4 +1,3 @@
-import type { GateInternals } from "@countersign/actions"
 import { Approval, ApprovalService } from "@countersign/approvals"
 import { maybe } from "@countersign/model"
 import { Effect, Schema } from "effect"
@@ -6,39 +5,27 @@ import { type StaffTool, staffTool, text } from "./StaffTool.js"
 
 type ApprovingTool = StaffTool<ApprovalService>
 
-const request = (gate: GateInternals): ApprovingTool =>
-  staffTool({
-    name: "request_action_approval",
-    description:
-      "Asks for approval of a call that you will make, without making it. If that call already has an open request, " +
-      "this returns it. Only for tools that always need approval, and that you may call yourself.",
-    operation: "approvals.request",
-    action: {
-      targetType: "tool",
-      commandTargetField: "tool",
-      kind: "create",
-      effect: "database"
-    },
-    input: Schema.Struct({
-      tool: text("The name of the tool."),
-      input: Schema.Unknown.annotations({ description: "Exactly the input that the call will have." }),
-      assignee: maybe(text("The id of the one user who may decide. It is ignored if the request is already open."))
-    }),
-    output: Approval,
-    run: ({ tool, input, assignee }, { context, control }) =>
-      Effect.gen(function* () {
-        const { action, targetId, input: snapshot } = yield* gate.rehearse(context, tool, input)
-        return yield* (yield* ApprovalService).request(context, {
-          deployment: action.deployment,
-          actionName: action.name,
-          actionVersion: action.version,
-          targetId,
-          commandInput: JSON.parse(snapshot),
-          reasonCode: control.reasonCode,
-          assignee
-        })
-      })
-  })
+const request: ApprovingTool = staffTool({
+  name: "request_action_approval",
+  description:
+    "Asks for approval of a call that you will make, without making it. If that call already has an open request, " +
+    "this returns it. Only for tools that always need approval, and that you may call yourself.",
+  operation: "approvals.request",
+  action: {
+    targetType: "tool",
+    commandTargetField: "tool",
+    kind: "create",
+    effect: "database"
+  },
+  input: Schema.Struct({
+    tool: text("The name of the tool."),
+    input: Schema.Unknown.annotations({ description: "Exactly the input that the call will have." }),
+    assignee: maybe(text("The id of the one user who may decide. It is ignored if the request is already open."))
+  }),
+  output: Approval,
+  run: (input, { context, control }) =>
+    Effect.flatMap(ApprovalService, ({ request }) => request(context, { ...input, reasonCode: control.reasonCode }))
+})
 
 const decision = (verb: "approve" | "deny", effect: string): ApprovingTool =>
   staffTool({
@@ -64,8 +51,8 @@ const decision = (verb: "approve" | "deny", effect: string): ApprovingTool =>
       )
   })
 
-export const approvingTools = (gate: GateInternals): ReadonlyArray<ApprovingTool> => [
-  request(gate),
+export const approvingTools: ReadonlyArray<ApprovingTool> = [
+  request,
   decision("approve", "Approves a pending request. The command runs when its requester repeats the call."),
   decision("deny", "Denies a pending request. The requester is shown the comment.")
 ]

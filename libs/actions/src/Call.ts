@@ -8,7 +8,7 @@ import {
   type SelectedAction,
   Unreserved
 } from "@countersign/model"
-import type { Keep } from "@countersign/payloads"
+import type { PayloadTerms } from "@countersign/payloads"
 import { Schema } from "effect"
 
 /** What travels beside a call's input. There is no target here: a client never supplies one. */
@@ -22,8 +22,8 @@ export const Control = Schema.Struct({
 })
 export type Control = typeof Control.Type
 
-/** A call that the registry has admitted. Everything in it but `control` and `input` comes from the server. */
-export interface Invocation {
+/** A prepared call, as plain data. Everything in it but `control` and `input` comes from the server. */
+export interface Call {
   readonly caller: Caller
   readonly action: SelectedAction
   readonly control: Control
@@ -38,8 +38,19 @@ export interface Invocation {
   readonly risk: Risk
   /** Names the command's stream: derived from the idempotency key, or fresh for a call without one. */
   readonly commandId: string
-  readonly keep: Keep
+  readonly payloadTerms: PayloadTerms
+  /** A field of the input that its schema makes anew on every call. It is looked for only where a call can be held. */
+  readonly generatedField?: string | undefined
+  /** How many requests the principal may have waiting. */
+  readonly mostPending?: number | undefined
+  /** For a guarded command: its locked target's state, as canonical JSON. */
+  readonly targetState?: string
+  /** For a guarded command: its owner has found that it needs no approval in that state. */
+  readonly waived?: boolean
 }
+
+/** What the owner of a guarded command adds to its call, with the target locked. */
+export type Assessment = Required<Pick<Call, "targetState" | "risk" | "waived">>
 
 /** The fields that every entry about an action's call shares. */
 export const callFields = (caller: Caller, action: SelectedAction): Omit<DraftFields, "targetType" | "targetId"> => ({
@@ -54,17 +65,9 @@ export const callFields = (caller: Caller, action: SelectedAction): Omit<DraftFi
   routeOrToolName: action.tool
 })
 
-export const commandFields = (invocation: Invocation): DraftFields => ({
-  ...callFields(invocation.caller, invocation.action),
-  evaluatedRisk: invocation.risk,
-  targetType: invocation.targetType,
-  targetId: invocation.targetId
+export const commandFields = ({ caller, action, risk, targetType, targetId }: Call): DraftFields => ({
+  ...callFields(caller, action),
+  evaluatedRisk: risk,
+  targetType,
+  targetId
 })
-
-/** What the owner of a guarded command found, with its target locked. */
-export interface Assessment {
-  /** Canonical JSON. */
-  readonly targetState: string
-  readonly risk: Risk
-  readonly waived: boolean
-}

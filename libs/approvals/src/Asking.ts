@@ -1,3 +1,4 @@
+// Finds the request that belongs to a command, so that a caller need not carry its id. No I/O.
 import { type Change, combine, type Loaded, unwritten } from "@countersign/ledger"
 import {
   addDuration,
@@ -5,18 +6,17 @@ import {
   type ApprovalInvalidReason,
   ApprovalRequired,
   AuthorizationDenied,
+  InvalidInput,
   newId,
   NotFound,
-  systemActor,
-  type Unavailable
+  systemActor
 } from "@countersign/model"
-import type { Keep } from "@countersign/payloads"
+import { type PayloadTerms, type Stage, stagePayload } from "@countersign/payloads"
 import { enqueue } from "@countersign/sql"
-import { Effect } from "effect"
 import { type Approval, asOf, isOpen, type Terms } from "./Approval.js"
 import { type Author, record } from "./ApprovalEntries.js"
-import { ApprovalStore } from "./ApprovalStore.js"
-import { PendingLimit, withinLimit } from "./PendingLimit.js"
+import type { CommandRequests } from "./Lookups.js"
+import { withinLimit } from "./PendingLimit.js"
 import { approvalIdOf, denialStands, invalidity, mismatchOf } from "./Validation.js"
 
 export const openedTask = "approval_opened"
@@ -27,23 +27,31 @@ export interface Ask {
   readonly terms: Terms
   /** The command's input as canonical JSON. */
   readonly input: string
-  readonly keep: Keep
+  readonly payloadTerms: PayloadTerms
   /** For a guarded command, its target's state as canonical JSON. */
   readonly targetState?: string | undefined
   /** The owner of a conditional policy has found that this command needs no approval. */
   readonly waived?: boolean | undefined
-  readonly reasonCode: string | null
-  readonly assignee: string | null
+  /** A field of the input that its schema makes anew on every call. */
+  readonly generatedField?: string | undefined
+  readonly reasonCode?: string | null | undefined
+  readonly assignee?: string | null | undefined
+  /** How many requests the principal may have waiting. */
+  readonly mostPending?: number | undefined
 }
 
-/** Where a command stands. Nothing has been written: the caller commits `change` together with its own. */
-export type Standing =
-  | Readonly<{ _tag: "Granted"; approval: Approval; use: (preflightId: string) => Change }>
+/** Nothing has been written: the caller commits `change` together with its own. */
+export type Answer =
+  | Readonly<{ _tag: "Approved"; approval: Approval; stream: Loaded<Approval> }>
   | Readonly<{ _tag: "Waived"; change: Change }>
   | Readonly<{ _tag: "Held"; approval: Approval; change: Change | undefined }>
-  | Readonly<{ _tag: "Refused"; error: ApprovalDenied | AuthorizationDenied | NotFound }>
+  | Readonly<{ _tag: "Refused"; error: ApprovalDenied | AuthorizationDenied | InvalidInput | NotFound }>
 
-export const approvalRequired = ({ approval, change }: Extract<Standing, { _tag: "Held" }>): ApprovalRequired =>
+/** Uses an approval up. It goes into the statement of the claim. */
+export const use = (approval: Loaded<Approval>, author: Author, claimId: string): Change =>
+  record(approval, author, [{ _tag: "Used", at: approval.now, actionId: claimId }])
+
+export const approvalRequired = ({ approval, change }: Extract<Answer, { _tag: "Held" }>): ApprovalRequired =>
   new ApprovalRequired({
     approvalId: approval.id,
     expiresAt: approval.expiresAt,
@@ -56,7 +64,7 @@ export const approvalRequired = ({ approval, change }: Extract<Standing, { _tag:
 export const approvalNotFound = (id: string): NotFound =>
   new NotFound({ message: `There is no approval ${id} in this organization.` })
 
-const denied = (approval: Approval): Standing => ({
+const denied = (approval: Approval): Answer => ({
   _tag: "Refused",
   error: new ApprovalDenied({
     approvalId: approval.id,
@@ -67,6 +75,14 @@ const denied = (approval: Approval): Standing => ({
       `Do not repeat it: it cannot be requested again before ${approval.expiresAt} unless an approver reopens it.`
   })
 })
+
+export const neverTheSame = (field: string): InvalidInput =>
+  new InvalidInput({
+    field,
+    message:
+      `${field} gets a new value from the tool's schema on every call, so a repeat would be another command. ` +
+      "Send the field with the call, or have the handler make the value."
+  })
 
 const wording: Readonly<Partial<Record<ApprovalInvalidReason, string>>> = {
   ApprovalExpired: "has expired",
@@ -81,25 +97,22 @@ const wording: Readonly<Partial<Record<ApprovalInvalidReason, string>>> = {
   PolicyMismatch: "was given under another policy"
 }
 
-/** Where the command stands with one particular approval. */
-const standingWith = (loaded: Loaded<Approval>, ask: Ask): Standing => {
+/** What one particular approval means for the command. */
+const answerOf = (loaded: Loaded<Approval>, ask: Ask): Answer => {
   const approval = loaded.state
   const reason = invalidity(approval, ask.terms, loaded.now)
   if (approval === undefined || reason === "ApprovalNotFound")
     return { _tag: "Refused", error: approvalNotFound(loaded.id) }
   if (reason === "ApprovalPending") return { _tag: "Held", approval, change: undefined }
   if (reason === "ApprovalDenied" && denialStands(approval, loaded.now)) return denied(approval)
-  if (reason === undefined) {
-    const use = (actionId: string): Change => record(loaded, ask.author, [{ _tag: "Used", at: loaded.now, actionId }])
-    return { _tag: "Granted", approval, use }
-  }
+  if (reason === undefined) return { _tag: "Approved", approval, stream: loaded }
   const message = `Approval ${approval.id} ${wording[reason] ?? "was denied"}. To ask for a new one, repeat the call without approvalId.`
   return { _tag: "Refused", error: new AuthorizationDenied({ reason, message }) }
 }
 
 /** Closes `previous` if the record still has it open, and opens the next request for the command if it needs one. */
-const open = (previous: Loaded<Approval>, ask: Ask, mostPending: number | undefined): Standing => {
-  const { terms } = ask
+const open = (previous: Loaded<Approval>, ask: Ask, stage: Stage): Answer => {
+  const { terms, payloadTerms, mostPending } = ask
   const { organizationId } = terms
   const { now, state } = previous
   const closing =
@@ -107,16 +120,18 @@ const open = (previous: Loaded<Approval>, ask: Ask, mostPending: number | undefi
       ? record(previous, systemActor(organizationId), [{ _tag: now < state.expiresAt ? "Superseded" : "Expired" }])
       : combine()
   if (ask.waived) return { _tag: "Waived", change: closing }
+  if (ask.generatedField !== undefined) return { _tag: "Refused", error: neverTheSame(ask.generatedField) }
 
-  const command = ask.keep("command_input", ask.input)
-  const targetState = ask.targetState === undefined ? undefined : ask.keep("target_state", ask.targetState)
+  const command = stagePayload(stage, payloadTerms, "command_input", ask.input)
+  const targetState =
+    ask.targetState === undefined ? undefined : stagePayload(stage, payloadTerms, "target_state", ask.targetState)
   const generation = (state?.generation ?? 0) + 1
   const request = {
     ...terms,
     id: approvalIdOf(terms.commandKey, generation),
     requestedActionId: newId(),
-    assignee: ask.assignee,
-    reasonCode: ask.reasonCode,
+    assignee: ask.assignee ?? null,
+    reasonCode: ask.reasonCode ?? null,
     command: command.reference,
     targetState: targetState?.reference ?? null,
     requestedAt: now,
@@ -138,30 +153,20 @@ const open = (previous: Loaded<Approval>, ask: Ask, mostPending: number | undefi
   return { _tag: "Held", approval: opening.next.state as Approval, change }
 }
 
-/** Finds the request that belongs to a command, so that a caller need not carry its id. */
-export class Authorizer extends Effect.Service<Authorizer>()("countersign/Authorizer", {
-  effect: Effect.gen(function* () {
-    const store = yield* ApprovalStore
-
-    const standing = (ask: Ask, approvalId: string | null): Effect.Effect<Standing, Unavailable> =>
-      Effect.gen(function* () {
-        const mostPending = yield* PendingLimit
-        if (approvalId !== null) {
-          const named = yield* store.load(approvalId)
-          // An approval for this very command, but under terms that have since changed, is replaced like any other.
-          const outdated =
-            named.state?.commandKey === ask.terms.commandKey &&
-            mismatchOf(named.state, ask.terms) !== undefined &&
-            isOpen(asOf(named.state, named.now))
-          return outdated ? open(named, ask, mostPending) : standingWith(named, ask)
-        }
-        const latest = yield* store.latest(ask.terms.commandKey)
-        if (latest.state === undefined) return open(latest, ask, mostPending)
-        if (denialStands(latest.state, latest.now)) return denied(latest.state)
-        const current = standingWith(latest, ask)
-        return current._tag === "Refused" ? open(latest, ask, mostPending) : current
-      })
-
-    return { standing }
-  })
-}) {}
+export const askFor = (ask: Ask, { newest, named }: CommandRequests, stage: Stage): Answer => {
+  if (named === undefined) {
+    if (newest.state === undefined) return open(newest, ask, stage)
+    if (denialStands(newest.state, newest.now)) return denied(newest.state)
+    const current = answerOf(newest, ask)
+    return current._tag === "Refused" ? open(newest, ask, stage) : current
+  }
+  const { state } = named
+  if (state?.commandKey !== ask.terms.commandKey) return answerOf(named, ask)
+  const stillOpen = isOpen(asOf(state, named.now))
+  // An approval can be returned just as the next request is opened, and must not get around the answer to that one.
+  if (named.id !== newest.id)
+    return answerOf(stillOpen ? { ...named, state: { ...state, status: "superseded" } } : named, ask)
+  // An approval for this very command, but under terms that have since changed, is replaced like any other.
+  const outdated = (stillOpen || state.status === "superseded") && mismatchOf(state, ask.terms) !== undefined
+  return outdated ? open(named, ask, stage) : answerOf(named, ask)
+}

@@ -1,0 +1,143 @@
+// Step 1 of a call: from what a caller sent to plain data. The only I/O is that of a tool's own code.
+import {
+  ActionPolicyRequired,
+  type Caller,
+  canonicalJson,
+  checkJson,
+  commandFingerprint,
+  decoder,
+  derivedId,
+  fingerprintJson,
+  formatPath,
+  Identifier,
+  InvalidInput,
+  type Json,
+  newId,
+  type SelectedAction,
+  snapshotJson
+} from "@countersign/model"
+import { PendingLimit } from "@countersign/approvals"
+import { commandPayloadTerms } from "@countersign/payloads"
+import { Effect, Predicate } from "effect"
+import { type Call, Control } from "./Call.js"
+import type { Selection } from "./Graph.js"
+import { unauthorized, unenforceable } from "./Preconditions.js"
+import { implementation, type Tool } from "./Tool.js"
+
+/** Runs a tool's own code with the services that the configuration provides. */
+export type Provide = <A>(code: () => Effect.Effect<A, unknown, unknown>) => Effect.Effect<A, unknown>
+
+const decodeControl = decoder(Control, "control")
+const decodeTarget = decoder(Identifier, "The target's id")
+
+/** The input as its schema encodes it, in canonical JSON. */
+const parse = (tool: Tool, raw: unknown): Effect.Effect<string, InvalidInput> =>
+  checkJson(raw, { name: "input", refuseProtoKey: true }).pipe(
+    Effect.flatMap(tool[implementation].input.parse),
+    Effect.flatMap((encoded) => snapshotJson(encoded, { name: "input" }))
+  )
+
+const firstDifference = (a: unknown, b: unknown): ReadonlyArray<PropertyKey> | undefined => {
+  if (!Predicate.isObject(a) || !Predicate.isObject(b)) return a === b ? undefined : []
+  for (const key of Object.keys({ ...a, ...b })) {
+    const below = firstDifference(Reflect.get(a, key), Reflect.get(b, key))
+    if (below !== undefined) return [Array.isArray(a) ? Number(key) : key, ...below]
+  }
+  return undefined
+}
+
+/** Long enough for a default that reads the clock to give another value. */
+const clockTick = Effect.async((resume) => void setTimeout(resume, 2, Effect.void))
+
+/** Parses an input that its schema has changed once more, and names a field that does not come out the same. */
+export const findGeneratedField = (tool: Tool, raw: unknown, input: string): Effect.Effect<string | undefined> =>
+  Effect.gen(function* () {
+    if (canonicalJson(raw as Json) === input) return undefined
+    const again = yield* Effect.zipRight(clockTick, parse(tool, raw))
+    const path = firstDifference(JSON.parse(input), JSON.parse(again))
+    return path && (formatPath(path) || "input")
+  }).pipe(Effect.orElseSucceed(() => undefined))
+
+const targetOf = (tool: Tool, { actor }: Caller, input: unknown, provide: Provide): Effect.Effect<string, unknown> => {
+  const { commandTargetField: field, createdTarget } = tool.action
+  const { resolveTarget } = tool[implementation]
+  if (createdTarget) return Effect.succeed("")
+  if (resolveTarget) {
+    const resolve = Effect.flatMap(
+      provide(() => resolveTarget(input as never, actor)),
+      decodeTarget
+    )
+    return Effect.flatMap(Effect.zip(resolve, resolve), ([first, second]) => {
+      const message = `${tool.name} resolved two different targets for one input, so nothing was run.`
+      return first === second ? Effect.succeed(first) : new ActionPolicyRequired({ reason: "TargetChanged", message })
+    })
+  }
+  if (field === undefined) return Effect.succeed(actor.organizationId)
+  const value: unknown = Object(input)[field]
+  return Effect.mapError(
+    decodeTarget(Number.isSafeInteger(value) ? String(value) : value),
+    (error) =>
+      new InvalidInput({ field, message: error.message.replace("The target's id", `${field}, the target's id,`) })
+  )
+}
+
+/** Until a created target exists, the command stands in for it: by its content, so that an approval holds under any key. */
+const identify = (
+  action: SelectedAction,
+  targetId: string,
+  input: string
+): Pick<Call, "targetType" | "targetId" | "commandFingerprint" | "fingerprint"> => {
+  const { createdTarget, targetType, risk, capabilityId, capabilityVersion, approval } = action
+  const command = commandFingerprint(action, targetId, input)
+  if (createdTarget === null) return { targetType, targetId, commandFingerprint: command, fingerprint: command }
+  return {
+    targetType: createdTarget.commandTargetType,
+    targetId: derivedId(command),
+    commandFingerprint: command,
+    fingerprint: fingerprintJson({ command, createdTarget, risk, capabilityId, capabilityVersion, approval })
+  }
+}
+
+/**
+ * Checks the caller, parses the input, and derives target and fingerprint. It also gives the handler's input, which is
+ * decoded from the call's own text, and so holds just what the fingerprint and the approver see.
+ */
+export const prepare = (
+  { tool, action }: Selection,
+  caller: Caller,
+  raw: unknown,
+  rawControl: unknown,
+  provide: Provide
+): Effect.Effect<readonly [call: Call, handlerInput: unknown], unknown> =>
+  Effect.gen(function* () {
+    const refusal = unauthorized(action, caller) ?? unenforceable(action)
+    if (refusal !== undefined) return yield* refusal
+
+    const control = yield* decodeControl(rawControl)
+    const { input: codec, deriveKey } = tool[implementation]
+    const input = yield* parse(tool, raw)
+    const handlerInput = yield* codec.decode(JSON.parse(input) as Json)
+    const target = identify(action, yield* targetOf(tool, caller, handlerInput, provide), input)
+
+    const key = deriveKey
+      ? yield* provide(() => deriveKey(handlerInput as never, caller.actor))
+      : control.idempotencyKey
+    // A read is safe to repeat and its result is not kept, so its key would have nothing to replay.
+    const idempotencyKey = action.kind === "read" ? null : key
+    const { organizationId } = caller.actor
+    const call: Call = {
+      caller,
+      action,
+      control: { ...control, idempotencyKey },
+      input,
+      ...target,
+      risk: action.risk,
+      commandId: derivedId(organizationId, idempotencyKey ?? [newId()]),
+      payloadTerms: yield* commandPayloadTerms(organizationId, action, target, input),
+      ...(action.policy && {
+        generatedField: yield* findGeneratedField(tool, raw, input),
+        mostPending: yield* PendingLimit
+      })
+    }
+    return [call, handlerInput]
+  })

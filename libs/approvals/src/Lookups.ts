@@ -1,0 +1,41 @@
+import { entriesOf, fold, idOfStream, type Loaded, type Lookup, type Snapshot, type Wanted } from "@countersign/ledger"
+import type { Approval } from "./Approval.js"
+import { approvals } from "./ApprovalEntries.js"
+import { approvalIdOf } from "./Validation.js"
+
+export const requestLookup: Lookup<Loaded<Approval>> = {
+  entries: entriesOf(`'${approvals.kind}/' || wanted.key`),
+  fold: (id, history) => fold(approvals, id, history)
+}
+
+const newestKey = (commandKey: string): string => `${commandKey} ${approvalIdOf(commandKey, 1)}`
+
+const newestLookup: Lookup<Loaded<Approval>> = {
+  entries: entriesOf(`'${approvals.kind}/' || coalesce(
+    (select id from countersign.approvals where command_key = split_part(wanted.key, ' ', 1) order by generation desc limit 1),
+    split_part(wanted.key, ' ', 2))`),
+  fold: (key, history) =>
+    fold(approvals, idOfStream(history.entries[0]?.stream ?? key.slice(key.indexOf(" ") + 1)), history)
+}
+
+/** The requests that bear on one call. */
+export interface CommandRequests {
+  /** The newest for its command, or the empty stream where the first would go. */
+  readonly newest: Loaded<Approval>
+  /** The one whose id the caller sent. */
+  readonly named?: Loaded<Approval> | undefined
+}
+
+export const requestsOf = (
+  commandKey: string,
+  approvalId?: string | null
+): { readonly wanted: ReadonlyArray<Wanted>; readonly from: (snapshot: Snapshot) => CommandRequests } => {
+  const key = newestKey(commandKey)
+  return {
+    wanted: [[newestLookup, key], ...(approvalId ? [[requestLookup, approvalId] as const] : [])],
+    from: ({ get }) => ({
+      newest: get(newestLookup, key),
+      named: approvalId ? get(requestLookup, approvalId) : undefined
+    })
+  }
+}

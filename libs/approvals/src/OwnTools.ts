@@ -1,0 +1,35 @@
+import type { Caller, Refusal, RequestContext, SelectedAction, ToolFailed } from "@countersign/model"
+import { NotFound } from "@countersign/model"
+import type { PayloadTerms } from "@countersign/payloads"
+import { Effect } from "effect"
+import type { CommandFacts } from "./Validation.js"
+
+/** As much of a prepared call as a request is made from. */
+export interface AskedCommand extends CommandFacts {
+  readonly caller: Caller
+  readonly action: SelectedAction
+  readonly input: string
+  readonly payloadTerms: PayloadTerms
+  readonly generatedField?: string | undefined
+}
+
+export interface Tools {
+  readonly actions: ReadonlyArray<SelectedAction>
+  /** Checks a call as the gate would, and neither runs nor records it. */
+  readonly prepare: (
+    context: RequestContext,
+    tool: string,
+    input: unknown
+  ) => Effect.Effect<AskedCommand, Refusal | ToolFailed>
+}
+
+const none: Tools = {
+  actions: [],
+  prepare: (_, tool) =>
+    new NotFound({ message: `This process has no tool ${tool}. Open it with a configuration that does.` })
+}
+
+/** This process's tools. They may themselves use approvals, so the gate is built later, and puts them here. */
+export class OwnTools extends Effect.Service<OwnTools>()("countersign/OwnTools", {
+  sync: (): { current: Tools } => ({ current: none })
+}) {}

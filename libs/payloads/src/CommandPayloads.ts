@@ -1,0 +1,71 @@
+import { Identifier, InvalidInput, type Json, type SelectedAction } from "@countersign/model"
+import { Either, Schema } from "effect"
+import { mask, scrub } from "./Masking.js"
+import type { Description, PayloadsService, Staged } from "./Payloads.js"
+
+/** All that is kept of one command has the same subjects and retention policy, and none of its secrets. */
+export interface PayloadTerms extends Omit<Description, "payloadKind"> {
+  readonly secretFields: ReadonlyArray<string>
+}
+
+/** Encrypts contents. Nothing is stored until their writes are committed. */
+export type Stage = PayloadsService["stage"]
+
+const isIdentifier = Schema.is(Identifier)
+
+export const subjectOf = (type: string, id: string | number): string => `${type}:${id}`
+
+/** Before anything is known of the call's target or input. */
+export const actionPayloadTerms = (organizationId: string, action: SelectedAction): PayloadTerms => ({
+  organizationId,
+  schemaTag: `${action.name}@${action.version}`,
+  retentionPolicy: action.retention,
+  subjects: [],
+  secretFields: action.secretFields
+})
+
+/** An entry has room for only so many subjects, and one that was left out could not be erased. */
+const mostSubjects = 32
+
+export const commandPayloadTerms = (
+  organizationId: string,
+  action: SelectedAction,
+  { targetType, targetId }: Readonly<Record<"targetType" | "targetId", string>>,
+  input: string
+): Either.Either<PayloadTerms, InvalidInput> => {
+  const declared = Object.entries(action.subjects)
+  const fields = Object(declared.length > 0 ? JSON.parse(input) : null) as Readonly<Record<string, unknown>>
+  const named = declared.flatMap(([field, type]) =>
+    [fields[field]].flat().flatMap((id) => (isIdentifier(id) || typeof id === "number" ? subjectOf(type, id) : []))
+  )
+  const subjects = [...new Set([subjectOf(targetType, targetId), ...named])]
+  if (subjects.length <= mostSubjects) return Either.right({ ...actionPayloadTerms(organizationId, action), subjects })
+  const message = `input names more than the limit of ${mostSubjects} data subjects.`
+  return Either.left(new InvalidInput({ field: "input", message }))
+}
+
+type Kind = "command_input" | "command_result" | "target_state" | "error"
+
+const secretMark = "[secret]"
+
+const withoutSecrets = (kind: Kind, json: string, names: ReadonlyArray<string>, input: string | undefined): string => {
+  const masked = (text: string): ReturnType<typeof mask> => mask(JSON.parse(text) as Json, names, secretMark)
+  const value = kind === "error" ? (JSON.parse(json) as Json) : masked(json).value
+  return JSON.stringify(input === undefined ? value : scrub(value, masked(input).removed, secretMark))
+}
+
+/**
+ * Stages one of a command's payloads. `masked` says that a secret was left out of it. Give `input` with a result or an
+ * error, which may quote the input's secrets. Never give it with what an approver is shown: a requester could hide any
+ * of that by also sending it as a secret.
+ */
+export const stagePayload = (
+  stage: Stage,
+  { secretFields, ...terms }: PayloadTerms,
+  payloadKind: Kind,
+  given: string,
+  input?: string
+): Staged & { readonly masked: boolean } => {
+  const json = secretFields.length === 0 ? given : withoutSecrets(payloadKind, given, secretFields, input)
+  return { ...stage({ ...terms, payloadKind }, json), masked: json !== given }
+}
