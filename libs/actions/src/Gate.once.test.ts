@@ -146,6 +146,42 @@ describe("a result that is hard to keep", () => {
     expect([runs, (await run(entries({ targetId: "1", status: "succeeded" }))).length]).toEqual([1, 1])
   })
 
+  it.each([
+    ["a Map", new Map([["a", 1]])],
+    ["a Set", new Set([1])],
+    ["an Error", new Error("why")],
+    ["bytes", new Uint8Array(2)],
+    ["NaN", Number.NaN],
+    [
+      "an object with only private fields",
+      new (class {
+        #cents = 1
+        get cents() {
+          return this.#cents
+        }
+      })()
+    ]
+  ])("is not replayed emptied when it holds %s", async (_, part) => {
+    const { run, fail } = await shop(anyInput(() => Effect.succeed({ parts: [part] })))
+    expect((await run(call(agent(), "any", { id: "1" }, key))).value.parts[0]).toBe(part)
+    expect((await fail(call(agent(), "any", { id: "1" }, key))).message).toContain("was not kept")
+  })
+
+  it("replays a Map whole through an output schema, and what has a JSON form as that", async () => {
+    const output = Schema.Struct({ map: Schema.Map({ key: Schema.String, value: Schema.Int }), rest: Schema.Unknown })
+    const map = new Map([["a", 1]])
+    const rest = [
+      new Date(5),
+      {},
+      new (class {
+        cents = 1
+      })()
+    ]
+    const { run } = await shop(anyInput(() => Effect.succeed({ map, rest }), {}, { output }))
+    const { value } = await run(Effect.repeatN(call(agent(), "any", { id: "1" }, key), 1))
+    expect(value).toEqual({ map, rest: ["1970-01-01T00:00:00.005Z", {}, { cents: 1 }] })
+  })
+
   it("is not replayed once it has been altered", async () => {
     const { run, fail } = await shop(refundTool())
     await run(call(agent(), "refund", input, key))

@@ -1,7 +1,18 @@
-import { agent, call, createRefunds, entries, query, refunded, refundTool, start } from "@countersign/testing"
+import {
+  agent,
+  approve,
+  call,
+  createRefunds,
+  entries,
+  hold,
+  query,
+  refunded,
+  refundTool,
+  start
+} from "@countersign/testing"
 import { SqlClient } from "@effect/sql/SqlClient"
 import { Effect, Schema, Tracer } from "effect"
-import { expect, it } from "vitest"
+import { describe, expect, it } from "vitest"
 import { defineTool } from "./Tool.js"
 
 const input = { invoice: "i1", amount: 10 }
@@ -99,6 +110,43 @@ it("refuses input that JSON cannot hold, or that is past a limit", async () => {
   for (const data of [new Date(), new Map(), new Set(), JSON.parse('{"__proto__":1}'), deep, "x".repeat(9 << 20)]) {
     expect(await fail(call(agent(), "echo", { id: "1", data }))).toMatchObject({ code: "INVALID_INPUT" })
   }
+})
+
+describe.each([
+  ["a fresh id", () => crypto.randomUUID()],
+  ["the time", () => new Date().toISOString()]
+])("an input whose schema fills in %s", (_, make) => {
+  const input = Schema.Struct({
+    id: Schema.String,
+    meta: Schema.Struct({ ref: Schema.optionalWith(Schema.String, { default: make }) })
+  })
+  const given = { id: "1", meta: {} }
+
+  it("opens no request that it could never find again, and runs once the field is sent", async () => {
+    const { run, fail } = await start({ tools: [echo({ input }, { approval: "required" })] })
+    expect(await fail(call(agent(), "echo", given))).toMatchObject({ code: "INVALID_INPUT", field: "meta.ref" })
+    expect(await run(query("select from countersign.approvals"))).toEqual([])
+    const whole = { id: "1", meta: { ref: "r" } }
+    await run(Effect.flatMap(hold(agent(), "echo", whole), approve))
+    expect((await run(call(agent(), "echo", whole))).value).toEqual(whole)
+  })
+
+  it("runs where it needs no approval, and a repeat of its key names the field", async () => {
+    const { run, fail } = await start({ tools: [echo({ input })] })
+    const send = call(agent(), "echo", given, { idempotencyKey: "k" })
+    await run(send)
+    expect(await fail(send)).toMatchObject({
+      code: "IDEMPOTENCY_CONFLICT",
+      message: expect.stringContaining("meta.ref gets a new value")
+    })
+  })
+})
+
+it("holds and runs an input whose schema fills in a constant", async () => {
+  const input = Schema.Struct({ id: Schema.String, unit: Schema.optionalWith(Schema.String, { default: () => "EUR" }) })
+  const { run } = await start({ tools: [echo({ input }, { approval: "required" })] })
+  await run(Effect.flatMap(hold(agent(), "echo", { id: "1" }), approve))
+  expect((await run(call(agent(), "echo", { id: "1" }))).value).toEqual({ id: "1", unit: "EUR" })
 })
 
 it("refuses to run inside a caller's transaction", async () => {

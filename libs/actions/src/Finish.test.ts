@@ -1,0 +1,63 @@
+import { admitCaller } from "@countersign/model"
+import { agent, call, entries, refundTool, start } from "@countersign/testing"
+import { Effect, Either } from "effect"
+import { expect, it } from "vitest"
+import { Claims } from "./Claims.js"
+import { Finisher } from "./Finish.js"
+import { selectGraph } from "./Graph.js"
+import { prepare } from "./Prepare.js"
+
+const input = { invoice: "i1", amount: 10 }
+const key = { idempotencyKey: "k" }
+
+/** One process claims a command, and another, which has no tools, finishes it. */
+const claimed = async (action = {}) => {
+  const tool = refundTool(action)
+  const first = await start({ tools: [tool] })
+  const [selection] = Either.getOrThrow(selectGraph("default", [tool])).values()
+  const [prepared] = await first.run(
+    prepare(selection, Either.getOrThrow(admitCaller(agent())), input, key, (code) => code())
+  )
+  await first.run(Effect.flatMap(Claims, ({ claim }) => claim(prepared, {}, true)))
+  const second = await start({}, first.database)
+  const finish = (outcome, id = prepared.commandId) => Effect.flatMap(Finisher, (it) => it.finish(id, outcome))
+  return { first, ...second, finish, repeat: call(agent(), tool, input, key) }
+}
+
+const paid = { outcome: "succeeded", result: '{"paid":10}' }
+
+it("finishes a command from its id alone, with all that its own process would have recorded", async () => {
+  const { first, run, finish, repeat } = await claimed({ reversal: { command: "undo" }, retention: "year" })
+  const entryId = await run(finish(paid))
+  expect(await first.run(repeat)).toEqual({ value: { paid: 10 }, entryId, replayed: true })
+  const [claim, result] = await run(entries({ targetId: "i1" }))
+  expect(result).toMatchObject({
+    principalId: "a1",
+    causationActionId: claim.id,
+    mutationDetail: { reversalCommandId: "undo" },
+    payloads: [{ subjects: ["invoice:i1"], retentionPolicy: "year" }]
+  })
+})
+
+it("records one outcome, however many report it, and refuses another", async () => {
+  const { run, fail, finish } = await claimed()
+  const ids = await run(Effect.replicateEffect(finish(paid), 8, { concurrency: 8 }))
+  expect(new Set(ids).size).toBe(1)
+  expect(await fail(finish({ outcome: "failed", error: "no" }))).toMatchObject({ code: "IDEMPOTENCY_CONFLICT" })
+  expect(await fail(finish(paid, "other"))).toMatchObject({ code: "NOT_FOUND" })
+  expect(await run(entries({ targetId: "i1" }))).toHaveLength(2)
+})
+
+it("lets a success settle a doubt", async () => {
+  const { first, run, finish, repeat } = await claimed()
+  await run(finish({ outcome: "unknown", error: "timed out" }))
+  expect(await first.fail(repeat)).toMatchObject({ code: "OUTCOME_UNKNOWN" })
+  await run(finish(paid))
+  expect(await first.run(repeat)).toMatchObject({ replayed: true })
+})
+
+it("keeps no result that could quote a secret of an input that it has not seen", async () => {
+  const { first, run, finish, repeat } = await claimed({ secretFields: ["amount"] })
+  await run(finish(paid))
+  expect((await first.fail(repeat)).message).toContain("held secrets")
+})
