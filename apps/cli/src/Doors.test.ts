@@ -40,8 +40,8 @@ const approvals: Record<string, Case> = {
   "approvals.request": {
     given: "name",
     answers: { ...untargeted, bound: "ok" },
-    library: (ledger, context, id) =>
-      ledger.approvals.request(context, { actionName: "mail.purge", targetId: id, commandInput: { id } }),
+    library: (ledger, context, id) => ledger.approvals.request(context, asked(id)),
+    rest: (id) => ["POST /v1/approvals", asked(id)],
     tool: (id) => ["request_action_approval", asked(id)]
   },
   "approvals.cancel": {

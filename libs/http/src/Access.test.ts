@@ -214,6 +214,16 @@ it("holds every served tool to the same, over HTTP and MCP", async () => {
   expect((await owner(`GET /v1/approvals/${ids.approval}`)).body.status).toBe("pending")
 })
 
+it("holds a request over REST to its caller's control session, and to the limit on pending requests", async () => {
+  const { as, staff } = await serve({ serve: { pendingApprovals: 1 } })
+  const ask = async (caller, id) => (await caller("POST /v1/approvals", { tool: "purge", input: { id } })).body
+  const unopened = await as("agent:worker", { actorType: "staff", scopes: everyScope, envelopeSession: session })
+  expect(await ask(unopened, "m1")).toMatchObject({ code: "SESSION_BLOCKED" })
+  const maria = await staff()
+  expect(await ask(maria, "m1")).toMatchObject({ status: "pending" })
+  expect(await ask(maria, "m2")).toMatchObject({ reason: "TooManyPending" })
+})
+
 it("does not start with a route that states no terms, or that nothing holds to them", () => {
   const withRoute = (endpoint) => () => routesOf(HttpApi.make("api").add(HttpApiGroup.make("group").add(endpoint)))
   expect(withRoute(HttpApiEndpoint.get("bare", "/bare"))).toThrow("group.bare does not say who may use it")

@@ -34,6 +34,7 @@ import { methodsAt, routes } from "./Routes.js"
 
 export interface AppOptions extends Origins {
   readonly approvalWait?: Duration.DurationInput | undefined
+  readonly pendingApprovals: number
 }
 
 export interface App {
@@ -42,11 +43,11 @@ export interface App {
   readonly drain: Effect.Effect<void>
 }
 
-const groups = ({ approvalWait }: AppOptions) =>
+const groups = ({ approvalWait, pendingApprovals }: AppOptions) =>
   Layer.mergeAll(
     about,
     activity,
-    approvals,
+    approvals(pendingApprovals),
     delegations,
     entries,
     envelopes,

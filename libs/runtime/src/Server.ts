@@ -62,16 +62,17 @@ const make = <R>({ config = {} }: CountersignOptions<R>) =>
       serve.authentication ?? bearerAuthentication(serve.jwt),
       (error) => new InvalidConfig({ message: `serve.authentication failed: ${errorText(error)}` })
     )
+    const { pendingApprovals = serveDefaults.pendingApprovals } = serve
     const services = yield* Layer.build(
       Layer.mergeAll(
-        servedToolsLayer({ extra: yield* upstreamSources(config), pendingApprovals: serve.pendingApprovals }),
+        servedToolsLayer({ extra: yield* upstreamSources(config), pendingApprovals }),
         authentication,
         SignIns.Default,
         rateLimitLayer(serve.requestsPerMinute ?? serveDefaults.requestsPerMinute)
       )
     )
     const allowedHosts = [...(serve.allowedHosts ?? [])]
-    const { app, drain } = yield* Effect.provide(makeApp({ ...serve, allowedHosts }), services)
+    const { app, drain } = yield* Effect.provide(makeApp({ ...serve, allowedHosts, pendingApprovals }), services)
 
     const listen: CountersignHttpService["listen"] = ({
       host = serve.host ?? serveDefaults.host,

@@ -1,19 +1,14 @@
-import { ApprovalService } from "@countersign/approvals"
-import { Approval, type DecisionName, decisionNames } from "@countersign/model/shapes"
-import { ServedTools } from "@countersign/tools"
+import { ApprovalService, PendingLimit } from "@countersign/approvals"
+import { type DecisionName, decisionNames } from "@countersign/model/shapes"
 import * as HttpApiBuilder from "@effect/platform/HttpApiBuilder"
-import { Effect, Schema } from "effect"
+import { Effect } from "effect"
 import { api } from "../api/Api.js"
 import { Drain } from "../Drain.js"
 import { asCaller, type Handlers, seconds, type Without } from "./Handler.js"
 
-const decodeApproval = Schema.decodeUnknownSync(Approval)
-
-export const approvals: Handlers<"approvals", ApprovalService | ServedTools | Drain> = HttpApiBuilder.group(
-  api,
-  "approvals",
-  (handlers) =>
-    Effect.map(Effect.all([ApprovalService, ServedTools, Drain]), ([service, tools, drain]) =>
+export const approvals = (pendingApprovals: number): Handlers<"approvals", ApprovalService | Drain> =>
+  HttpApiBuilder.group(api, "approvals", (handlers) =>
+    Effect.map(Effect.all([ApprovalService, Drain]), ([service, drain]) =>
       decisionNames
         .reduce(
           (rest, name) =>
@@ -24,12 +19,9 @@ export const approvals: Handlers<"approvals", ApprovalService | ServedTools | Dr
         )
         // The type cannot follow a loop, so it is told here that each decision has its handler.
         .pipe((rest) => rest as unknown as Without<typeof rest, DecisionName>)
-        // The staff tool checks the input and derives the target, which the service would take on trust.
-        .handle("request", ({ payload: { reasonCode, ...request } }) =>
+        .handle("request", ({ payload }) =>
           asCaller(({ context }) =>
-            Effect.map(tools.call(context, "request_action_approval", request, { reasonCode }), ({ value }) =>
-              decodeApproval(value)
-            )
+            Effect.provideService(service.request(context, payload), PendingLimit, pendingApprovals)
           )
         )
         .handle("list", ({ urlParams }) =>
@@ -54,4 +46,4 @@ export const approvals: Handlers<"approvals", ApprovalService | ServedTools | Dr
           asCaller(({ context }) => service.cancel(context, { ...payload, approvalId: path.id }))
         )
     )
-)
+  )
