@@ -221,7 +221,7 @@ export const openDoors = async () => {
 
   const now = async () => (await query("select clock_timestamp()::text as now"))[0].now
 
-  /** All but the preflight and the terminal entry, which the gate puts around a staff tool's change as around any. */
+  /** All but the claim and the outcome, which the gate puts around a staff tool's change as around any. */
   const entriesSince = (time: string) =>
     query(
       `select action_name, action_kind, status, evaluated_risk, summary, organization_id, principal_type, principal_id,

@@ -32,7 +32,7 @@ export interface Reversal {
 const Event = Schema.TaggedStruct("Recorded", {
   outcome: ReversalOutcome,
   attestedBy: Schema.NullOr(Schema.String),
-  /** The preflight of the call by which a provider ran it. */
+  /** The claim of the call by which a provider ran it. */
   attemptActionId: Schema.NullOr(Schema.String),
   comment: Schema.NullOr(Schema.String)
 })
@@ -75,7 +75,7 @@ export const scopesToRecord = (
 
 /** Why no reversal of this entry can be recorded, or undefined when one can. */
 export const unrecordable = (original: Entry, reversal: Reversal | undefined): AuthorizationDenied | undefined => {
-  // An action whose outcome was unknown has no terminal entry but the one that says that it happened.
+  // An action whose outcome was unknown has no entry of success but the one that says that it happened.
   if (isReserved(original.actionName) && original.event?.outcome !== "happened")
     return notReversible(original, "it is one of the ledger's own")
   if (original.status !== "succeeded") return notReversible(original, `its status is ${original.status}, not succeeded`)

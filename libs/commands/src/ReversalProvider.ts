@@ -17,7 +17,7 @@ import { ReversalStore } from "./ReversalStore.js"
 
 /** The action to undo. */
 export interface ReversalRequest {
-  /** Its terminal entry, whose `mutationDetail` names the reversal command and its version. */
+  /** The entry of its outcome, whose `mutationDetail` names the reversal command and its version. */
   readonly original: Entry
   /** Its encoded input and result. Undefined where one was not kept. */
   readonly input: Json | undefined

@@ -38,7 +38,7 @@ export interface Sweep {
   readonly run: Effect.Effect<unknown, unknown, WorkerNeeds>
 }
 
-// These are sweeps because a job for each dispatch or payload would cost every call one that hardly any needs.
+// These are sweeps because a job for each claim or payload would cost every call one that hardly any needs.
 export const sweepsOf = ({ retention }: WorkerSettings): ReadonlyArray<Sweep> => [
   { name: "Marking unknown outcomes", every: "5 seconds", run: markOverdue },
   { name: "Retention", every: "1 minute", run: applyRetention(retention) }

@@ -79,7 +79,7 @@ export const Approval = Schema.Struct({
   /** Whether an approver has let a denied command be requested again. */
   reopened: Schema.Boolean,
   usedAt: Schema.NullOr(Time),
-  /** The preflight entry of the command that used it. */
+  /** The claim of the command that used it. */
   usedByActionId: NullOrText
 }).annotations({ identifier: "Approval" })
 export type Approval = typeof Approval.Type

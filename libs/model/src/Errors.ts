@@ -131,7 +131,7 @@ export class IdempotencyConflict extends Schema.TaggedError<IdempotencyConflict>
   readonly code = "IDEMPOTENCY_CONFLICT"
 }
 
-/** The same command is running now. `entryId` is its preflight. */
+/** The same command is running now. `entryId` is its claim. */
 export class InProgress extends Schema.TaggedError<InProgress>()("InProgress", {
   message: Schema.String,
   entryId: Schema.String,
@@ -140,7 +140,7 @@ export class InProgress extends Schema.TaggedError<InProgress>()("InProgress", {
   readonly code = "IN_PROGRESS"
 }
 
-/** The command may or may not have taken effect, and is not dispatched again. `entryId` is its preflight. */
+/** The command may or may not have taken effect, and is not run again. `entryId` is its claim. */
 export class OutcomeUnknown extends Schema.TaggedError<OutcomeUnknown>()("OutcomeUnknown", {
   message: Schema.String,
   entryId: Schema.String
@@ -155,7 +155,7 @@ export class SessionBlocked extends Schema.TaggedError<SessionBlocked>()("Sessio
   readonly code = "SESSION_BLOCKED"
 }
 
-/** A created command's claim was committed without its result. It is not dispatched again. */
+/** A created command's claim was committed without its result. It is not run again. */
 export class CreatedCommandReplayIncomplete extends Schema.TaggedError<CreatedCommandReplayIncomplete>()(
   "CreatedCommandReplayIncomplete",
   { message: Schema.String, entryId: Schema.String }
@@ -163,7 +163,7 @@ export class CreatedCommandReplayIncomplete extends Schema.TaggedError<CreatedCo
   readonly code = "OUTCOME_UNKNOWN"
 }
 
-/** A created command's stored result is malformed or contradicts its claim. It is not dispatched again. */
+/** A created command's stored result is malformed or contradicts its claim. It is not run again. */
 export class CreatedCommandReplayCorrupt extends Schema.TaggedError<CreatedCommandReplayCorrupt>()(
   "CreatedCommandReplayCorrupt",
   { message: Schema.String, entryId: Schema.String }

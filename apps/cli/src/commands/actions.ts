@@ -11,16 +11,16 @@ import { confirm, operatorContext, yesFlag } from "../Operator.js"
 import { argument } from "../Parameters.js"
 import { entryTable } from "../Views.js"
 
-const preflightTable = Struct.omit(entryTable, "STATUS", "SUMMARY")
+const claimTable = Struct.omit(entryTable, "STATUS", "SUMMARY")
 
 const unresolved = ledgerCommand({
   name: "unresolved",
-  summary: "List outside effects that passed their deadline without an outcome.",
+  summary: "List outside effects whose outcome is unknown.",
   parameters: pageFlags,
   run: (query, { organizationId }) =>
     Effect.map(
       Effect.flatMap(OutcomeService, (outcomes) => outcomes.unresolved({ ...query, organizationId })),
-      paged<UnresolvedAction>("unresolved actions", { ...preflightTable, DEADLINE: ({ deadline }) => deadline })
+      paged<UnresolvedAction>("unresolved actions", { ...claimTable, DEADLINE: ({ deadline }) => deadline })
     )
 })
 
@@ -31,9 +31,12 @@ const findings = {
 
 const resolve = ledgerCommand({
   name: "resolve",
-  summary: "Record what really happened. It is final.",
+  summary: "Record what really happened to an outside effect that is unknown or failed. It is final.",
   parameters: {
-    entryId: argument("ID", "The id that `actions unresolved` lists."),
+    entryId: argument(
+      "ID",
+      "A claim that `actions unresolved` lists, or the claim or the failure of a failed command."
+    ),
     outcome: required(
       flag(
         "outcome",
@@ -52,8 +55,8 @@ const resolve = ledgerCommand({
       const context = yield* operatorContext(common)
       const finding = `the action ${findings[input.outcome]}`
       if (!yes) {
-        const preflight = yield* (yield* LedgerStore).get(input.entryId, { organizationId: common.organizationId })
-        yield* confirm(table(preflightTable, [preflight]), `Record that ${finding}?`)
+        const named = yield* (yield* LedgerStore).get(input.entryId, { organizationId: common.organizationId })
+        yield* confirm(table(claimTable, [named]), `Record that ${finding}?`)
       }
       const entry = yield* (yield* OutcomeService).resolve(context, { ...input, confirmed: true })
       return { json: entry, text: `Entry ${entry.id} records that ${finding}.` }

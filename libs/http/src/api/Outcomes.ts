@@ -21,7 +21,7 @@ export const outcomes = HttpApiGroup.make("outcomes")
   .add(
     route("resolve", "POST", "/unresolved-actions/:id/resolve", {
       access: "outcomes.resolve",
-      summary: "Record what a person found to have happened"
+      summary: "Record what a person found to have happened to an unknown or failed action"
     })
       .setPath(ById)
       .setPayload(
