@@ -1,8 +1,40 @@
+import { once } from "node:events"
 import { readFileSync } from "node:fs"
+import { createServer } from "node:http"
+import type { AddressInfo } from "node:net"
 import { join } from "node:path"
+import { text } from "node:stream/consumers"
 import { describeOnServer, scratchFolder, serverDatabase, sqlOn } from "@countersign/testing"
-import { expect, it } from "vitest"
+import { expect, it, onTestFinished } from "vitest"
 import { countersign, fromRoot, script } from "./process.fixture.js"
+
+describeOnServer("a program in the manual", () => {
+  // The pages quote each .txt file, and docs.test.ts holds them to it.
+  it.each(["tool", "command", "approval", "promises", "outside-effect", "held-refund"])(
+    "prints what its page shows: %s",
+    async (name) => {
+      const place = { cwd: scratchFolder(), env: { DATABASE_URL: await serverDatabase(), FORCE_COLOR: "0" } }
+      expect(await script(place, `snippets/manual/${name}.ts`).finished()).toBe(
+        readFileSync(fromRoot(`apps/example/src/snippets/manual/${name}.txt`), "utf8")
+      )
+    }
+  )
+
+  it("posts a new request to the configured receiver", async () => {
+    const posts: Array<string> = []
+    const slack = createServer((request, response) => {
+      void text(request).then((body) => response.end(void posts.push(body)))
+    })
+    await once(slack.listen(0, "127.0.0.1"), "listening")
+    onTestFinished(() => void slack.close())
+    const SLACK_WEBHOOK_URL = `http://127.0.0.1:${(slack.address() as AddressInfo).port}`
+    const place = { cwd: scratchFolder(), env: { DATABASE_URL: await serverDatabase(), SLACK_WEBHOOK_URL } }
+    await script(place, "snippets/first-tool/call.ts").finished()
+    const config = fromRoot("apps/example/src/snippets/manual/notifications.config.ts")
+    await countersign(place, "worker", "--once", "--config", config)
+    expect(posts).toEqual([expect.stringContaining("https://countersign.example.com/#/approvals/")])
+  })
+})
 
 describeOnServer("the access snippet", () => {
   it("refuses a caller without the scope, on the record", async () => {
