@@ -95,7 +95,7 @@ it("leaves neither claim nor row when create fails", async () => {
   expect(await run(entries({ actionName: "person.create" }))).toMatchObject([{ status: "failed", stream: null }])
 })
 
-it("never dispatches a committed claim that has no result", async () => {
+it("never reruns a committed claim that has no result", async () => {
   const commitEarly = Effect.zipRight(query("commit"), Effect.fail("crash"))
   const { run, fail } = await office({ after: commitEarly })
   await fail(create())
@@ -113,7 +113,7 @@ it.each([
   "authorization_source = 'other'",
   "causation_action_id = null",
   "event = '{}'"
-])("never replays or dispatches a result with %s", async (damage) => {
+])("never replays or reruns a result with %s", async (damage) => {
   const { run, fail } = await office()
   const { entryId } = await run(create())
   await run(tamper(`update countersign.entries set ${damage} where id = '${entryId}'`))

@@ -119,8 +119,8 @@ it("executes, then attests, then records, and does so once", async () => {
     []
   ])
   expect(first.value).toMatchObject({ id: entryId, outcome: "full", attestedBy: "reverse_action" })
-  const [preflight] = await run(entries({ actionName: "action.reverse" }))
-  expect(await run(recorded)).toMatchObject([{ event: { comment: "CN-1", attemptActionId: preflight.id } }])
+  const [claim] = await run(entries({ actionName: "action.reverse" }))
+  expect(await run(recorded)).toMatchObject([{ event: { comment: "CN-1", attemptActionId: claim.id } }])
 
   expect(await run(reverse())).toEqual({ ...first, replayed: true })
   await fail(reverse(entryId, agent("a2")))
@@ -154,10 +154,10 @@ it.each([
 it("may be tried again when it failed before it executed", async () => {
   const { run, fail, reverse, entryId } = await shop()
   const link = (id) => tamper(`update countersign.entries set causation_action_id = '${id}' where id = '${entryId}'`)
-  const [preflight] = await run(entries({ actionName: "invoice.refund" }))
+  const [claim] = await run(entries({ actionName: "invoice.refund" }))
   await run(link("lost"))
   expect((await fail(reverse())).detail).toContain("The reversal did not start")
-  await run(Effect.zipRight(link(preflight.id), reverse()))
+  await run(Effect.zipRight(link(claim.id), reverse()))
   expect(await run(refunded)).toEqual([10, -10])
 })
 
@@ -172,8 +172,8 @@ it("reverses only what the gate ran with a known command, and no one has reverse
   const { run, fail, record, reverse, entryId } = await shop()
   const forged = await run(append({ mutationDetail: { reversalKind: "revert", reversalCommandId: "refund.recall" } }))
   const credit = await run(call(agent(), "credit", { invoice: "i1", amount: 5 }))
-  const [preflight] = await run(entries({ actionName: "invoice.refund" }))
-  for (const id of [forged, credit.entryId, preflight.id]) {
+  const [claim] = await run(entries({ actionName: "invoice.refund" }))
+  for (const id of [forged, credit.entryId, claim.id]) {
     expect(await fail(reverse(id))).toMatchObject({ reason: "NotReversible" })
   }
   expect(await fail(reverse(entryId, agent("a1", { organizationId: "acme" })))).toMatchObject({ _tag: "NotFound" })

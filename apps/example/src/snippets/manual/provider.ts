@@ -3,7 +3,7 @@ import { createServer } from "node:http"
 import type { AddressInfo } from "node:net"
 
 /** A payment provider on loopback. How it answers depends on the payment's id. */
-export const startProvider = async () => {
+export const startProvider = async (): Promise<{ url: string; close: () => void }> => {
   const seen = new Set<unknown>()
   const server = createServer(({ url, headers }, response) => {
     const key = headers["idempotency-key"]
