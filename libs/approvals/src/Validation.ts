@@ -3,9 +3,9 @@ import {
   type ApprovalInvalidReason,
   type ApprovalPolicy,
   type Caller,
-  canonicalJson,
   derivedId,
   type Risk,
+  samePolicy,
   type SelectedAction,
   type Timestamp
 } from "@countersign/model"
@@ -66,7 +66,9 @@ const bindings: ReadonlyArray<readonly [ApprovalInvalidReason, ReadonlyArray<key
 
 export const mismatchOf = (approval: Approval, terms: Terms): ApprovalInvalidReason | undefined =>
   bindings.find(([, fields]) =>
-    fields.some((field) => canonicalJson(approval[field]) !== canonicalJson(terms[field]))
+    fields.some((field) =>
+      field === "policy" ? !samePolicy(approval.policy, terms.policy) : approval[field] !== terms[field]
+    )
   )?.[0]
 
 const unusable = {

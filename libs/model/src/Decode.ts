@@ -1,7 +1,6 @@
-import { Either, Option, type ParseResult, Schema, SchemaAST } from "effect"
+import { Either, Option, ParseResult, Schema, SchemaAST } from "effect"
 import { InvalidInput } from "./Errors.js"
 import { formatPath } from "./Json.js"
-import { declined, shortcutFor, strictly } from "./Shortcut.js"
 
 const marker = "\u0000"
 
@@ -66,12 +65,6 @@ export const decoder = <A, I>(
   schema: Schema.Schema<A, I>,
   name: string
 ): ((input: unknown) => Either.Either<A, InvalidInput>) => {
-  const decode = Schema.decodeUnknownEither(schema, strictly)
-  let shortcut: ReturnType<typeof shortcutFor> | undefined
-  return (input) => {
-    const value = (shortcut ??= shortcutFor(schema.ast))(input)
-    return value === declined
-      ? Either.mapLeft(decode(input), (error) => toInvalidInput(error.issue, name))
-      : Either.right(value as A)
-  }
+  const decode = ParseResult.decodeUnknownEither(schema, { onExcessProperty: "error" })
+  return (input) => Either.mapLeft(decode(input), (issue) => toInvalidInput(issue, name))
 }

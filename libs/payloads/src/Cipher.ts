@@ -1,5 +1,5 @@
-import { createCipheriv, createDecipheriv, randomBytes } from "node:crypto"
-import { sha256 } from "@countersign/model"
+import { createCipheriv, createDecipheriv } from "node:crypto"
+import { drawRandom, sha256 } from "@countersign/model"
 import { Option } from "effect"
 
 const [keyBytes, nonceBytes, saltBytes, tagBytes] = [32, 12, 16, 16]
@@ -14,7 +14,7 @@ export interface Sealed {
 
 /** AES-256-GCM under a new key. `id` is authenticated, so contents cannot be moved to another payload. */
 export const seal = (id: string, json: string): Sealed => {
-  const random = randomBytes(keyBytes + nonceBytes + saltBytes)
+  const random = drawRandom(keyBytes + nonceBytes + saltBytes)
   const dataKey = random.subarray(0, keyBytes)
   const nonce = random.subarray(keyBytes, -saltBytes)
   const salted = Buffer.concat([random.subarray(-saltBytes), Buffer.from(json)])

@@ -112,9 +112,14 @@ const make = Effect.fnUntraced(function* (options: PayloadOptions) {
       return key && sealed ? Option.getOrUndefined(unseal(id, key, sealed)) : undefined
     })
 
-  const rowOf = (id: string): Effect.Effect<Row | undefined, Unavailable> =>
+  /** With the version that the payload's stream had at the same moment. Most payloads have no events. */
+  const rowOf = (id: string): Effect.Effect<(Row & { readonly version: number }) | undefined, Unavailable> =>
     Effect.map(
-      database.prepared<Row>(`select ${rowColumns} from countersign.payloads as p where id = $1`, [id]),
+      database.prepared<Row & { version: number }>(
+        `select ${rowColumns}, (select coalesce(max(stream_version), 0) from countersign.entries where stream = $2) as version
+         from countersign.payloads as p where id = $1`,
+        [id, streamOf(payloadStates, id)]
+      ),
       ([row]) => row
     )
 
@@ -125,22 +130,19 @@ const make = Effect.fnUntraced(function* (options: PayloadOptions) {
     Effect.gen(function* () {
       const id = idOf(reference)
       if (id === undefined) return { _tag: "Missing" }
-      // A mismatch may be no more than a redaction that landed between two of these reads.
-      for (let stream = yield* streamOfPayload(id); ;) {
-        const row = yield* rowOf(id)
+      for (let row = yield* rowOf(id); ;) {
         if (row?.organizationId !== organizationId) return { _tag: "Missing" }
-        if (isErased(stream.state)) return { _tag: "Erased" }
+        const state = row.version === 0 ? undefined : (yield* streamOfPayload(id)).state
+        if (isErased(state)) return { _tag: "Erased" }
         if (row.source !== null) return { _tag: "Pending" }
         const plain = yield* decrypt(row)
-        if (plain !== undefined && plain.hash === (stream.state?.hash ?? reference.hash)) {
-          return {
-            _tag: stream.state?.status === "redacted" ? "Redacted" : "Found",
-            value: JSON.parse(plain.json) as Json
-          }
+        if (plain !== undefined && plain.hash === (state?.hash ?? reference.hash)) {
+          return { _tag: state?.status === "redacted" ? "Redacted" : "Found", value: JSON.parse(plain.json) as Json }
         }
-        const { version } = stream
-        stream = yield* streamOfPayload(id)
-        if (stream.version === version) return { _tag: "Altered" }
+        // A mismatch may be no more than a redaction that landed between two of these reads.
+        const { version }: { version: number } = row
+        row = yield* rowOf(id)
+        if (row?.version === version) return { _tag: "Altered" }
       }
     })
 

@@ -1,9 +1,9 @@
 // The two crossings: running an effect for async code, and calling async code from an effect.
-import { AsyncLocalStorage } from "node:async_hooks"
+import { AsyncLocalStorage, AsyncResource } from "node:async_hooks"
 import { activator, inTrace, Unavailable } from "@countersign/model"
 import { Database } from "@countersign/sql"
 import { trace } from "@opentelemetry/api"
-import { Cause, Context, Effect, Exit, type Fiber, FiberSet, Option } from "effect"
+import { Cause, Context, Effect, Exit, Fiber, Option, Predicate, Runtime } from "effect"
 
 export type Run<R> = <A>(effect: Effect.Effect<A, unknown, R>) => Promise<A>
 
@@ -18,10 +18,7 @@ export const exitOf = <A, E>(fiber: Fiber.RuntimeFiber<A, E>): Promise<Exit.Exit
   new Promise((resolve) => fiber.addObserver(resolve))
 
 class CallerStorage extends Context.Reference<CallerStorage>()("countersign/CallerStorage", {
-  defaultValue:
-    () =>
-    <A>(code: () => A): A =>
-      code()
+  defaultValue: (): AsyncResource | undefined => undefined
 }) {}
 
 /**
@@ -30,7 +27,7 @@ class CallerStorage extends Context.Reference<CallerStorage>()("countersign/Call
  */
 export const inCallerStorage = <A, E, R>(effect: Effect.Effect<A, E, R>): Effect.Effect<A, E, R> =>
   inTrace(trace.getActiveSpan()?.spanContext())(
-    Effect.provideService(effect, CallerStorage, AsyncLocalStorage.snapshot())
+    Effect.provideService(effect, CallerStorage, new AsyncResource("countersign"))
   )
 
 const callbacks = new AsyncLocalStorage<{ inTransaction: boolean } | undefined>()
@@ -51,7 +48,7 @@ const inTransaction: Effect.Effect<boolean> = Effect.flatMap(
 export interface Callback<R> {
   /** Runs an effect with the services and the transaction of the callback, and only while the callback lasts. */
   readonly run: Run<R>
-  /** Aborted when the callback's result is no longer wanted. */
+  /** Aborted when the callback's result is no longer wanted, or its time is up. */
   readonly signal: AbortSignal
 }
 
@@ -60,25 +57,54 @@ const outlived = (): Unavailable =>
 
 /** What `code` throws is the effect's failure, unchanged. */
 export const callback = <A, R = never>(
-  code: (callback: Callback<R>) => A | PromiseLike<A>
+  code: (callback: Callback<R>) => A | PromiseLike<A>,
+  mostMillis?: number
 ): Effect.Effect<A, unknown, R> =>
   Effect.gen(function* () {
-    const restoreStorage = yield* CallerStorage
-    const inSpan = yield* activator
-    const fork = yield* FiberSet.makeRuntime<R>()
-    const run: Run<R> = async (effect) => {
-      const fiber = outsideCallback(() => fork(Effect.exit(Effect.interruptible(effect))))
-      return unwrap(Exit.flatten(await exitOf(fiber)), outlived)
-    }
+    const [storage, inSpan, runtime] = [yield* CallerStorage, yield* activator, yield* Effect.runtime<R>()]
     const state = { inTransaction: yield* inTransaction }
-    return yield* Effect.tryPromise({
-      try: async (signal) => {
-        try {
-          return await restoreStorage(() => inSpan(() => callbacks.run(state, code, { run, signal })))
-        } finally {
-          state.inTransaction = false
-        }
-      },
-      catch: (error) => error
+    const fibers = new Set<Fiber.RuntimeFiber<unknown>>()
+    let ended = false
+    let unwanted: AbortController | undefined
+
+    const run: Run<R> = async (effect) => {
+      if (ended) throw outlived()
+      const fiber = outsideCallback(() => Runtime.runFork(runtime, Effect.exit(Effect.interruptible(effect))))
+      fibers.add(fiber)
+      const exit = await exitOf(fiber)
+      fibers.delete(fiber)
+      return unwrap(Exit.flatten(exit), outlived)
+    }
+    const abort = (): void => (unwanted ??= new AbortController()).abort()
+    const timer = mostMillis === undefined ? undefined : setTimeout(abort, mostMillis).unref()
+    const given = {
+      run,
+      // Few callbacks ask for it, and it is costly to make.
+      get signal() {
+        return (unwanted ??= new AbortController()).signal
+      }
+    }
+
+    const calling = Effect.async<A, unknown>((resume) => {
+      const end = (exit: Exit.Exit<A, unknown>): void => {
+        state.inTransaction = false
+        clearTimeout(timer)
+        resume(exit)
+      }
+      const [succeed, fail] = [(value: A) => end(Exit.succeed(value)), (error: unknown) => end(Exit.fail(error))]
+      const start = (): A | PromiseLike<A> => inSpan(() => callbacks.run(state, code, given))
+      try {
+        const result = storage ? storage.runInAsyncScope(start) : start()
+        if (Predicate.isPromiseLike(result)) (result as PromiseLike<A>).then(succeed, fail)
+        else succeed(result as A)
+      } catch (error) {
+        fail(error)
+      }
+      return Effect.sync(abort)
     })
-  }).pipe(Effect.scoped)
+    const stopFibers = Effect.suspend(() => {
+      ended = true
+      return fibers.size > 0 ? Fiber.interruptAll([...fibers]) : Effect.void
+    })
+    return yield* Effect.ensuring(calling, stopFibers)
+  })

@@ -1,5 +1,5 @@
 import { Unavailable } from "@countersign/model"
-import { Effect, Exit, type Layer, Logger, ManagedRuntime, Runtime } from "effect"
+import { Effect, Exit, type Layer, Logger, ManagedRuntime, Runtime, RuntimeFlags } from "effect"
 import { exitOf, inCallerStorage, isInsideCallback, outsideCallback, type Run, unwrap } from "./Bridge.js"
 
 /** Services that are open until `close`. */
@@ -25,7 +25,8 @@ export const open = async <R>(layer: Layer.Layer<R, unknown>): Promise<Lifetime<
   const managed = ManagedRuntime.make(layer)
   const started = await Effect.runPromiseExit(managed.runtimeEffect)
   if (Exit.isFailure(started)) await managed.dispose()
-  const runFork = Runtime.runFork(unwrap(started))
+  // Effect counts and times every fiber, for metrics that no one can read from here.
+  const runFork = Runtime.runFork(Runtime.disableRuntimeFlag(unwrap(started), RuntimeFlags.RuntimeMetrics))
   const fork = <A>(effect: Effect.Effect<A, unknown, R>) => outsideCallback(() => runFork(inCallerStorage(effect)))
 
   const pending = new Set<Promise<unknown>>()

@@ -85,20 +85,21 @@ export const defineTool = <Given, Input, Output, Effects extends Where = "extern
     outlastsDeadline: true,
     handler: (parsed, context) =>
       Effect.flatMap(runningCall(context.admitted), ({ call }) =>
-        callback<Output, CoreServices>(async ({ run, signal: unwanted }) => {
-          allowExecutors(context.admitted, run)
-          const controller = new AbortController()
-          const abort = (): void => controller.abort()
+        callback<Output, CoreServices>(
+          (given) => {
+            allowExecutors(context.admitted, given.run)
+            const lent = {
+              ...context,
+              client: lendClient(given.run),
+              get signal() {
+                return given.signal
+              }
+            }
+            return handler(parsed, lent as ToolContext<Effects>)
+          },
           // Timers can fire a little early, and a handler that gives up must not pass for one that failed in time.
-          const deadline = setTimeout(abort, call.action.deadlineMillis + 5).unref()
-          unwanted.addEventListener("abort", abort)
-          try {
-            const { signal } = controller
-            return await handler(parsed, { ...context, signal, client: lendClient(run) } as ToolContext<Effects>)
-          } finally {
-            clearTimeout(deadline)
-          }
-        })
+          call.action.deadlineMillis + 5
+        )
       )
   })
   // The gate runs every tool with the core services, so no configuration has to provide them.
