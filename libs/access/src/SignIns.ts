@@ -5,15 +5,15 @@ import { Duration, Effect } from "effect"
 
 type Kind = "session" | "link"
 
-export const sessionLifetime: Duration.Duration = Duration.days(7)
-const lifetimes: Readonly<Record<Kind, Duration.Duration>> = { session: sessionLifetime, link: Duration.hours(1) }
+export const signInLifetime: Duration.Duration = Duration.days(7)
+const lifetimes: Readonly<Record<Kind, Duration.Duration>> = { session: signInLifetime, link: Duration.hours(1) }
 
 const ended: Readonly<Record<Kind, string>> = {
   session: "The session has ended. Sign in again.",
   link: "This sign-in link has been used or has expired. Sign in with a token."
 }
 
-/** The kind is in the derivation, so that a link's secret is no session's. */
+/** The kind is in the derivation, so that a link's secret is no sign-in's. */
 const derive = (kind: Kind, secret: string, use: "id" | "key"): Buffer =>
   createHmac("sha256", secret).update(`${kind} ${use}`).digest()
 
@@ -28,16 +28,16 @@ const linkPrefix = "csl_"
 export const isLinkCode = (text: string): boolean => text.startsWith(linkPrefix)
 
 /** A browser needs both halves. */
-export interface SessionSecret {
+export interface SignInSecret {
   readonly cookie: string
   readonly key: string
 }
 
-const joined = ({ cookie, key }: SessionSecret): string => `${cookie}.${key}`
+const joined = ({ cookie, key }: SignInSecret): string => `${cookie}.${key}`
 
 /**
  * Keeps an Authorization header for a browser, which then holds a secret in its place. It grants nothing by itself:
- * the header is authenticated on each request, so a session ends with its token, whoever issued that.
+ * the header is authenticated on each request, so a sign-in ends with its token, whoever issued that.
  */
 export class SignIns extends Effect.Service<SignIns>()("countersign/SignIns", {
   effect: Effect.map(Database, (database) => {
@@ -69,16 +69,16 @@ export class SignIns extends Effect.Service<SignIns>()("countersign/SignIns", {
     const live = "from countersign.sign_ins where id = $1 and expires_at > statement_timestamp()"
 
     return {
-      open: (authorization: string): Effect.Effect<SessionSecret, Unavailable> =>
+      open: (authorization: string): Effect.Effect<SignInSecret, Unavailable> =>
         Effect.tap(
           Effect.sync(() => ({ cookie: random(), key: random() })),
           (secret) => keep("session", joined(secret), authorization)
         ),
 
-      resume: (secret: SessionSecret): Effect.Effect<string, Unauthenticated | Unavailable> =>
+      resume: (secret: SignInSecret): Effect.Effect<string, Unauthenticated | Unavailable> =>
         recover("session", joined(secret), `select credential ${live}`),
 
-      close: (secret: SessionSecret): Effect.Effect<void, Unavailable> =>
+      close: (secret: SignInSecret): Effect.Effect<void, Unavailable> =>
         database.query("delete from countersign.sign_ins where id = $1", [idOf("session", joined(secret))]),
 
       /** A code that stands for the header once. */

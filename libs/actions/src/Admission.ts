@@ -52,7 +52,7 @@ export const runningCall = (admitted: Admission): Either.Either<RunningCall, Act
 
 /** What allowed a command to run. */
 export interface Causation {
-  /** The preflight entry, for the `causationActionId` of further entries. */
+  /** The claim's entry, for the `causationActionId` of further entries. */
   readonly entryId: string
   /** Null when the policy asked for none. */
   readonly approvalId: string | null

@@ -54,7 +54,6 @@ export type Assessment = Required<Pick<Call, "targetState" | "risk" | "waived">>
 
 /** The fields that every entry about an action's call shares. */
 export const callFields = (caller: Caller, action: SelectedAction): Omit<DraftFields, "targetType" | "targetId"> => ({
-  ...authorOf(caller),
   actionName: action.name,
   actionVersion: action.version,
   actionKind: action.kind,
@@ -62,12 +61,9 @@ export const callFields = (caller: Caller, action: SelectedAction): Omit<DraftFi
   capabilityId: action.capabilityId,
   capabilityVersion: action.capabilityVersion,
   authorizationSource: `countersign.${action.enforcement}`,
-  routeOrToolName: action.tool
+  routeOrToolName: action.tool,
+  ...authorOf(caller)
 })
 
-export const commandFields = ({ caller, action, risk, targetType, targetId }: Call): DraftFields => ({
-  ...callFields(caller, action),
-  evaluatedRisk: risk,
-  targetType,
-  targetId
-})
+export const commandFields = ({ caller, action, risk, targetType, targetId }: Call): DraftFields =>
+  Object.assign(callFields(caller, action), { evaluatedRisk: risk, targetType, targetId })

@@ -112,7 +112,6 @@ const claim = (
   const spent = state.chain ? budgetsOf(state.chain).map((budget) => spend(budget, caller, id)) : []
   const started = advance(openClaims, fold(openClaims, call.commandId, state.history ?? { entries: [], now: "" }), [
     {
-      ...commandFields(call),
       id,
       status: "requested",
       approvalId: approval?.id,
@@ -122,6 +121,7 @@ const claim = (
       idempotencyFingerprint: call.fingerprint,
       mutationDetail: action.kind === "read" ? null : { commandInputRef: kept.reference.storageRef },
       payloads: [kept.reference],
+      ...commandFields(call),
       event: startOf(call)
     }
   ])

@@ -43,7 +43,7 @@ import { Context, Effect, Layer, Schema, Struct } from "effect"
 import { deadlineOf, openClaims } from "./Command.js"
 import { checkResolvable } from "./Resolution.js"
 
-/** The preflight entry of an outside effect that passed its deadline, or lost its connection, without an outcome. */
+/** The claim of an outside effect that passed its deadline, or lost its connection, without an outcome. */
 export interface UnresolvedAction extends Entry {
   readonly deadline: Timestamp
 }
@@ -97,7 +97,7 @@ const about = (claim: Entry): Pick<DraftFields, "targetType" | "targetId"> & Par
 
 const sweepRows = 100
 
-/** Puts on record each preflight that has passed its deadline. Any number of workers may do so at once. */
+/** Puts on record each claim that has passed its deadline. Any number of workers may do so at once. */
 export const markOverdue: Effect.Effect<void, Unavailable, Database | Journal> = Effect.gen(function* () {
   const database = yield* Database
   const journal = yield* Journal

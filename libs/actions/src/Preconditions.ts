@@ -60,6 +60,6 @@ export const insideTransaction = (): ActionPolicyRequired =>
   new ActionPolicyRequired({
     reason: "InsideTransaction",
     message:
-      "A tool cannot be called inside a transaction: a rollback would undo its preflight, its approval request or the " +
+      "A tool cannot be called inside a transaction: a rollback would undo its claim, its approval request or the " +
       'record of its refusal. Put the other writes in the tool, with effect: "database".'
   })

@@ -67,7 +67,7 @@ export interface ActionDeclaration<Field extends string = string> {
   /**
    * `database`: the handler only writes to this database, and shares one transaction with its record. That is
    * run again after a deadlock or a serialization failure, so the handler must not call an outside service.
-   * `external`, the default: the effect cannot be rolled back, so a preflight entry is committed first.
+   * `external`, the default: the effect cannot be rolled back, so its claim is committed first.
    */
   readonly effect?: "database" | "external"
   /** `handler`: the handler applies the policy through an executor. The default for a created target. */
@@ -100,9 +100,9 @@ export interface ActionDeclaration<Field extends string = string> {
 export interface ToolContext {
   readonly actor: Actor
   readonly targetId: string
-  /** The preflight entry, for the `causationActionId` of further entries. Null unless the gate wrote one. */
+  /** The claim's entry, for the `causationActionId` of further entries. Null unless the gate wrote one. */
   readonly entryId: string | null
-  /** The same for every attempt at one command. Pass it on to an outside service that takes such a key. */
+  /** The same for every try of one command. Pass it on to an outside service that takes such a key. */
   readonly commandId: string
   /** What a handler-enforced tool passes to its executor. It is void once the handler returns. */
   readonly admitted: Admission

@@ -4,7 +4,9 @@ import { Callers, Journal, retryOnConflict } from "@countersign/ledger"
 import {
   ActionPolicyRequired,
   type ApprovalInvalidReason,
-  type AuthorizationDenied,
+  type ApprovalDenied,
+  AuthorizationDenied,
+  type NotFound,
   authorOf,
   commandFingerprint,
   defaultDeployment,
@@ -31,16 +33,34 @@ export type ApprovalValidation =
 
 type CommandError = ActionPolicyRequired | AuthorizationDenied | InvalidInput | Unavailable
 
+type ByActionError = CommandError | ApprovalDenied | NotFound
+
+/** Asking by an action's name has errors of its own, which callers may handle one by one. */
+const asByActionError = (error: Refusal | ToolFailed): ByActionError => {
+  switch (error._tag) {
+    case "ActionPolicyRequired":
+    case "AuthorizationDenied":
+    case "InvalidInput":
+    case "NotFound":
+    case "Unavailable":
+      return error
+    case "SessionBlocked":
+      return new AuthorizationDenied({ reason: "BoundToSession", message: error.message })
+    default:
+      return new InvalidInput({ field: "commandInput", message: `commandInput has no target: ${error.message}` })
+  }
+}
+
 export interface Requests {
   /**
    * Opens a request for a call that the same principal will make, or finds the one that is open for it. The gate does
    * this by itself, so call it only to ask ahead or to name an assignee. The caller and the input are checked as for the
    * call. A process that lacks the tool can name a published action instead, and its input is then taken on trust.
    */
-  readonly request: (
+  readonly request: <Asked extends Input.ApprovalCallInput | Input.ApprovalRequestInput>(
     context: RequestContext,
-    input: Input.ApprovalCallInput | Input.ApprovalRequestInput
-  ) => Effect.Effect<Approval, Refusal | ToolFailed>
+    input: Asked
+  ) => Effect.Effect<Approval, Asked extends Input.ApprovalCallInput ? Refusal | ToolFailed : ByActionError>
   /** Whether an approval authorizes this caller's command now. It does not use the approval up: only the gate does. */
   readonly validateApprovedAction: (
     context: RequestContext,
@@ -105,7 +125,7 @@ export const makeRequests: Effect.Effect<Requests, never, Journal | Callers | De
         }
       })
 
-    const byAction = (context: RequestContext, named: Named): Effect.Effect<AskedCommand, Refusal | ToolFailed> =>
+    const byAction = (context: RequestContext, named: Named): Effect.Effect<AskedCommand, ByActionError> =>
       Effect.gen(function* () {
         const { deployment, name, version } = keyOf(named)
         const own = tools.current.actions.find(
@@ -113,13 +133,16 @@ export const makeRequests: Effect.Effect<Requests, never, Journal | Callers | De
         )
         if (own === undefined || own.approval !== "required" || own.enforcement === "handler")
           return yield* asPublished(context, named)
-        const command = yield* tools.current.prepare(context, own.tool, named.commandInput)
+        const command = yield* Effect.mapError(
+          tools.current.prepare(context, own.tool, named.commandInput),
+          asByActionError
+        )
         if (command.targetId === named.targetId) return command
         const message = `targetId is not the target that ${own.tool} derives from commandInput, so the request could never run.`
         return yield* new InvalidInput({ field: "targetId", message })
       })
 
-    const request: Requests["request"] = (context, given) =>
+    const request = (context: RequestContext, given: unknown): Effect.Effect<Approval, Refusal | ToolFailed> =>
       Effect.gen(function* () {
         const input = Predicate.hasProperty(given, "tool")
           ? yield* Input.decodeByTool(given)
@@ -165,5 +188,5 @@ export const makeRequests: Effect.Effect<Requests, never, Journal | Callers | De
           : { valid: false as const, reason }
       }).pipe(traced("ApprovalService.validateApprovedAction"))
 
-    return { request, validateApprovedAction }
+    return { request: request as Requests["request"], validateApprovedAction }
   })

@@ -17,7 +17,7 @@ import type { Problem } from "./api/Problem.js"
 import { type ConsolePage, isPageRequest } from "./ConsolePage.js"
 import { allowsHost, allowsOrigin, type Origins } from "./Origins.js"
 import { answerProblems, asProblem, problem } from "./Problems.js"
-import { authorizationOf } from "./SessionCookie.js"
+import { authorizationOf } from "./SignInCookie.js"
 
 /** A request that has passed the guard. */
 export interface Visit {

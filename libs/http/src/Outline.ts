@@ -3,7 +3,7 @@ import { ActionKind, EntryStatus, PrincipalType, Risk } from "@countersign/model
 import type { api } from "./api/Api.js"
 import { entryFilters } from "./api/Entry.js"
 import { isOperation } from "./api/Route.js"
-import { sessionHeader } from "./api/SignIn.js"
+import { signInHeader } from "./api/SignIn.js"
 import { routes } from "./Routes.js"
 
 export type Api = typeof api
@@ -17,7 +17,7 @@ export const outline = {
         [name, { method, path, needs: isOperation(access) ? operations[access] : null }] as const
     )
   ),
-  sessionHeader,
+  signInHeader,
   entryFilters: Object.keys(entryFilters),
   choices: {
     status: EntryStatus.literals,

@@ -10,8 +10,8 @@ export interface Change {
 }
 
 export const combine = (...changes: ReadonlyArray<Change>): Change => ({
-  entries: changes.flatMap((change) => change.entries),
-  writes: changes.flatMap((change) => change.writes)
+  entries: new Array<Draft>().concat(...changes.map(({ entries }) => entries)),
+  writes: new Array<Write>().concat(...changes.map(({ writes }) => writes))
 })
 
 export interface Circumstances {

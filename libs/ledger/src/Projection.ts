@@ -44,8 +44,11 @@ export const fold = <State, E extends Event>(
   version: entries.at(-1)?.streamVersion ?? 0
 })
 
-export const toColumns = (id: string, fields: object): Record<string, unknown> =>
-  Object.fromEntries(Object.entries({ ...fields, id }).map(([name, value]) => [snakeCase(name), value]))
+export const toColumns = (id: string, fields: object): Record<string, unknown> => {
+  const row: Record<string, unknown> = { id }
+  for (const name in fields) if (name !== "id") row[snakeCase(name)] = fields[name as keyof object]
+  return row
+}
 
 const remove =
   (table: string): RowsQuery["text"] =>
@@ -83,14 +86,14 @@ export const advance = <State, E extends Event>(
   events: ReadonlyArray<DraftFields & { readonly event: E }>
 ): Advanced<State> => {
   const entries = events.map((fields, at) =>
-    draft({ ...fields, stream: streamOf(projection, from.id), streamVersion: from.version + at + 1 })
+    Object.assign(draft(fields), { stream: streamOf(projection, from.id), streamVersion: from.version + at + 1 })
   )
   const state = entries.reduce((before, entry) => projection.evolve(before, entry.event as E, entry), from.state)
   const [before, after] = [from.state, state].map((each) => (each === undefined ? undefined : projection.toRow(each)))
   return {
     entries,
     writes: before === undefined && after === undefined ? [] : [writeRow(projection.table, from.id, after)],
-    next: { ...from, state, version: from.version + events.length }
+    next: { id: from.id, now: from.now, state, version: from.version + events.length }
   }
 }
 

@@ -55,10 +55,10 @@ export const authorOf = ({
   actor,
   delegation
 }: Caller): Actor & Pick<Entry, "delegationId" | "delegatedByPrincipalType" | "delegatedByPrincipalId"> => ({
-  ...actor,
   delegationId: delegation?.id ?? null,
   delegatedByPrincipalType: delegation?.delegators.at(-1)?.type ?? null,
-  delegatedByPrincipalId: delegation?.delegators.at(-1)?.id ?? null
+  delegatedByPrincipalId: delegation?.delegators.at(-1)?.id ?? null,
+  ...actor
 })
 
 const identities = {

@@ -61,11 +61,12 @@ const withoutSecrets = (kind: Kind, json: string, names: ReadonlyArray<string>, 
  */
 export const stagePayload = (
   stage: Stage,
-  { secretFields, ...terms }: PayloadTerms,
+  terms: PayloadTerms,
   payloadKind: Kind,
   given: string,
   input?: string
 ): Staged & { readonly masked: boolean } => {
+  const { secretFields } = terms
   const json = secretFields.length === 0 ? given : withoutSecrets(payloadKind, given, secretFields, input)
-  return { ...stage({ ...terms, payloadKind }, json), masked: json !== given }
+  return { masked: json !== given, ...stage({ payloadKind, ...terms }, json) }
 }

@@ -88,19 +88,18 @@ const make = Effect.fnUntraced(function* (options: PayloadOptions) {
 
   const encrypt: PayloadsService["encrypt"] = (id, json) => {
     const { dataKey, contents, hash } = seal(id, json)
-    return { columns: { ...keyring.wrap(dataKey), contents }, hash }
+    return { columns: { contents, ...keyring.wrap(dataKey) }, hash }
   }
 
   const begin = (
     id: string,
-    { organizationId, ...description }: Description,
+    { organizationId, payloadKind, schemaTag, retentionPolicy, subjects }: Description,
     facts: Partial<PayloadReference>,
     columns: Partial<Row>,
     jobs: ReadonlyArray<Write>
   ): Staged => {
-    const { subjects, retentionPolicy } = description
     return {
-      reference: { ...description, storageRef: prefix + id, ...facts },
+      reference: { payloadKind, schemaTag, retentionPolicy, subjects, storageRef: prefix + id, ...facts },
       writes: [insertRow({ id, organizationId, subjects, retentionPolicy, ...columns }), ...jobs]
     }
   }

@@ -55,11 +55,11 @@ const joinableBytes = 16 * 1024
 
 export const insertRow = (fields: Partial<Row>): Write => {
   if ((fields.contents?.length ?? 0) <= joinableBytes) {
-    const row = Object.entries(fields).map(([name, value]) => [
-      snakeCase(name),
-      Buffer.isBuffer(value) ? `\\x${value.toString("hex")}` : value
-    ])
-    return { query: insertRows, row: Object.fromEntries(row) }
+    const row: Record<string, unknown> = {}
+    for (const [name, value] of Object.entries(fields)) {
+      row[snakeCase(name)] = Buffer.isBuffer(value) ? `\\x${value.toString("hex")}` : value
+    }
+    return { query: insertRows, row }
   }
   return (bind, when) => {
     const pairs = assignments(bind, fields)

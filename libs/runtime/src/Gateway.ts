@@ -114,7 +114,7 @@ export const serveGateway = ({
     }).pipe(
       Effect.provideService(
         ApprovalService,
-        Effect.serviceFunctions(Effect.map(started, ({ approvals }) => approvals))
+        Effect.serviceFunctions(Effect.map(started, ({ approvals }) => approvals)) as Started["approvals"]
       ),
       Effect.forkScoped
     )

@@ -17,6 +17,7 @@ export type {
   CallError,
   Causation,
   Control,
+  FailureOutcome,
   Explanation,
   PolicyDeclaration,
   ResolveInput,

@@ -4,7 +4,7 @@ import { Authorization, route } from "./Route.js"
 import { Text } from "./Shared.js"
 
 /** Beside the cookie, a browser sends the `key` that it was given in this header. */
-export const sessionHeader = "countersign-session"
+export const signInHeader = "countersign-session"
 
 const access = "authenticated"
 
@@ -13,7 +13,7 @@ export const signIn = HttpApiGroup.make("signIn")
   .add(
     route("open", "POST", "/sign-in", {
       access,
-      summary: `Exchange the token for a cookie, and a key to send with it as the header ${sessionHeader}`,
+      summary: `Exchange the token for a cookie, and a key to send with it as the header ${signInHeader}`,
       repeats: true
     }).addSuccess(Schema.Struct({ key: Text }))
   )

@@ -1,4 +1,4 @@
-import { sessionLifetime, SignIns } from "@countersign/access"
+import { signInLifetime, SignIns } from "@countersign/access"
 import { InvalidInput } from "@countersign/model"
 import * as HttpApiBuilder from "@effect/platform/HttpApiBuilder"
 import type { HttpServerRequest } from "@effect/platform/HttpServerRequest"
@@ -6,7 +6,7 @@ import * as HttpServerResponse from "@effect/platform/HttpServerResponse"
 import { type Duration, Effect } from "effect"
 import { api } from "../api/Api.js"
 import { asProblem } from "../Problems.js"
-import { cookieName, sessionOf } from "../SessionCookie.js"
+import { cookieName, signInOf } from "../SignInCookie.js"
 import type { Handlers } from "./Handler.js"
 
 const setCookie = ({ originalUrl, headers }: HttpServerRequest, value: string, maxAge: Duration.DurationInput) =>
@@ -29,13 +29,13 @@ export const signIn: Handlers<"signIn", SignIns> = HttpApiBuilder.group(api, "si
             return yield* new InvalidInput({ field: "Authorization", message })
           }
           const { cookie, key } = yield* signIns.open(authorization)
-          return HttpServerResponse.unsafeJson({ key }).pipe(setCookie(request, cookie, sessionLifetime))
+          return HttpServerResponse.unsafeJson({ key }).pipe(setCookie(request, cookie, signInLifetime))
         }).pipe(asProblem)
       )
       .handle("close", ({ request }) =>
         Effect.gen(function* () {
-          const session = sessionOf(new URL(request.originalUrl), request.headers)
-          if (session) yield* signIns.close(session)
+          const signIn = signInOf(new URL(request.originalUrl), request.headers)
+          if (signIn) yield* signIns.close(signIn)
           return HttpServerResponse.empty().pipe(setCookie(request, "", 0))
         }).pipe(asProblem)
       )

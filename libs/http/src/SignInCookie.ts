@@ -1,8 +1,8 @@
-import { isLinkCode, type RequestHeaders, type SessionSecret, SignIns } from "@countersign/access"
+import { isLinkCode, type RequestHeaders, type SignInSecret, SignIns } from "@countersign/access"
 import type { Unauthenticated, Unavailable } from "@countersign/model"
 import { parseHeader } from "@effect/platform/Cookies"
 import { Effect } from "effect"
-import { sessionHeader } from "./api/SignIn.js"
+import { signInHeader } from "./api/SignIn.js"
 
 /** Browsers share cookies between a host's ports, and two servers on one machine must not sign each other out. */
 export const cookieName = ({ port }: URL): string => `countersign${port && `_${port}`}`
@@ -11,12 +11,12 @@ export const cookieName = ({ port }: URL): string => `countersign${port && `_${p
  * The cookie counts only with its key, which the page keeps where no other origin can read it. So another site cannot
  * forge a request, and a server on another port of this host, which is sent the cookie, cannot use it.
  */
-export const sessionOf = (url: URL, headers: RequestHeaders): SessionSecret | undefined => {
-  const key = headers[sessionHeader]
+export const signInOf = (url: URL, headers: RequestHeaders): SignInSecret | undefined => {
+  const key = headers[signInHeader]
   return key === undefined ? undefined : { cookie: parseHeader(headers.cookie ?? "")[cookieName(url)] ?? "", key }
 }
 
-/** The Authorization header of a request, or the one that its session or its sign-in link stands for. */
+/** The Authorization header of a request, or the one that its sign-in or its sign-in link stands for. */
 export const authorizationOf = (
   method: string,
   url: URL,
@@ -24,11 +24,11 @@ export const authorizationOf = (
 ): Effect.Effect<string | undefined, Unauthenticated | Unavailable, SignIns> =>
   Effect.gen(function* () {
     const signIns = yield* SignIns
-    // A session cannot open another, and so outlive itself.
+    // A sign-in cannot open another, and so outlive itself.
     if (method === "POST" && url.pathname === "/v1/sign-in") {
       const code = headers.authorization?.replace(/^bearer +/i, "") ?? ""
       return isLinkCode(code) ? yield* signIns.redeem(code) : headers.authorization
     }
-    const session = url.pathname.startsWith("/v1/") ? sessionOf(url, headers) : undefined
-    return session ? yield* signIns.resume(session) : headers.authorization
+    const signIn = url.pathname.startsWith("/v1/") ? signInOf(url, headers) : undefined
+    return signIn ? yield* signIns.resume(signIn) : headers.authorization
   })
