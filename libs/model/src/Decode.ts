@@ -1,4 +1,4 @@
-import { Either, Option, ParseResult, Schema, SchemaAST } from "effect"
+import { Either, Option, ParseResult, type Schema, SchemaAST } from "effect"
 import { InvalidInput } from "./Errors.js"
 import { formatPath } from "./Json.js"
 
