@@ -52,6 +52,6 @@ export const Event = Schema.Union(
 export type Event = typeof Event.Type
 
 export const evolve = (link: Link | undefined, event: Event): Link | undefined => {
-  if (event._tag === "Granted") return { ...event.grant, used: 0, revokedAt: null }
+  if (event._tag === "Granted") return { used: 0, revokedAt: null, ...event.grant }
   return link && { ...link, used: event.used, revokedAt: event._tag === "Revoked" ? event.at : link.revokedAt }
 }

@@ -47,6 +47,7 @@ export const record = (
   const verb = event._tag.toLowerCase()
   return advance(delegations, loaded, [
     {
+      event,
       ...authorOf(caller),
       id: event._tag === "Granted" ? grant.grantedActionId : null,
       actionName: `countersign.delegation.${verb}`,
@@ -54,8 +55,7 @@ export const record = (
       summary: `Delegation to ${grant.childPrincipalType}:${grant.childPrincipalId} ${verb}`,
       targetType: "delegation",
       targetId: grant.id,
-      causationActionId,
-      event
+      causationActionId
     }
   ])
 }

@@ -65,5 +65,9 @@ export const callFields = (caller: Caller, action: SelectedAction): Omit<DraftFi
   ...authorOf(caller)
 })
 
-export const commandFields = ({ caller, action, risk, targetType, targetId }: Call): DraftFields =>
-  Object.assign(callFields(caller, action), { evaluatedRisk: risk, targetType, targetId })
+export const commandFields = ({ caller, action, risk, targetType, targetId }: Call): DraftFields => ({
+  targetType,
+  targetId,
+  ...callFields(caller, action),
+  evaluatedRisk: risk
+})

@@ -83,7 +83,7 @@ const approvalFor = (call: Call, { requests }: State, stage: Stage): Answer => {
       ? call.fingerprint
       : fingerprintJson({ command: call.fingerprint, targetState: sha256(targetState) })
   const terms = termsOf(caller, action, action.policy, { ...call, fingerprint })
-  return askFor({ ...call, author: authorOf(caller), terms, reasonCode: control.reasonCode }, requests, stage)
+  return askFor({ author: authorOf(caller), terms, reasonCode: control.reasonCode, ...call }, requests, stage)
 }
 
 const startOf = ({ action, control }: Call): Started => ({
@@ -163,7 +163,7 @@ export const decideInTurn = (
         chain.streams.map((link) => budgets.get(link.id) ?? link),
         chain.now
       )
-    const decision = decide(call, { ...state, chain: current }, stage)
+    const decision = decide(call, { chain: current, ...state }, stage)
     if (decision._tag !== "Claim" || !isJoinable(decision.change)) return undefined
     const versions = decision.change.entries.map(({ stream, streamVersion }) => `${stream} ${streamVersion}`)
     if (versions.some((version) => taken.has(version))) return undefined

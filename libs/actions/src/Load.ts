@@ -55,8 +55,8 @@ export const stateOf = (
   return {
     wanted: stream ? [...others, [wholeStream, stream]] : others,
     from: (snapshot) => ({
-      ...authority.from(snapshot),
       requests: requests?.from(snapshot),
+      ...authority.from(snapshot),
       history: stream ? snapshot.get(wholeStream, stream) : undefined
     })
   }

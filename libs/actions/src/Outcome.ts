@@ -129,7 +129,7 @@ const succeeded = (
   fields: Partial<DraftFields> = {},
   writes: Recorded["writes"] = []
 ): Recorded => ({
-  fields: { ...fields, status: "succeeded", event: { _tag: "Succeeded", ...(omitted && { omitted }) } },
+  fields: { status: "succeeded", ...fields, event: { _tag: "Succeeded", ...(omitted && { omitted }) } },
   writes
 })
 
@@ -146,7 +146,7 @@ const recordSuccess = (
     const payloads = inputs.map((kept) => ({ ...kept, subjects: [...(kept.subjects ?? []), subject] }))
     return succeeded(
       undefined,
-      { ...target, payloads, mutationDetail: { commandResultRef: reference } },
+      { payloads, mutationDetail: { commandResultRef: reference }, ...target },
       inputs.map((kept) => addSubject(kept, subject))
     )
   }

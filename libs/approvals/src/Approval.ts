@@ -21,8 +21,8 @@ export const Event = Schema.Union(
 export type Event = typeof Event.Type
 
 export const opened = (request: typeof ApprovalRequest.Type): Approval => ({
-  ...request,
   status: "pending",
+  ...request,
   votes: [],
   decidedByPrincipalId: null,
   decidedAt: null,

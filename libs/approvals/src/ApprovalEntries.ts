@@ -36,12 +36,12 @@ export const record = (loaded: Loaded<Approval>, author: Author, events: Readonl
       const verb = event._tag.toLowerCase()
       const [actionKind, status] = shapes[event._tag]
       return {
+        actionKind,
         ...author,
         ...(event._tag === "Requested"
           ? { id: approval.requestedActionId, payloads: [approval.command, approval.targetState ?? []].flat() }
           : { causationActionId: approval.requestedActionId }),
         actionName: `countersign.approval.${verb}`,
-        actionKind,
         status,
         evaluatedRisk: approval.risk,
         summary: `Approval of ${approval.actionName} ${verb}`,

@@ -83,7 +83,7 @@ const make = Effect.gen(function* () {
     Effect.gen(function* () {
       const organizationId = yield* organizationOf(id, options)
       const { state, ...loaded } = yield* store.load(id)
-      return state?.organizationId === organizationId ? { ...loaded, state } : yield* approvalNotFound(id)
+      return state?.organizationId === organizationId ? { state, ...loaded } : yield* approvalNotFound(id)
     })
 
   const change = (

@@ -127,8 +127,8 @@ const open = (previous: Loaded<Approval>, ask: Ask, stage: Stage): Answer => {
     ask.targetState === undefined ? undefined : stagePayload(stage, payloadTerms, "target_state", ask.targetState)
   const generation = (state?.generation ?? 0) + 1
   const request = {
-    ...terms,
     id: approvalIdOf(terms.commandKey, generation),
+    ...terms,
     requestedActionId: newId(),
     assignee: ask.assignee ?? null,
     reasonCode: ask.reasonCode ?? null,

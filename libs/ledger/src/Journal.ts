@@ -107,7 +107,7 @@ const appendedOf = (entries: ReadonlyArray<Draft>, { stamps, replays }: Stamped)
     const occurredAt = times.get(draft.id)
     return occurredAt === undefined
       ? { entry: fromRow(replays?.[replayed++] ?? {}), replayed: true }
-      : { entry: { ...draft, occurredAt }, replayed: false }
+      : { entry: { occurredAt, ...draft }, replayed: false }
   })
 }
 

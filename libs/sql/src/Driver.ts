@@ -56,8 +56,7 @@ const leaseOf = (client: pg.PoolClient): Lease => {
   return {
     query: (statement, done) => {
       try {
-        // pg writes the callback into the object that it is given.
-        client.query({ ...statement } as pg.QueryConfig, (cause, result) =>
+        client.query(statement as pg.QueryConfig, (cause, result) =>
           done(cause ? failed("statement", cause) : Exit.succeed(result))
         )
       } catch (cause) {

@@ -40,9 +40,18 @@ export const isInsideTransaction = (): boolean => callbacks.getStore()?.inTransa
 /** For starting a fiber. Other fibers may resume in its task, and their code is no part of the caller's callback. */
 export const outsideCallback = <A>(start: () => A): A => callbacks.run(undefined, start)
 
-const inTransaction: Effect.Effect<boolean> = Effect.flatMap(
-  Effect.serviceOption(Database),
-  Option.match({ onNone: () => Effect.succeed(false), onSome: (database) => database.inTransaction })
+interface Surroundings<R> {
+  readonly runtime: Runtime.Runtime<R>
+  readonly inSpan: Effect.Effect.Success<typeof activator>
+  readonly inTransaction: boolean
+}
+
+const surroundings: Effect.Effect<Surroundings<never>> = Effect.flatMap(Effect.runtime<never>(), (runtime) =>
+  Effect.zipWith(
+    activator,
+    Option.getOrUndefined(Context.getOption(runtime.context, Database))?.inTransaction ?? Effect.succeed(false),
+    (inSpan, inTransaction) => ({ runtime, inSpan, inTransaction })
+  )
 )
 
 export interface Callback<R> {
@@ -60,9 +69,9 @@ export const callback = <A, R = never>(
   code: (callback: Callback<R>) => A | PromiseLike<A>,
   mostMillis?: number
 ): Effect.Effect<A, unknown, R> =>
-  Effect.gen(function* () {
-    const [storage, inSpan, runtime] = [yield* CallerStorage, yield* activator, yield* Effect.runtime<R>()]
-    const state = { inTransaction: yield* inTransaction }
+  Effect.flatMap(surroundings as Effect.Effect<Surroundings<R>>, ({ runtime, inSpan, inTransaction }) => {
+    const storage = Context.get(runtime.context, CallerStorage)
+    const state = { inTransaction }
     const fibers = new Set<Fiber.RuntimeFiber<unknown>>()
     let ended = false
     let unwanted: AbortController | undefined
@@ -106,5 +115,5 @@ export const callback = <A, R = never>(
       ended = true
       return fibers.size > 0 ? Fiber.interruptAll([...fibers]) : Effect.void
     })
-    return yield* Effect.ensuring(calling, stopFibers)
+    return Effect.ensuring(calling, stopFibers)
   })

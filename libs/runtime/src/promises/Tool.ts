@@ -89,8 +89,8 @@ export const defineTool = <Given, Input, Output, Effects extends Where = "extern
           (given) => {
             allowExecutors(context.admitted, given.run)
             const lent = {
-              ...context,
               client: lendClient(given.run),
+              ...context,
               get signal() {
                 return given.signal
               }
