@@ -13,7 +13,11 @@ import { Effect, Schema } from "effect"
 // Each action has a stream of its own: a whole graph would not fit in an entry, and the history reads as a diff.
 const Event = Schema.Union(
   Schema.TaggedStruct("Selected", { action: SelectedAction }),
-  Schema.TaggedStruct("Deselected", { comment: Schema.optional(Schema.String) })
+  /** Without `withdrawn` it is from format 1, where any script with other tools caused one by accident. */
+  Schema.TaggedStruct("Deselected", {
+    withdrawn: Schema.optional(Schema.Literal(true)),
+    comment: Schema.optional(Schema.String)
+  })
 )
 
 const actionAfter = (event: typeof Event.Type): SelectedAction | undefined =>
@@ -67,7 +71,7 @@ export class Deployments extends Effect.Service<Deployments>()("countersign/Depl
     const changedSince = (terms: RequestTerms, time: Timestamp): Effect.Effect<boolean, Unavailable> => {
       const id = idOf({ deployment: terms.deployment, name: terms.actionName, version: terms.actionVersion })
       const events = database.query<{ event: unknown }>(
-        `select event from countersign.entries where stream = $1 and (occurred_at > $2
+        `select event from countersign.entries where stream = $1 and (occurred_at > $2 and event ?| array['action', 'withdrawn']
            or stream_version = (select max(stream_version) from countersign.entries where stream = $1))`,
         [streamOf(selectedActions, id), time]
       )

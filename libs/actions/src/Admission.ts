@@ -1,4 +1,4 @@
-import { ActionPolicyRequired, type Draft, type RequestContext } from "@countersign/model"
+import { ActionPolicyRequired, type Draft, type InvalidInput, type RequestContext } from "@countersign/model"
 import { Effect, Either } from "effect"
 import type { Call } from "./Call.js"
 import type { Authority } from "./Load.js"
@@ -17,6 +17,8 @@ export interface RunningCall {
   readonly call: Call
   /** As it was when the call came in. */
   readonly authority: Authority
+  /** Fails if the tool's schema makes a value of the input anew on every call, so that no repeat would be this one. */
+  readonly checkRepeatable: Effect.Effect<void, InvalidInput>
   readonly output: OutputCodec
   /** For a database effect, its claim, which may since have been rolled back. */
   claim?: Draft

@@ -39,8 +39,6 @@ export interface Call {
   /** Names the command's stream: derived from the idempotency key, or fresh for a call without one. */
   readonly commandId: string
   readonly payloadTerms: PayloadTerms
-  /** A field of the input that its schema makes anew on every call. It is looked for only where a call can be held. */
-  readonly generatedField?: string | undefined
   /** How many requests the principal may have waiting. */
   readonly mostPending?: number | undefined
   /** For a guarded command: its locked target's state, as canonical JSON. */

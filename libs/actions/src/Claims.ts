@@ -6,15 +6,16 @@ import { Payloads } from "@countersign/payloads"
 import { Database } from "@countersign/sql"
 import type { SpanContext } from "@opentelemetry/api"
 import { Effect } from "effect"
-import type { Call } from "./Call.js"
+import type { RunningCall } from "./Admission.js"
 import { decide, decideInTurn, type Decision } from "./Decide.js"
-import { type Authority, countersOf, type Read, type State, stateOf } from "./Load.js"
+import { countersOf, type Read, stateOf } from "./Load.js"
 
 type Tried<A> = Effect.Effect<A, VersionConflict | Unavailable>
 
+type Pending = Pick<RunningCall, "call" | "authority" | "checkRepeatable">
+
 interface Queued {
-  readonly call: Call
-  readonly counters: ReadonlyArray<string>
+  readonly pending: Pending
   readonly trace: SpanContext | undefined
 }
 
@@ -28,13 +29,17 @@ export class Claims extends Effect.Service<Claims>()("countersign/Claims", {
     const load = <A>({ wanted, from }: Read<A>): Effect.Effect<A | Record<string, never>, Unavailable> =>
       wanted.length === 0 ? Effect.succeed({}) : Effect.map(journal.load(wanted), from)
 
-    const commit = (call: Call, state: State): Tried<Decision> => {
-      const decision = decide(call, state, stage)
-      return decision.change ? Effect.as(journal.commit(decision.change), decision) : Effect.succeed(decision)
-    }
-
-    const tryOnce = (call: Call, first: boolean): Tried<Decision> =>
-      Effect.flatMap(load(stateOf(call, first)), (state) => commit(call, state))
+    const tryOnce = ({ call, checkRepeatable }: Pending, first: boolean): Tried<Decision> =>
+      Effect.flatMap(load(stateOf(call, first)), (state) => {
+        const decision = decide(call, state, stage)
+        if (decision.change === undefined) return Effect.succeed(decision)
+        const commit = Effect.as(journal.commit(decision.change), decision)
+        if (decision._tag !== "Hold") return commit
+        return Effect.matchEffect(checkRepeatable, {
+          onSuccess: () => commit,
+          onFailure: (error) => Effect.succeed<Decision>({ _tag: "Refuse", error })
+        })
+      })
 
     /**
      * Callers that all retried would lose to each other again and again, at a cost that grows with the square of their
@@ -46,19 +51,14 @@ export class Claims extends Effect.Service<Claims>()("countersign/Claims", {
     ): Effect.Effect<A, E | Unavailable> =>
       counters.length === 0 ? work : database.transaction(Effect.zipRight(database.lock(...counters), work))
 
-    const settle = (
-      call: Call,
-      counters: ReadonlyArray<string>,
-      firstTry: Tried<Decision>
-    ): Effect.Effect<Decision, Unavailable> =>
-      Effect.catchTag(firstTry, "VersionConflict", () => underLocks(counters, retryOnConflict(tryOnce(call, false))))
-
-    const alone = ({ call, counters }: Queued): Effect.Effect<Decision, Unavailable> =>
-      settle(call, counters, tryOnce(call, true))
+    const alone = (pending: Pending, counters: ReadonlyArray<string>): Effect.Effect<Decision, Unavailable> =>
+      Effect.catchTag(tryOnce(pending, true), "VersionConflict", () =>
+        underLocks(counters, retryOnConflict(tryOnce(pending, false)))
+      )
 
     const tryTogether = (group: ReadonlyArray<Queued>): Tried<ReadonlyArray<Decision | undefined>> =>
       Effect.gen(function* () {
-        const reads = group.map(({ call }) => [call, stateOf(call, false)] as const)
+        const reads = group.map(({ pending: { call } }) => [call, stateOf(call, false)] as const)
         const snapshot = yield* journal.load(reads.flatMap(([, { wanted }]) => wanted))
         const decisions = decideInTurn(
           reads.map(([call, { from }]) => [call, from(snapshot)]),
@@ -73,37 +73,35 @@ export class Claims extends Effect.Service<Claims>()("countersign/Claims", {
 
     /** Calls on the same counters would only race, so they queue, and each group of them is one read and one write. */
     const inQueue = yield* joining<Queued, Decision | undefined, Unavailable>({
-      alone,
+      alone: ({ pending }) => alone(pending, countersOf(pending.authority)),
       together: (take) => {
         const group = take()
         return tryTogether(group).pipe(
-          Effect.catchTag("VersionConflict", () => underLocks(group[0]?.counters ?? [], tryTogether(group))),
+          Effect.catchTag("VersionConflict", () =>
+            underLocks(countersOf(group[0]?.pending.authority ?? {}), tryTogether(group))
+          ),
           orEachAlone,
           database.outside
         ) as Effect.Effect<ReadonlyArray<Decision | undefined> | undefined, Unavailable>
       }
     })
 
-    /** For a claim that commits by itself. `current`: nothing has been waited for since `authority` was read. */
-    const claim = (call: Call, authority: Authority, current: boolean): Effect.Effect<Decision, Unavailable> => {
-      const counters = countersOf(authority)
-      if (counters.length === 0) {
-        const known = current && call.action.policy === null
-        return settle(call, counters, known ? Effect.suspend(() => commit(call, authority)) : tryOnce(call, true))
-      }
-      return Effect.flatMap(currentTrace, (trace) => {
-        const queued = { call, counters, trace }
-        return Effect.flatMap(inQueue(queued, counters.join()), (decision) =>
-          decision ? Effect.succeed(decision) : alone(queued)
-        )
-      })
+    /** For a claim that commits by itself. */
+    const claim = (pending: Pending): Effect.Effect<Decision, Unavailable> => {
+      const counters = countersOf(pending.authority)
+      if (counters.length === 0) return alone(pending, [])
+      return currentTrace.pipe(
+        Effect.flatMap((trace) => inQueue({ pending, trace }, counters.join())),
+        Effect.flatMap((decision) => (decision ? Effect.succeed(decision) : alone(pending, counters)))
+      )
     }
 
     /** For a claim in its effect's transaction, which keeps its counters from others until it ends in any case. */
-    const claimInTransaction = (call: Call, authority: Authority): Effect.Effect<Decision, Unavailable> => {
-      const counters = countersOf(authority)
-      const claiming = settle(call, [], tryOnce(call, true))
-      return counters.length === 0 ? claiming : Effect.zipRight(database.lock(...counters), claiming)
+    const claimInTransaction = (pending: Pending): Effect.Effect<Decision, Unavailable> => {
+      const counters = countersOf(pending.authority)
+      return counters.length === 0
+        ? alone(pending, [])
+        : Effect.zipRight(database.lock(...counters), alone(pending, []))
     }
 
     return { load, claim, claimInTransaction }

@@ -136,8 +136,7 @@ describe("a command that needs approval", () => {
       { ...call, targetState: "1" },
       "Hold Superseded Requested"
     ],
-    ["is waived by its owner", [call], { ...call, targetState: "1", waived: true }, "Claim Superseded Started"],
-    ["can never be repeated", [], { ...call, generatedField: "id" }, "Refuse INVALID_INPUT"]
+    ["is waived by its owner", [call], { ...call, targetState: "1", waived: true }, "Claim Superseded Started"]
   ])("and %s", (_, past, next, expected) => expect(given(...past).when(next)).toBe(expected))
 
   it("is held anew once its approval has expired", () =>

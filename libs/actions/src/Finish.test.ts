@@ -1,10 +1,11 @@
 import { admitCaller } from "@countersign/model"
-import { agent, call, entries, refundTool, start } from "@countersign/testing"
+import { agent, call, entries, refundTool, start, user } from "@countersign/testing"
 import { Effect, Either } from "effect"
 import { expect, it } from "vitest"
 import { Claims } from "./Claims.js"
 import { Finisher } from "./Finish.js"
 import { selectGraph } from "./Graph.js"
+import { OutcomeService } from "./OutcomeService.js"
 import { prepare } from "./Prepare.js"
 
 const input = { invoice: "i1", amount: 10 }
@@ -18,10 +19,12 @@ const claimed = async (action = {}) => {
   const [prepared] = await first.run(
     prepare(selection, Either.getOrThrow(admitCaller(agent())), input, key, (code) => code())
   )
-  await first.run(Effect.flatMap(Claims, ({ claim }) => claim(prepared, {}, true)))
+  const claim = Effect.flatMap(Claims, (claims) => claims.claim({ call: prepared, authority: {} }))
+  const decision = await first.run(claim)
   const second = await start({}, first.database)
-  const finish = (outcome, id = prepared.commandId) => Effect.flatMap(Finisher, (it) => it.finish(id, outcome))
-  return { first, ...second, finish, repeat: call(agent(), tool, input, key) }
+  const finish = (outcome, more = {}) =>
+    Effect.flatMap(Finisher, (it) => it.finish({ commandId: prepared.commandId, ...more }, outcome))
+  return { first, ...second, claim, claimId: decision.claim.entry.id, finish, repeat: call(agent(), tool, input, key) }
 }
 
 const paid = { outcome: "succeeded", result: '{"paid":10}' }
@@ -44,7 +47,7 @@ it("records one outcome, however many report it, and refuses another", async () 
   const ids = await run(Effect.replicateEffect(finish(paid), 8, { concurrency: 8 }))
   expect(new Set(ids).size).toBe(1)
   expect(await fail(finish({ outcome: "failed", error: "no" }))).toMatchObject({ code: "IDEMPOTENCY_CONFLICT" })
-  expect(await fail(finish(paid, "other"))).toMatchObject({ code: "NOT_FOUND" })
+  expect(await fail(finish(paid, { commandId: "other" }))).toMatchObject({ code: "NOT_FOUND" })
   expect(await run(entries({ targetId: "i1" }))).toHaveLength(2)
 })
 
@@ -60,4 +63,23 @@ it("keeps no result that could quote a secret of an input that it has not seen",
   const { first, run, finish, repeat } = await claimed({ secretFields: ["amount"] })
   await run(finish(paid))
   expect((await first.fail(repeat)).message).toContain("held secrets")
+})
+
+it("never takes a repeated report of one claim for the outcome of the next", async () => {
+  const { first, run, fail, finish, claim, claimId, repeat } = await claimed()
+  const busy = { outcome: "no_effect", error: "busy" }
+  const entryId = await run(finish(busy))
+  await first.run(claim)
+  expect(await fail(finish(busy))).toMatchObject({ code: "IDEMPOTENCY_CONFLICT" })
+  expect(await run(finish(busy, { claimId }))).toBe(entryId)
+  expect(await first.fail(repeat)).toMatchObject({ code: "IN_PROGRESS" })
+})
+
+it("lets no failure overrule an operator", async () => {
+  const { first, run, fail, finish, claimId: entryId, repeat } = await claimed()
+  await run(finish({ outcome: "unknown", error: "timed out" }))
+  const found = { entryId, outcome: "happened", reason: "Paid.", confirmed: true }
+  await run(Effect.flatMap(OutcomeService, (outcomes) => outcomes.resolve(user(), found)))
+  expect(await fail(finish({ outcome: "no_effect", error: "busy" }))).toMatchObject({ code: "IDEMPOTENCY_CONFLICT" })
+  expect((await first.fail(repeat)).message).toContain("will not run again")
 })

@@ -17,7 +17,7 @@ import { type Entry, IdempotencyConflict, NotFound, retry, type Unavailable } fr
 import { Payloads } from "@countersign/payloads"
 import { Database } from "@countersign/sql"
 import { Context, Effect, Schedule } from "effect"
-import { commandOf, eventOf, type OpenClaim, openClaims } from "./Command.js"
+import { eventOf, type OpenClaim, openClaims } from "./Command.js"
 import type { Claim } from "./Decide.js"
 import { type Outcome, outcomeEntry } from "./Outcome.js"
 
@@ -27,16 +27,22 @@ const untilRecorded = {
   schedule: Schedule.intersect(Schedule.exponential("50 millis"), Schedule.recurs(8))
 }
 
-const outcomeIn = (entry: Entry): Outcome["outcome"] | undefined => {
+const outcomeIn = (entry: Entry): Outcome["outcome"] | "resolved" | undefined => {
   const event = eventOf(entry)
   if (event._tag === "Failed") return event.noEffect ? "no_effect" : "failed"
-  return event._tag === "Succeeded" ? "succeeded" : event._tag === "MarkedUnknown" ? "unknown" : undefined
+  return ({ Started: undefined, Succeeded: "succeeded", MarkedUnknown: "unknown", Resolved: "resolved" } as const)[
+    event._tag
+  ]
 }
 
-/** The latest claim, from its entry alone. Without the input, a secret of it could not be found in a result. */
-const claimIn = (history: History): Claim | undefined => {
-  const entry = commandOf(history)?.claim
-  if (entry === undefined) return undefined
+export interface CommandReference {
+  readonly commandId: string
+  /** Needed once a command has been claimed again, or a repeated report of one claim would end the next. */
+  readonly claimId?: string
+}
+
+/** From its entry alone. Without the input, a secret of it could not be found in a result. */
+const claimOf = (entry: Entry, history: History): Claim => {
   const [input] = entry.payloads ?? []
   return {
     entry,
@@ -53,6 +59,8 @@ const claimIn = (history: History): Claim | undefined => {
         : undefined
   }
 }
+
+type FinishError = IdempotencyConflict | NotFound | Unavailable
 
 export class Finisher extends Effect.Service<Finisher>()("countersign/Finisher", {
   effect: Effect.gen(function* () {
@@ -81,7 +89,7 @@ export class Finisher extends Effect.Service<Finisher>()("countersign/Finisher",
             )
           ).pipe(Effect.as(fields.id))
 
-        // The outcome may be on record already, from an earlier try of ours too. A result may still settle a doubt.
+        // The outcome may be on record already, from an earlier try of ours too. Only a success overrules an operator.
         const appendAfter = (
           read: History
         ): Effect.Effect<string, IdempotencyConflict | VersionConflict | Unavailable> => {
@@ -89,7 +97,9 @@ export class Finisher extends Effect.Service<Finisher>()("countersign/Finisher",
             (entry) => entry.causationActionId === claim.entry.id && outcomeIn(entry)
           )
           const same = outcomes.find((entry) => outcomeIn(entry) === outcome.outcome)
-          const other = outcomes.map(outcomeIn).find((earlier) => earlier !== "unknown")
+          const other = outcomes
+            .map(outcomeIn)
+            .find((earlier) => earlier !== "unknown" && (earlier !== "resolved" || outcome.outcome !== "succeeded"))
           if (same !== undefined) return Effect.succeed(same.id)
           if (other === undefined) return append(fold(openClaims, claim.stream.id, read))
           return new IdempotencyConflict({
@@ -105,25 +115,26 @@ export class Finisher extends Effect.Service<Finisher>()("countersign/Finisher",
         return inTransaction ? recording : retry(recording, untilRecorded)
       })
 
+    const byId = ({ commandId, claimId }: CommandReference, outcome: Outcome): Effect.Effect<string, FinishError> =>
+      Effect.gen(function* () {
+        const history = yield* journal.read(streamOf(openClaims, commandId))
+        const [entry, another] = history.entries.filter(
+          ({ id, event }) => event?._tag === "Started" && id === (claimId ?? id)
+        )
+        if (entry === undefined)
+          return yield* new NotFound({ message: `There is no such claim of command ${commandId}.` })
+        if (another === undefined) return yield* record(claimOf(entry, history), outcome, history)
+        return yield* new IdempotencyConflict({
+          message: `Command ${commandId} has several claims. Say which one this outcome is of.`
+        })
+      })
+
     /**
      * Appends a command's outcome, and returns that entry's id. It takes one statement with the claim at hand, and any
      * process can do it from the command's id. The same outcome may be given again, and another is a conflict.
      */
-    const finish = (
-      command: Claim | string,
-      outcome: Outcome
-    ): Effect.Effect<string, IdempotencyConflict | NotFound | Unavailable> =>
-      typeof command !== "string"
-        ? record(command, outcome)
-        : Effect.flatMap(
-            journal.read(streamOf(openClaims, command)),
-            (history): Effect.Effect<string, IdempotencyConflict | NotFound | Unavailable> => {
-              const claim = claimIn(history)
-              return claim
-                ? record(claim, outcome, history)
-                : new NotFound({ message: `There is no command ${command}.` })
-            }
-          )
+    const finish = (command: Claim | CommandReference, outcome: Outcome): Effect.Effect<string, FinishError> =>
+      "commandId" in command ? byId(command, outcome) : record(command, outcome)
 
     return { finish }
   })

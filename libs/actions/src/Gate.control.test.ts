@@ -76,6 +76,30 @@ it("stops an executor whose session was blocked after the gate admitted the call
   expect((await fail(call(bound, guarded, {}))).code).toBe("SESSION_BLOCKED")
 })
 
+it.each([{}, { kind: "read", ledger: "none" }])(
+  "stops a call (%j) whose delegation is revoked while its input is parsed",
+  async (action) => {
+    const revoke = () => harness.run(Effect.flatMap(DelegationService, (it) => it.revoke(user(), { delegationId })))
+    const slow = defineTool({
+      name: "slow",
+      description: "",
+      input: Schema.Struct({ id: Schema.String }).pipe(
+        Schema.filterEffect(() => Effect.as(Effect.promise(revoke), true))
+      ),
+      action: { name: "slow", targetType: "thing", commandTargetField: "id", ...action },
+      handler: () => Effect.die("It ran.")
+    })
+    const harness = await start({ tools: [slow] })
+    const to = { type: "agent", id: "a1" }
+    const { id: delegationId } = await harness.run(
+      Effect.flatMap(DelegationService, (it) => it.grant(user(), { to, scopes: [] }))
+    )
+    expect(await harness.fail(call(agent("a1", { delegationId }), slow, { id: "1" }))).toMatchObject({
+      reason: "DelegationRevoked"
+    })
+  }
+)
+
 it("confines a caller to the listed packages, grants nothing, and restrains no one else", async () => {
   const scoped = { ...refundTool({ package: "billing" }, { name: "credit" }), scopes: ["credit"] }
   const { run, fail, confine } = await controlled(

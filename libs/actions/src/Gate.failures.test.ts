@@ -118,6 +118,18 @@ describe("an approved command that left no effect", () => {
     expect(await run(hold(...args))).not.toBe(approvalId)
   })
 
+  it.each([
+    ["it is cancelled", (approvalId) => Effect.flatMap(ApprovalService, (it) => it.cancel(user(), { approvalId }))],
+    ["an operator finds that an earlier try took effect", () => resolveLast("failed", "happened")]
+  ])("does not get its approval back if, during a try, %s", async (_, meanwhile) => {
+    const unkeyed = [agent(), "send", { id: "m1" }] as const
+    const during = Effect.promise(() => harness.run(meanwhile(approvalId)))
+    const harness = await sending([busy, Effect.zipRight(during, busy)], retries(5))
+    const approvalId = await harness.run(approved)
+    for (const _ of [1, 2]) expect(await harness.fail(call(...unkeyed))).toMatchObject({ detail: "no_effect" })
+    expect(await harness.run(hold(...unkeyed))).not.toBe(approvalId)
+  })
+
   it("loses its approval again when an operator finds that it did take effect", async () => {
     const { run, fail } = await sending([busy], retries(2))
     const approvalId = await run(approved)

@@ -1,6 +1,5 @@
 // The one path of a call: prepare, load, decide, commit, run and finish, and the record of any refusal on the way.
 import { actUnder } from "@countersign/access"
-import { neverTheSame } from "@countersign/approvals"
 import { Journal, streamOf } from "@countersign/ledger"
 import {
   ActionPolicyRequired,
@@ -30,7 +29,7 @@ import { type Graph, lookUp } from "./Graph.js"
 import { type Authority, authorityOf } from "./Load.js"
 import { refusalOrFailure, successOf, toolFailed } from "./Outcome.js"
 import { incomplete, insideTransaction, unauthorized, unenforceable } from "./Preconditions.js"
-import { findGeneratedField, prepare, type Provide } from "./Prepare.js"
+import { checkRepeatable, prepare, type Provide } from "./Prepare.js"
 import { type Known, recordOf } from "./Refusals.js"
 import { replay } from "./Replay.js"
 import { Runner, type Steps } from "./Runner.js"
@@ -85,16 +84,11 @@ interface Prepared extends RunningCall {
 const timeCall = timed("countersign.gate.duration", "One call through the gate.")
 
 /** A key can conflict with itself, when the tool's schema makes a value of the input anew. */
-const explainConflict = (
-  { tool, call }: Prepared,
-  raw: unknown,
-  error: IdempotencyConflict
-): Effect.Effect<never, CallError> =>
-  Effect.flatMap(findGeneratedField(tool, raw, call.input), (field) =>
-    field
-      ? new IdempotencyConflict({ message: `This idempotencyKey was already used. ${neverTheSame(field).message}` })
-      : error
-  )
+const explainConflict = (prepared: Prepared, error: IdempotencyConflict): Effect.Effect<never, CallError> =>
+  Effect.matchEffect(prepared.checkRepeatable, {
+    onSuccess: () => error,
+    onFailure: ({ message }) => new IdempotencyConflict({ message: `This idempotencyKey was already used. ${message}` })
+  })
 
 /** Tools' code runs with the services in the context of this effect. */
 export const makeGate = (
@@ -141,7 +135,15 @@ export const makeGate = (
           tool.name,
           prepare(selection, known.caller, raw, control, provide)
         )
-        const prepared = { context, tool, call, handlerInput, authority, output: tool[implementation].output }
+        const prepared = {
+          context,
+          tool,
+          call,
+          handlerInput,
+          authority,
+          output: tool[implementation].output,
+          checkRepeatable: Effect.suspend(() => checkRepeatable(tool, raw, call.input))
+        }
         known.running = prepared
         const refusal = restrained(call.caller, action, authority)
         return refusal === undefined ? prepared : yield* refusal
@@ -188,15 +190,17 @@ export const makeGate = (
       })
 
     const byGate = (prepared: Prepared): Answer => {
-      const { tool, call, authority, output } = prepared
+      const { tool, call, output } = prepared
       // Even a refusal from within is this tool's failure: a nested APPROVAL_REQUIRED must not pass for our own.
       const run = (entryId: string | null): Effect.Effect<unknown, ToolFailed> =>
         Effect.catchAllCause(handle(prepared, entryId), (cause) => toolFailed(tool.name, Cause.squash(cause)))
       if (call.action.ledger === "none") {
         // With no entry it spends nothing, but a budget that has run out stops it like any other call.
-        return (
-          stopped(call, authority) ??
-          Effect.map(withDeadline(call, run(null)), (value) => ({ value, entryId: null, replayed: false }))
+        return claims.load(authorityOf(call.caller, call.caller.delegation?.id)).pipe(
+          Effect.flatMap(
+            (authority): Effect.Effect<unknown, CallError> => stopped(call, authority) ?? withDeadline(call, run(null))
+          ),
+          Effect.map((value) => ({ value, entryId: null, replayed: false }))
         )
       }
       const steps: Steps<unknown, ToolFailed, never> = {
@@ -241,7 +245,7 @@ export const makeGate = (
         const known: Known = { toolName, caller: caller.right }
         return admit(context, known, wanted, raw, control).pipe(
           Effect.flatMap((prepared) =>
-            Effect.catchTag(run(prepared), "IdempotencyConflict", (error) => explainConflict(prepared, raw, error))
+            Effect.catchTag(run(prepared), "IdempotencyConflict", (error) => explainConflict(prepared, error))
           ),
           Effect.catchAll((error) => refuse(known, error))
         )
@@ -273,7 +277,10 @@ export const makeGate = (
         }),
       prepare: (context, toolName, input) =>
         Effect.flatMap(admitCaller(context), (caller) =>
-          Effect.map(admit(context, { toolName, caller }, toolName, input, {}), ({ call }) => call)
+          admit(context, { toolName, caller }, toolName, input, {})
+        ).pipe(
+          Effect.tap(({ checkRepeatable }) => checkRepeatable),
+          Effect.map(({ call }) => call)
         )
     }
   })

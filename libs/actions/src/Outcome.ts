@@ -77,8 +77,9 @@ const isLost = (value: unknown): boolean => {
   if (typeof value === "number") return !Number.isFinite(value)
   if (typeof value !== "object" || value === null || Array.isArray(value)) return false
   if (Object.prototype.toString.call(value) !== "[object Object]") return true
-  const prototype: unknown = Object.getPrototypeOf(value)
-  return prototype !== null && prototype !== Object.prototype && Object.keys(value).length === 0
+  const prototype: object | null = Object.getPrototypeOf(value)
+  const hasMethods = prototype !== null && prototype !== Object.prototype && Reflect.ownKeys(prototype).length > 1
+  return hasMethods && Object.keys(value).length === 0
 }
 
 const unlessLost = (_: string, value: unknown): unknown => {

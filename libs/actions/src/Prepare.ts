@@ -2,7 +2,6 @@
 import {
   ActionPolicyRequired,
   type Caller,
-  canonicalJson,
   checkJson,
   commandFingerprint,
   decoder,
@@ -18,7 +17,7 @@ import {
 } from "@countersign/model"
 import { PendingLimit } from "@countersign/approvals"
 import { commandPayloadTerms } from "@countersign/payloads"
-import { Effect, Predicate } from "effect"
+import { Effect, Either, Predicate } from "effect"
 import { type Call, Control } from "./Call.js"
 import type { Selection } from "./Graph.js"
 import { unauthorized, unenforceable } from "./Preconditions.js"
@@ -50,13 +49,21 @@ const firstDifference = (a: unknown, b: unknown): ReadonlyArray<PropertyKey> | u
 const clockTick = Effect.async((resume) => void setTimeout(resume, 2, Effect.void))
 
 /** Parses an input that its schema has changed once more, and names a field that does not come out the same. */
-export const findGeneratedField = (tool: Tool, raw: unknown, input: string): Effect.Effect<string | undefined> =>
+export const checkRepeatable = (tool: Tool, raw: unknown, input: string): Effect.Effect<void, InvalidInput> =>
   Effect.gen(function* () {
-    if (canonicalJson(raw as Json) === input) return undefined
-    const again = yield* Effect.zipRight(clockTick, parse(tool, raw))
+    if (Either.getOrUndefined(snapshotJson(raw, { name: "input" })) === input) return
+    const again = yield* Effect.zipRight(
+      clockTick,
+      Effect.orElseSucceed(parse(tool, raw), () => input)
+    )
     const path = firstDifference(JSON.parse(input), JSON.parse(again))
-    return path && (formatPath(path) || "input")
-  }).pipe(Effect.orElseSucceed(() => undefined))
+    if (path === undefined) return
+    const field = formatPath(path) || "input"
+    const message =
+      `${field} gets a new value from the tool's schema on every call, so a repeat would be another command. ` +
+      "Send the field with the call, or have the handler make the value."
+    return yield* new InvalidInput({ field, message })
+  })
 
 const targetOf = (tool: Tool, { actor }: Caller, input: unknown, provide: Provide): Effect.Effect<string, unknown> => {
   const { commandTargetField: field, createdTarget } = tool.action
@@ -134,10 +141,7 @@ export const prepare = (
       risk: action.risk,
       commandId: derivedId(organizationId, idempotencyKey ?? [newId()]),
       payloadTerms: yield* commandPayloadTerms(organizationId, action, target, input),
-      ...(action.policy && {
-        generatedField: yield* findGeneratedField(tool, raw, input),
-        mostPending: yield* PendingLimit
-      })
+      mostPending: yield* PendingLimit
     }
     return [call, handlerInput]
   })

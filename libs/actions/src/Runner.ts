@@ -38,7 +38,7 @@ export class Runner extends Effect.Service<Runner>()("countersign/Runner", {
 
     /** The claim, the approval's use, the domain write and the result commit together or not at all. */
     const inTransaction = <A, E, R>(running: RunningCall, steps: Steps<A, E, R>): Effect.Effect<A, E | Refusal, R> => {
-      const { call, authority } = running
+      const { call } = running
       const { idempotencyKey } = call.control
       // A refusal is a value here, because a request that was opened must be committed though the call is refused.
       const work = Effect.gen(function* () {
@@ -47,7 +47,9 @@ export class Runner extends Effect.Service<Runner>()("countersign/Runner", {
           steps.assess && idempotencyKey && decideRepeat(call, (yield* claims.load(stateOf(call, false))).history)
         const decision =
           repeat ||
-          (yield* claims.claimInTransaction(steps.assess ? { ...call, ...(yield* steps.assess) } : call, authority))
+          (yield* claims.claimInTransaction(
+            steps.assess ? { ...running, call: { ...call, ...(yield* steps.assess) } } : running
+          ))
         if (decision._tag === "Replay") return Exit.succeed(yield* steps.replay(decision.command))
         if (decision._tag !== "Claim") return Exit.fail(decision.error)
         const [value, outcome] = yield* steps.run((running.claim = decision.claim.entry))
@@ -128,9 +130,7 @@ export class Runner extends Effect.Service<Runner>()("countersign/Runner", {
       Effect.uninterruptibleMask((restore) =>
         Effect.gen(function* () {
           const answer = yield* Deferred.make<CommandResult<A>, ToolFailed | Refusal>()
-          const { resolveTarget, deriveKey } = tool[implementation]
-          const claiming = claims.claim(running.call, running.authority, !resolveTarget && !deriveKey)
-          const work = Effect.flatMap(retry(claiming, onContention), (decision): Answer<A> => {
+          const work = Effect.flatMap(retry(claims.claim(running), onContention), (decision): Answer<A> => {
             if (decision._tag === "Replay") return steps.replay(decision.command)
             if (decision._tag !== "Claim") return Effect.fail(decision.error)
             const giveUp = (): void => Deferred.unsafeDone(answer, Exit.fail(outcomeUnknown(decision.claim.entry)))

@@ -35,6 +35,7 @@ import { approvalNotFound } from "./Asking.js"
 import { OwnTools } from "./OwnTools.js"
 import { type Command, decide, requestedBy } from "./Decision.js"
 import { makeRequests, type Requests } from "./Requests.js"
+import { mayComeBack } from "./Retries.js"
 import { checkReviewable, type Review, review } from "./Review.js"
 
 type ReadError = NotFound | InvalidInput | Unavailable
@@ -156,8 +157,13 @@ const make = Effect.gen(function* () {
           (by) =>
             Effect.gen(function* () {
               const { approvalId, comment } = yield* Input.decodeCancel(input)
-              return yield* change(approvalId, authorOf(by), () =>
-                Effect.succeed({ _tag: "Cancel", by, comment: comment || null })
+              return yield* change(approvalId, authorOf(by), (approval) =>
+                Effect.map(mayComeBack(approval, database), (mayComeBack) => ({
+                  _tag: "Cancel",
+                  by,
+                  comment: comment || null,
+                  mayComeBack
+                }))
               )
             }),
           isRequester(input)

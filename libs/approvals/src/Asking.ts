@@ -6,7 +6,6 @@ import {
   type ApprovalInvalidReason,
   ApprovalRequired,
   AuthorizationDenied,
-  InvalidInput,
   newId,
   NotFound,
   systemActor
@@ -32,8 +31,6 @@ export interface Ask {
   readonly targetState?: string | undefined
   /** The owner of a conditional policy has found that this command needs no approval. */
   readonly waived?: boolean | undefined
-  /** A field of the input that its schema makes anew on every call. */
-  readonly generatedField?: string | undefined
   readonly reasonCode?: string | null | undefined
   readonly assignee?: string | null | undefined
   /** How many requests the principal may have waiting. */
@@ -45,7 +42,7 @@ export type Answer =
   | Readonly<{ _tag: "Approved"; approval: Approval; stream: Loaded<Approval> }>
   | Readonly<{ _tag: "Waived"; change: Change }>
   | Readonly<{ _tag: "Held"; approval: Approval; change: Change | undefined }>
-  | Readonly<{ _tag: "Refused"; error: ApprovalDenied | AuthorizationDenied | InvalidInput | NotFound }>
+  | Readonly<{ _tag: "Refused"; error: ApprovalDenied | AuthorizationDenied | NotFound }>
 
 /** Uses an approval up. It goes into the statement of the claim. */
 export const use = (approval: Loaded<Approval>, author: Author, claimId: string): Change =>
@@ -76,18 +73,10 @@ const denied = (approval: Approval): Answer => ({
   })
 })
 
-export const neverTheSame = (field: string): InvalidInput =>
-  new InvalidInput({
-    field,
-    message:
-      `${field} gets a new value from the tool's schema on every call, so a repeat would be another command. ` +
-      "Send the field with the call, or have the handler make the value."
-  })
-
 const wording: Readonly<Partial<Record<ApprovalInvalidReason, string>>> = {
   ApprovalExpired: "has expired",
   ApprovalCancelled: "was cancelled",
-  ApprovalSuperseded: "was replaced by a newer request",
+  ApprovalSuperseded: "was superseded",
   ApprovalUsed: "has already been used",
   PrincipalMismatch: "was requested by another principal, or under another delegation",
   ActionMismatch: "is for another action",
@@ -120,7 +109,6 @@ const open = (previous: Loaded<Approval>, ask: Ask, stage: Stage): Answer => {
       ? record(previous, systemActor(organizationId), [{ _tag: now < state.expiresAt ? "Superseded" : "Expired" }])
       : combine()
   if (ask.waived) return { _tag: "Waived", change: closing }
-  if (ask.generatedField !== undefined) return { _tag: "Refused", error: neverTheSame(ask.generatedField) }
 
   const command = stagePayload(stage, payloadTerms, "command_input", ask.input)
   const targetState =

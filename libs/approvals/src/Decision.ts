@@ -22,7 +22,7 @@ export interface Decide {
 
 export type Command =
   | Decide
-  | { readonly _tag: "Cancel"; readonly by: Caller; readonly comment: string | null }
+  | { readonly _tag: "Cancel"; readonly by: Caller; readonly comment: string | null; readonly mayComeBack?: boolean }
   | { readonly _tag: "Expire" }
 
 type Decision = Either.Either<ReadonlyArray<Event>, AuthorizationDenied>
@@ -65,7 +65,8 @@ export const ineligibility = (approval: Approval, caller: Caller): Authorization
 const closed = (approval: Approval): Decision => {
   if (approval.status === "expired") return refuse("ApprovalExpired", `The request expired at ${approval.expiresAt}.`)
   if (approval.status === "cancelled") return refuse("ApprovalCancelled", "The request was cancelled.")
-  if (approval.status === "superseded") return refuse("ApprovalSuperseded", "A newer request has replaced this one.")
+  if (approval.status === "superseded")
+    return refuse("ApprovalSuperseded", "The request was superseded, by a newer one or by a change of its action.")
   const used = approval.usedAt === null ? "" : ", and its command has run"
   return refuse(
     "AlreadyDecided",
@@ -109,7 +110,9 @@ export const decide = (recorded: Approval, command: Command, now: Timestamp): De
         return refuse("NotRequester", "Only the requester or a person may cancel a request.")
       }
       if (approval.status === "cancelled") return Either.right([])
-      return isOpen(approval) ? Either.right([{ _tag: "Cancelled", comment: command.comment }]) : closed(approval)
+      return isOpen(approval) || command.mayComeBack
+        ? Either.right([{ _tag: "Cancelled", comment: command.comment }])
+        : closed(approval)
     }
     default: {
       const refusal = ineligibility(approval, command.by)

@@ -10,7 +10,6 @@ export interface AskedCommand extends CommandFacts {
   readonly action: SelectedAction
   readonly input: string
   readonly payloadTerms: PayloadTerms
-  readonly generatedField?: string | undefined
 }
 
 export interface Tools {

@@ -43,7 +43,7 @@ const withRequests = async (config = {}) => {
 }
 
 /** As the first release publishes: it leaves the requests as they are. */
-const publishOnly = (change: (action: SelectedAction) => SelectedAction) =>
+const publishOnly = (change: (action: SelectedAction) => SelectedAction, before = []) =>
   Effect.gen(function* () {
     const [loaded] = yield* (yield* Deployments).load([key])
     if (loaded?.state === undefined) throw new Error("The action is not published.")
@@ -54,7 +54,9 @@ const publishOnly = (change: (action: SelectedAction) => SelectedAction) =>
       targetId: "default",
       event: { _tag: "Selected", action: change(loaded.state) }
     } as const
-    yield* (yield* Journal).commit(advance(selectedActions, loaded, [entry]))
+    yield* (yield* Journal).commit(
+      advance(selectedActions, loaded, [...before.map((event) => ({ ...entry, event })), entry])
+    )
   })
 
 it.each([
@@ -99,6 +101,13 @@ it("ends the requests that an earlier release left open, and none that came afte
   const later = await app.run(hold(agent(), "refund", { ...input, amount: 12 }))
   await start({ tools: [refund()] }, app.database)
   expect([...(await app.statuses()), await statusOf(app, later)]).toEqual(["superseded", "superseded", "pending"])
+})
+
+it("keeps the requests whose action an earlier release dropped and took up again", async () => {
+  const app = await withRequests()
+  await app.run(publishOnly((action) => action, [{ _tag: "Deselected" }]))
+  await start({ tools: [refund()] }, app.database)
+  expect(await app.statuses()).toEqual(["approved", "pending"])
 })
 
 it("compares policies by what they mean", () => {

@@ -41,7 +41,7 @@ const record = (
     event:
       verb === "selected"
         ? ({ _tag: "Selected", action } as const)
-        : ({ _tag: "Deselected", ...(comment && { comment }) } as const)
+        : ({ _tag: "Deselected", withdrawn: true, ...(comment && { comment }) } as const)
   } as const
   return Effect.flatMap(Journal, (journal) => journal.commit(advance(selectedActions, loaded, [entry])))
 }

@@ -10,7 +10,7 @@ export type {
 } from "./ApprovalInput.js"
 export * from "./ApprovalService.js"
 export { ApprovalQuery } from "./ApprovalStore.js"
-export { type Answer, approvalRequired, askFor, expireTask, neverTheSame, openedTask, use } from "./Asking.js"
+export { type Answer, approvalRequired, askFor, expireTask, openedTask, use } from "./Asking.js"
 export { type CommandRequests, requestsOf } from "./Lookups.js"
 export { OwnTools } from "./OwnTools.js"
 export { retakeApproval, returnApproval } from "./Retries.js"
