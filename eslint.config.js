@@ -10,6 +10,7 @@ const order = [
   "outbound",
   "envelope",
   "proof",
+  "rules",
   "sql",
   "ledger",
   "access",

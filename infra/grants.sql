@@ -3,7 +3,7 @@ do $$
 declare
   -- Tables that are folded from entries. The application rewrites their rows, and the reader sees them.
   projections constant text[] := array[
-    'approvals', 'delegations', 'dispatches', 'envelope_sessions', 'legal_holds', 'payload_states',
+    'approvals', 'delegations', 'dispatches', 'envelope_sessions', 'legal_holds', 'limits', 'payload_states',
     'reversals', 'selected_actions', 'tokens'
   ];
   table_name text;

@@ -126,7 +126,8 @@ describe("an approved command that left no effect", () => {
     const during = Effect.promise(() => harness.run(meanwhile(approvalId)))
     const harness = await sending([busy, Effect.zipRight(during, busy)], retries(5))
     const approvalId = await harness.run(approved)
-    for (const _ of [1, 2]) expect(await harness.fail(call(...unkeyed))).toMatchObject({ detail: "no_effect" })
+    for (let tries = 0; tries < 2; tries++)
+      expect(await harness.fail(call(...unkeyed))).toMatchObject({ detail: "no_effect" })
     expect(await harness.run(hold(...unkeyed))).not.toBe(approvalId)
   })
 

@@ -1,5 +1,5 @@
 import type { Timestamp } from "@countersign/model"
-import { type Approval, ApprovalRequest, decisionFields as decision } from "@countersign/model/shapes"
+import { type Approval, ApprovalRequest, decisionFields as decision, voteFields } from "@countersign/model/shapes"
 import { Schema } from "effect"
 
 export { Approval, ApprovalStatus, ApprovalTerms as Terms } from "@countersign/model/shapes"
@@ -7,9 +7,9 @@ export { Approval, ApprovalStatus, ApprovalTerms as Terms } from "@countersign/m
 export const Event = Schema.Union(
   Schema.TaggedStruct("Requested", { request: ApprovalRequest }),
   /** A vote in favour that leaves the quorum unmet. */
-  Schema.TaggedStruct("Voted", decision),
-  Schema.TaggedStruct("Approved", decision),
-  Schema.TaggedStruct("Denied", decision),
+  Schema.TaggedStruct("Voted", voteFields),
+  Schema.TaggedStruct("Approved", voteFields),
+  Schema.TaggedStruct("Denied", voteFields),
   Schema.TaggedStruct("Reopened", decision),
   Schema.TaggedStruct("Cancelled", { comment: decision.comment }),
   Schema.TaggedStruct("Expired", {}),
@@ -23,6 +23,8 @@ export type Event = typeof Event.Type
 export const opened = (request: typeof ApprovalRequest.Type): Approval => ({
   status: "pending",
   ...request,
+  rules: request.rules ?? null,
+  summary: request.summary ?? null,
   votes: [],
   decidedByPrincipalId: null,
   decidedAt: null,
@@ -39,8 +41,9 @@ export const evolve = (approval: Approval | undefined, event: Event): Approval |
     case "Voted":
     case "Approved":
     case "Denied": {
-      const { _tag, at, by, comment } = event
-      const votes = [...approval.votes, { at, by, comment, vote: _tag === "Denied" ? "deny" : "approve" } as const]
+      const { _tag, ...vote } = event
+      const { at, by, comment } = vote
+      const votes = [...approval.votes, { vote: _tag === "Denied" ? "deny" : "approve", ...vote } as const]
       if (_tag === "Voted") return { ...approval, votes }
       const status = _tag === "Approved" ? "approved" : "denied"
       return { ...approval, votes, status, decidedByPrincipalId: by, decidedAt: at, comment }

@@ -3,6 +3,8 @@ import {
   type Caller,
   isPerson,
   principalOf,
+  type Requirement,
+  requirementsOf,
   samePrincipal,
   type SelectedAction,
   stillSelected,
@@ -36,18 +38,14 @@ const refuse = (reason: AuthorizationDenied["reason"], message: string): Decisio
 export const requestedBy = (approval: Approval, { actor }: Caller): boolean =>
   samePrincipal(principalOf(actor), { type: approval.requestedByPrincipalType, id: approval.requestedByPrincipalId })
 
-/** Why this caller may not decide the request, whatever its status. */
-export const ineligibility = (approval: Approval, caller: Caller): AuthorizationDenied | undefined => {
+/** Why this person's vote would not count towards one requirement. */
+const misfit = (
+  { approvers, approverScope, independent }: Requirement,
+  { delegators }: Approval,
+  caller: Caller
+): AuthorizationDenied | undefined => {
   const decider = principalOf(caller.actor)
-  const { approvers, approverScope, independent } = approval.policy
-  if (requestedBy(approval, caller)) {
-    return denial("OwnRequest", "No one may decide their own request. Another person has to.")
-  }
-  if (!isPerson(caller)) return denial("NotAUser", "Only a person may decide, and not under a delegation.")
-  if (approval.assignee !== null && approval.assignee !== decider.id) {
-    return denial("AssignedToAnother", `The request is assigned to user:${approval.assignee}.`)
-  }
-  if (independent && approval.delegators.some((delegator) => samePrincipal(delegator, decider))) {
+  if (independent && delegators.some((delegator) => samePrincipal(delegator, decider))) {
     return denial(
       "NotIndependent",
       "The policy needs an independent approver, and the requester acts on your authority."
@@ -60,6 +58,19 @@ export const ineligibility = (approval: Approval, caller: Caller): Authorization
     ...(approverScope ? [`a holder of the scope ${approverScope}`] : [])
   ]
   return denial("NotEligible", `Only ${eligible.join(" or ")} may decide this request.`)
+}
+
+/** Why this caller may not decide the request, whatever its status. It is enough to fit one of its requirements. */
+export const ineligibility = (approval: Approval, caller: Caller): AuthorizationDenied | undefined => {
+  if (requestedBy(approval, caller)) {
+    return denial("OwnRequest", "No one may decide their own request. Another person has to.")
+  }
+  if (!isPerson(caller)) return denial("NotAUser", "Only a person may decide, and not under a delegation.")
+  if (approval.assignee !== null && approval.assignee !== caller.actor.principalId) {
+    return denial("AssignedToAnother", `The request is assigned to user:${approval.assignee}.`)
+  }
+  const misfits = requirementsOf(approval.policy).map((requirement) => misfit(requirement, approval, caller))
+  return misfits.includes(undefined) ? undefined : misfits[0]
 }
 
 const closed = (approval: Approval): Decision => {
@@ -94,9 +105,15 @@ const judge = (approval: Approval, command: Decide, at: Timestamp): Decision => 
         "The requester has to ask again. If two services share this database, each needs its own deployment name."
     )
   }
+  if (vote === "deny") return Either.right([{ _tag: "Denied", ...facts }])
+  const requirements = requirementsOf(approval.policy)
+  const meets = requirements.flatMap((requirement, at) => (misfit(requirement, approval, command.by) ? [] : at))
   // While a request is pending every vote is in favour, and each is another person's.
-  const _tag = vote === "deny" ? "Denied" : approval.votes.length + 1 >= approval.policy.quorum ? "Approved" : "Voted"
-  return Either.right([{ _tag, ...facts }])
+  const votes = [...approval.votes, { meets }]
+  const met = requirements.every(
+    ({ quorum }, at) => votes.filter(({ meets = [0] }) => meets.includes(at)).length >= quorum
+  )
+  return Either.right([{ _tag: met ? "Approved" : "Voted", ...facts, ...(approval.policy.also && { meets }) }])
 }
 
 /** The rules for changing a request. Repeating what one has already done records nothing. */

@@ -5,17 +5,6 @@ import { canonicalJson, sha256 } from "./Json.js"
 
 export { ApprovalPolicy }
 
-const meaningOf = (policy: ApprovalPolicy): string => {
-  const fields = Object.entries({ ...policy, approvers: policy.approvers?.toSorted() })
-  return canonicalJson(Object.fromEntries(fields.filter(([, value]) => value)))
-}
-
-/**
- * Whether two policies ask for the same. A field that is absent, null, false or 0 asks for nothing, so a new field
- * with such a default voids no stored approval.
- */
-export const samePolicy = (a: ApprovalPolicy, b: ApprovalPolicy): boolean => meaningOf(a) === meaningOf(b)
-
 /** An action as a deployment selected it: metadata only, with every default filled in. It is published as it stands. */
 export const SelectedAction = Schema.Struct({
   deployment: Schema.String,
@@ -58,18 +47,6 @@ export const SelectedAction = Schema.Struct({
   )
 })
 export type SelectedAction = typeof SelectedAction.Type
-
-/** What a request for approval relies on in its action. */
-export interface ActionTerms extends Pick<SelectedAction, "capabilityId" | "capabilityVersion"> {
-  readonly policy: ApprovalPolicy
-}
-
-/** `action` is undefined once it has been withdrawn. */
-export const stillSelected = (terms: ActionTerms, action: SelectedAction | undefined): boolean =>
-  !!action?.policy &&
-  action.capabilityId === terms.capabilityId &&
-  action.capabilityVersion === terms.capabilityVersion &&
-  samePolicy(action.policy, terms.policy)
 
 export const defaultDeployment = "default"
 

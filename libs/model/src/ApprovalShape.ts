@@ -1,17 +1,27 @@
 import { Schema } from "effect"
 import { NullOrText, PayloadReference, Principal, PrincipalType, Risk, Text, Time } from "./EntryShape.js"
 
-export const ApprovalPolicy = Schema.Struct({
-  name: Text,
-  version: Text,
-  lifetimeMillis: Schema.Number,
+/** Who has to approve. */
+export const Requirement = Schema.Struct({
   /** How many different people have to approve. */
   quorum: Schema.Int,
   /** With neither of these two, any person may decide. With both, either will do. */
   approvers: Schema.NullOr(Schema.Array(Text)),
   approverScope: NullOrText,
   /** No one on the requester's delegation chain may decide. */
-  independent: Schema.Boolean,
+  independent: Schema.Boolean
+})
+export type Requirement = typeof Requirement.Type
+
+export const ApprovalPolicy = Schema.Struct({
+  name: Text,
+  version: Text,
+  lifetimeMillis: Schema.Number,
+  ...Requirement.fields,
+  /** Where several rules hold a call: what has to be met as well. One vote counts for all that its voter fits. */
+  also: Schema.optional(Schema.Array(Requirement)),
+  /** The most that a standing approval may give. Absent where none may be given. */
+  standing: Schema.optional(Schema.Struct({ millis: Schema.Number, uses: Schema.Int })),
   /** How often a command that left no effect may be tried again under its approval. Absent for never. */
   retries: Schema.optional(Schema.Int)
 }).annotations({ identifier: "ApprovalPolicy" })
@@ -45,6 +55,28 @@ export const ApprovalTerms = Schema.Struct({
 })
 export type ApprovalTerms = typeof ApprovalTerms.Type
 
+/** What an entry says of the rules. */
+export const RulesRecord = Schema.Struct({
+  /** Of the rule set. */
+  version: Text,
+  /** The rules that decided. With none, the action's default did. */
+  decidedBy: Schema.Array(Text),
+  /** The rules whose condition, amount or key could not be evaluated. */
+  failed: Schema.optional(Schema.Array(Text)),
+  /** The rules with `observe` that matched, and what each would have done. */
+  observed: Schema.optional(Schema.Array(Schema.Struct({ rule: Text, then: Schema.Literal("allow", "hold", "deny") }))),
+  /** For a request: a digest of each policy that it has from a rule, so that a change to one is noticed. */
+  policies: Schema.optional(Schema.Array(Text))
+})
+export type RulesRecord = typeof RulesRecord.Type
+
+const explanation = {
+  /** Why the call was held. Null where there were no rules. */
+  rules: Schema.NullOr(RulesRecord),
+  /** Where the command's summary is kept, if its action has one. */
+  summary: Schema.NullOr(PayloadReference)
+}
+
 export const ApprovalRequest = Schema.Struct({
   ...ApprovalTerms.fields,
   id: Text,
@@ -60,18 +92,27 @@ export const ApprovalRequest = Schema.Struct({
   requestedAt: Time,
   expiresAt: Time,
   /** Counts the requests under one `commandKey`, from 1. */
-  generation: Schema.Int
+  generation: Schema.Int,
+  rules: Schema.optional(explanation.rules),
+  summary: Schema.optional(explanation.summary)
 })
 
 /** What is kept of a person's decision. `by` is the id of a user. */
 export const decisionFields = { at: Time, by: Text, comment: NullOrText }
 
+export const voteFields = {
+  ...decisionFields,
+  /** Under a policy with `also`: the requirements that the voter fitted, with the policy's own as 0. */
+  meets: Schema.optional(Schema.Array(Schema.Int))
+}
+
 export const Approval = Schema.Struct({
   ...ApprovalRequest.fields,
+  ...explanation,
   /** An approval that has been used stays `approved`, and has `usedAt`. */
   status: ApprovalStatus,
   /** In order. */
-  votes: Schema.Array(Schema.Struct({ ...decisionFields, vote: Schema.Literal("approve", "deny") })),
+  votes: Schema.Array(Schema.Struct({ ...voteFields, vote: Schema.Literal("approve", "deny") })),
   /** Who cast the vote that settled it. `decidedAt` and `comment` are that vote's too. */
   decidedByPrincipalId: NullOrText,
   decidedAt: Schema.NullOr(Time),

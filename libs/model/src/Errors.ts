@@ -66,8 +66,11 @@ export class AuthorizationDenied extends Schema.TaggedError<AuthorizationDenied>
     "AlreadyResolved",
     "NotReversible",
     "AlreadyReversed",
+    "DeniedByRule",
     ...ApprovalInvalidReason.literals
-  )
+  ),
+  /** With the reason `DeniedByRule`: the rules that deny the call. */
+  rules: Schema.optional(Schema.Array(Schema.String))
 }) {
   readonly code = "AUTHORIZATION_DENIED"
 }
@@ -109,7 +112,9 @@ export class ApprovalRequired extends Schema.TaggedError<ApprovalRequired>()("Ap
   approvalId: Schema.String,
   expiresAt: Schema.String,
   /** Whether this call opened the request, rather than finding it. */
-  opened: Schema.Boolean
+  opened: Schema.Boolean,
+  /** The rules that hold the call. Absent or empty where its action's own policy does. */
+  rules: Schema.optional(Schema.Array(Schema.String))
 }) {
   readonly code = "APPROVAL_REQUIRED"
 }

@@ -35,6 +35,8 @@ export const Problem = Schema.Struct({
   approvalId: text,
   expiresAt: text,
   opened: Schema.optional(Schema.Boolean),
+  /** The rules that hold or deny a call. */
+  rules: Schema.optional(Schema.Array(Schema.String)),
   comment: Schema.optional(Schema.NullOr(Schema.String)),
   until: text,
   entryId: text,

@@ -1,6 +1,7 @@
 import { Either } from "effect"
 import { expect, it } from "vitest"
-import { matches, natureOf, ruleFor } from "./Rules.js"
+import { matches } from "@countersign/rules"
+import { natureOf, ruleFor } from "./Rules.js"
 import { checkUpstreams, deploymentOf, type UpstreamConfig } from "./Upstream.js"
 
 it.each([

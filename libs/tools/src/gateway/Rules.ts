@@ -1,20 +1,7 @@
 import type { ActionDeclaration } from "@countersign/actions"
+import { matches } from "@countersign/rules"
 import type { JsonObject } from "../ToolSource.js"
 import type { Upstream, UpstreamToolConfig } from "./Upstream.js"
-
-/** `*` stands for any text, and nothing else is special. It never backtracks, since the name is the upstream's. */
-export const matches = (pattern: string, name: string): boolean => {
-  const [first = "", ...middle] = pattern.split("*")
-  const last = middle.pop()
-  if (last === undefined) return name === pattern
-  let at = first.length
-  for (const part of middle) {
-    const found = name.indexOf(part, at)
-    if (found < 0) return false
-    at = found + part.length
-  }
-  return name.startsWith(first) && name.endsWith(last) && at <= name.length - last.length
-}
 
 export const isHidden = ({ hide = [] }: Upstream, name: string): boolean =>
   hide.some((pattern) => matches(pattern, name))

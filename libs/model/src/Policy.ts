@@ -1,0 +1,91 @@
+// Comparing approval policies by what they mean.
+import type { SelectedAction } from "./Action.js"
+import type { ApprovalPolicy, Requirement } from "./ApprovalShape.js"
+import { derivedId } from "./Ids.js"
+import { canonicalJson } from "./Json.js"
+
+export type { Requirement, RulesRecord } from "./ApprovalShape.js"
+
+export const defaultLifetimeMillis: number = 24 * 60 * 60 * 1000
+
+/** The policy of an action that declares none. */
+export const defaultPolicy = (name: string): ApprovalPolicy => ({
+  name,
+  version: "v1",
+  lifetimeMillis: defaultLifetimeMillis,
+  quorum: 1,
+  approvers: null,
+  approverScope: null,
+  independent: false
+})
+
+const meaningOf = (policy: ApprovalPolicy): string => {
+  const fields = Object.entries({ ...policy, approvers: policy.approvers?.toSorted() })
+  return canonicalJson(Object.fromEntries(fields.filter(([, value]) => value)))
+}
+
+/**
+ * Whether two policies ask for the same. A field that is absent, null, false or 0 asks for nothing, so a new field
+ * with such a default voids no stored approval.
+ */
+export const samePolicy = (a: ApprovalPolicy, b: ApprovalPolicy): boolean => meaningOf(a) === meaningOf(b)
+
+export const requirementsOf = ({
+  quorum,
+  approvers,
+  approverScope,
+  independent,
+  also = []
+}: ApprovalPolicy): ReadonlyArray<Requirement> => [{ quorum, approvers, approverScope, independent }, ...also]
+
+const admitsAnyone = ({ approvers, approverScope }: Requirement): boolean =>
+  approvers === null && approverScope === null
+
+/** Whether all votes that meet `strict` also meet `loose`. */
+export const implies = (strict: Requirement, loose: Requirement): boolean =>
+  strict.quorum >= loose.quorum &&
+  (strict.independent || !loose.independent) &&
+  (admitsAnyone(loose) ||
+    (!admitsAnyone(strict) &&
+      (strict.approverScope ?? loose.approverScope) === loose.approverScope &&
+      (strict.approvers ?? []).every((id) => loose.approvers?.includes(id))))
+
+/**
+ * The name and version of a policy that rules have made for an action with this one. No action selects such a policy,
+ * so a release that knows nothing of rules can neither decide its requests nor use them.
+ */
+export const madeByRules = (own: ApprovalPolicy | null): Pick<ApprovalPolicy, "name" | "version"> => ({
+  name: "countersign.rules",
+  version: derivedId(own && meaningOf(own))
+})
+
+export const isMadeByRules = ({ name }: ApprovalPolicy): boolean => name === "countersign.rules"
+
+/**
+ * Whether an approval under `given` serves a call that needs `needed`. Rules can ask less of the same call later, as
+ * when a limit has room again, and then what people have approved under more still counts.
+ */
+export const satisfies = (given: ApprovalPolicy, needed: ApprovalPolicy): boolean => {
+  if (!isMadeByRules(given)) return samePolicy(given, needed)
+  return (
+    given.version === (isMadeByRules(needed) ? needed : madeByRules(needed)).version &&
+    given.lifetimeMillis <= needed.lifetimeMillis &&
+    requirementsOf(needed).every((loose) => requirementsOf(given).some((strict) => implies(strict, loose)))
+  )
+}
+
+/** What a request for approval relies on in its action. */
+export interface ActionTerms extends Pick<SelectedAction, "capabilityId" | "capabilityVersion"> {
+  readonly policy: ApprovalPolicy
+}
+
+/** `action` is undefined once it has been withdrawn. */
+export const stillSelected = (
+  { capabilityId, capabilityVersion, policy }: ActionTerms,
+  action: SelectedAction | undefined
+): boolean =>
+  action?.capabilityId === capabilityId &&
+  action.capabilityVersion === capabilityVersion &&
+  (isMadeByRules(policy)
+    ? policy.version === madeByRules(action.policy).version
+    : action.policy !== null && samePolicy(action.policy, policy))

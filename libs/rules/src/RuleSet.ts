@@ -1,0 +1,86 @@
+// A set of rules, once it has been read and checked, and what it finds in a call.
+import type { ApprovalPolicy, Json, Principal, Risk, SelectedAction } from "@countersign/model"
+
+export type Then = "allow" | "hold" | "deny"
+
+/** What a hold asks for, with every default filled in. */
+export interface RulePolicy extends Omit<ApprovalPolicy, "name" | "version" | "also"> {
+  /** It counts only where it is above the action's own. */
+  readonly risk?: Risk
+}
+
+export interface Limit {
+  /** An expression. Without it, calls are counted. */
+  readonly sum?: string
+  /** An expression. Without it, the whole organization has one total. */
+  readonly per?: string
+  /** Whether `per` reads the input, so that its value is contents and must not be stored as it is. */
+  readonly perIsContents: boolean
+  readonly withinMillis: number
+  readonly max: number
+}
+
+export interface Rule {
+  readonly name: string
+  /** Names or patterns. */
+  readonly actions: ReadonlyArray<string>
+  /** An expression. */
+  readonly when?: string
+  readonly then: Then
+  /** Only on a hold, and absent where the rule gives none. */
+  readonly policy?: RulePolicy
+  /** Never on an allow. */
+  readonly limit?: Limit
+  readonly message?: string
+  /** It is recorded as it would have decided, and changes nothing. */
+  readonly observe: boolean
+}
+
+/** What expressions see of a call. */
+export interface Facts {
+  /** Exactly what is fingerprinted. */
+  readonly input: Json
+  readonly action: Pick<SelectedAction, "name" | "version" | "kind" | "risk" | "tool">
+  readonly target: Readonly<{ type: string; id: string }>
+  readonly principal: Principal &
+    Readonly<{ subtype: string | null; actorType: string | null; delegators: ReadonlyArray<Principal> }>
+  readonly organization: string
+  readonly now: Date
+}
+
+/** What a call would use of one limit. */
+export interface Use {
+  /** Finite, and not negative. It is 0 where the amount could not be evaluated. */
+  readonly amount: number
+  /** The value that is counted by, as text. It is empty for a limit without `per`. */
+  readonly per: string
+}
+
+/** One rule's result for a call of one of its actions, as plain data. */
+export interface Finding {
+  readonly rule: Rule
+  /** Its condition is true, or it has none. False where that failed. */
+  readonly applies: boolean
+  /** Why its condition, amount or key could not be evaluated. It may quote the rule, and never the input. */
+  readonly failure?: string
+  /** For a limit whose condition is not false, and whose key could be evaluated. */
+  readonly use?: Use
+}
+
+export interface RuleSet {
+  /** A digest of what the rules mean: neither their order, their layout, comments nor test cases change it. */
+  readonly version: string
+  /** In order of name. */
+  readonly rules: ReadonlyArray<Rule>
+  /** The rules and declared actions as canonical JSON, which reads back as the same set. */
+  readonly text: string
+  /** The rules for an action. */
+  readonly rulesFor: (actionName: string) => ReadonlyArray<Rule>
+  /** A finding for each of those. It does no I/O, its cost is bounded, and it never throws. */
+  readonly evaluate: (facts: Facts) => ReadonlyArray<Finding>
+  /** The summary of a declared action that has this name or matches it. */
+  readonly summaryFor: (actionName: string) => Template | undefined
+}
+
+/** Undefined where an expression in it fails. Its cost is bounded, and it never throws. */
+export type Template = (facts: Facts) => string | undefined
