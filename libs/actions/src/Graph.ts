@@ -24,7 +24,10 @@ export const PolicyFields = Schema.Struct({
   approvers: optional(Schema.Array(Identifier).pipe(Schema.maxItems(50))),
   approverScope: optional(Identifier),
   independent: optional(Schema.Boolean),
-  retries: optional(Schema.Int.pipe(Schema.between(0, 10)))
+  retries: optional(Schema.Int.pipe(Schema.between(0, 10))),
+  standing: optional(
+    Schema.Struct({ for: DurationUpTo("366 days"), uses: optional(Schema.Int.pipe(Schema.between(1, 1_000_000))) })
+  )
 })
 
 // The types say all this already, but a configuration file is loaded without a type check.
@@ -115,7 +118,8 @@ const withDefaults = (
             approvers: policy?.approvers ? [...new Set(policy.approvers)].sort() : null,
             approverScope: policy?.approverScope ?? null,
             independent: policy?.independent ?? false,
-            ...(policy?.retries ? { retries: policy.retries } : {})
+            ...(policy?.retries ? { retries: policy.retries } : {}),
+            ...(policy?.standing && { standing: { millis: policy.standing.for, uses: policy.standing.uses ?? 100 } })
           },
     confirmation: action.confirmation ?? "never",
     idempotency: action.idempotency ?? (createdTarget ? "required" : "optional"),

@@ -25,6 +25,8 @@ export interface PolicyDeclaration {
    * default is 0, and the most is 10.
    */
   readonly retries?: number
+  /** Lets approvers give standing approvals, and says the most that one may give. `uses` is 100 by default. */
+  readonly standing?: { readonly for: Duration.DurationInput; readonly uses?: number }
 }
 
 /** The fields of an input that could hold an id. */
