@@ -19,6 +19,7 @@ const order = [
   "sessions",
   "actions",
   "commands",
+  "history",
   "export",
   "sealing",
   "tools",

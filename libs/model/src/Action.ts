@@ -21,6 +21,8 @@ export const SelectedAction = Schema.Struct({
   actorTypes: Schema.NullOr(Schema.Array(Schema.String)),
   ledger: Schema.Literal("required", "none"),
   approval: Schema.Literal("never", "required", "conditional"),
+  /** For a gateway's tool: it is `required` only while there are no rules, and with rules it is `conditional`. */
+  heldByDefault: Schema.optional(Schema.Literal(true)),
   policy: Schema.NullOr(ApprovalPolicy),
   confirmation: Schema.Literal("never", "required"),
   idempotency: Schema.Literal("optional", "required"),

@@ -46,7 +46,7 @@ export const commandPayloadTerms = (
 
 type Kind = "command_input" | "command_result" | "target_state" | "error"
 
-const secretMark = "[secret]"
+export const secretMark = "[secret]"
 
 const withoutSecrets = (kind: Kind, json: string, names: ReadonlyArray<string>, input: string | undefined): string => {
   const masked = (text: string): ReturnType<typeof mask> => mask(JSON.parse(text) as Json, names, secretMark)

@@ -9,7 +9,7 @@ import {
 } from "@countersign/model"
 import { Database } from "@countersign/sql"
 import { Effect } from "effect"
-import { Payloads, type Retained } from "./Payloads.js"
+import { Payloads, type PayloadsService, type Retained } from "./Payloads.js"
 
 export interface Disclosure extends Pick<DraftFields, "targetType" | "targetId" | "causationActionId" | "approvalId"> {
   readonly references: ReadonlyArray<PayloadReference>
@@ -18,26 +18,54 @@ export interface Disclosure extends Pick<DraftFields, "targetType" | "targetId" 
   readonly decisionPolicy: string
 }
 
-/** The one way in which contents reach a caller: only once the sensitive read is durable. */
+const recordRead = (
+  caller: Caller,
+  { reasonCode, decisionPolicy, ...fields }: Omit<Disclosure, "references"> & Pick<DraftFields, "summary" | "event">,
+  disclosedFieldSet: ReadonlyArray<string>
+): Effect.Effect<void, Unavailable, Database | Journal> =>
+  Effect.gen(function* () {
+    const entry = draft({
+      ...fields,
+      ...authorOf(caller),
+      actionName: "countersign.payload.read",
+      actionKind: "read",
+      sensitiveReadDetail: { reasonCode, decisionPolicy, disclosedFieldSet }
+    })
+    // A caller's rollback must not undo the record of what it saw.
+    yield* (yield* Database).outside(retryOnConflict((yield* Journal).commit({ entries: [entry], writes: [] })))
+  })
+
+/** Contents reach a caller only once the sensitive read is durable. */
 export const disclose = (
   caller: Caller,
-  { references, reasonCode, decisionPolicy, ...about }: Disclosure
+  { references, ...about }: Disclosure
 ): Effect.Effect<ReadonlyArray<Retained>, Unavailable, Database | Journal | Payloads> =>
   Effect.gen(function* () {
     const payloads = yield* Payloads
     const found = yield* Effect.forEach(references, (each) => payloads.read(caller.actor.organizationId, each))
     const disclosed = references.filter((_, at) => "value" in (found[at] as Retained))
     if (disclosed.length === 0) return found
-    const entry = draft({
-      ...about,
-      ...authorOf(caller),
-      actionName: "countersign.payload.read",
-      actionKind: "read",
-      summary: "Payload contents read",
-      sensitiveReadDetail: { reasonCode, decisionPolicy, disclosedFieldSet: disclosed.map((each) => each.payloadKind) },
-      event: { _tag: "Read", storageRefs: disclosed.map((each) => each.storageRef) }
-    })
-    // A caller's rollback must not undo the record of what it saw.
-    yield* (yield* Database).outside(retryOnConflict((yield* Journal).commit({ entries: [entry], writes: [] })))
+    const event = { _tag: "Read", storageRefs: disclosed.map((each) => each.storageRef) }
+    const kinds = disclosed.map((each) => each.payloadKind)
+    yield* recordRead(caller, { ...about, summary: "Payload contents read", event }, kinds)
     return found
+  })
+
+export type PageReader = (references: ReadonlyArray<PayloadReference>) => ReturnType<PayloadsService["readPage"]>
+
+/** For more inputs than an entry could list. One entry says which calls they are of, and the reader comes after it. */
+export const discloseInputs = (
+  caller: Caller,
+  about: Pick<Disclosure, "reasonCode" | "decisionPolicy">,
+  calls: Readonly<Record<"actionName" | "from" | "to", string | null>>
+): Effect.Effect<PageReader, Unavailable, Database | Journal | Payloads> =>
+  Effect.gen(function* () {
+    const payloads = yield* Payloads
+    const { organizationId } = caller.actor
+    const target = { targetType: "organization", targetId: organizationId }
+    const event = { _tag: "ReadInputs", ...calls }
+    yield* recordRead(caller, { ...about, ...target, summary: "Inputs of recorded calls read", event }, [
+      "command_input"
+    ])
+    return (references) => payloads.readPage(organizationId, references)
   })

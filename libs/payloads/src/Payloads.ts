@@ -66,10 +66,21 @@ export interface PayloadsService {
   readonly load: (id: string) => Effect.Effect<Stored, Unavailable>
   /** Contents are returned only if they match a hash in the ledger. */
   readonly read: (organizationId: string, reference: PayloadReference) => Effect.Effect<Retained, Unavailable>
+  /** A read for each reference, with one statement for them all. Large contents are fetched only as their read runs. */
+  readonly readPage: (
+    organizationId: string,
+    references: ReadonlyArray<PayloadReference>
+  ) => Effect.Effect<ReadonlyArray<Effect.Effect<Retained, Unavailable>>, Unavailable>
 }
 
 /** Retained contents, as Countersign's own services see them. It checks no one's right, and is never exported. */
 export class Payloads extends Context.Tag("countersign/Payloads")<Payloads, PayloadsService>() {}
+
+/** With the version that the payload's stream had at the same moment. Most payloads have no events. */
+type VersionedRow = Row & { readonly version: number }
+
+/** Larger contents are left out of a page, so that a page's size has a bound. */
+const pagedBytes = 16 * 1024
 
 const noBucket = (): Unavailable =>
   new Unavailable({
@@ -111,10 +122,9 @@ const make = Effect.fnUntraced(function* (options: PayloadOptions) {
       return key && sealed ? Option.getOrUndefined(unseal(id, key, sealed)) : undefined
     })
 
-  /** With the version that the payload's stream had at the same moment. Most payloads have no events. */
-  const rowOf = (id: string): Effect.Effect<(Row & { readonly version: number }) | undefined, Unavailable> =>
+  const rowOf = (id: string): Effect.Effect<VersionedRow | undefined, Unavailable> =>
     Effect.map(
-      database.prepared<Row & { version: number }>(
+      database.prepared<VersionedRow>(
         `select ${rowColumns}, (select coalesce(max(stream_version), 0) from countersign.entries where stream = $2) as version
          from countersign.payloads as p where id = $1`,
         [id, streamOf(payloadStates, id)]
@@ -125,11 +135,15 @@ const make = Effect.fnUntraced(function* (options: PayloadOptions) {
   const streamOfPayload = (id: string): Effect.Effect<Loaded<PayloadState>, Unavailable> =>
     Effect.map(journal.read(streamOf(payloadStates, id)), (history) => fold(payloadStates, id, history))
 
-  const read: PayloadsService["read"] = (organizationId, reference) =>
+  const read = (
+    organizationId: string,
+    reference: PayloadReference,
+    loaded?: VersionedRow
+  ): Effect.Effect<Retained, Unavailable> =>
     Effect.gen(function* () {
       const id = idOf(reference)
       if (id === undefined) return { _tag: "Missing" }
-      for (let row = yield* rowOf(id); ;) {
+      for (let row = loaded ?? (yield* rowOf(id)); ;) {
         if (row?.organizationId !== organizationId) return { _tag: "Missing" }
         const state = row.version === 0 ? undefined : (yield* streamOfPayload(id)).state
         if (isErased(state)) return { _tag: "Erased" }
@@ -145,13 +159,28 @@ const make = Effect.fnUntraced(function* (options: PayloadOptions) {
       }
     })
 
+  const readPage: PayloadsService["readPage"] = (organizationId, references) =>
+    Effect.map(
+      database.query<VersionedRow>(
+        `select ${rowColumns},
+           (select coalesce(max(stream_version), 0) from countersign.entries where stream = $2 || p.id) as version
+         from countersign.payloads as p where id = any($1::uuid[]) and coalesce(octet_length(contents), 0) <= $3`,
+        [references.flatMap((each) => idOf(each) ?? []), streamOf(payloadStates, ""), pagedBytes]
+      ),
+      (rows) => {
+        const byId = new Map<string | undefined, VersionedRow>(rows.map((row) => [row.id, row]))
+        return references.map((each) => read(organizationId, each, byId.get(idOf(each))))
+      }
+    )
+
   return Payloads.of({
     keyring,
     hasBucket: store !== undefined,
     bucket: theBucket,
     encrypt,
     decrypt,
-    read,
+    read: (organizationId, reference) => read(organizationId, reference),
+    readPage,
     stage: (description, json) => {
       const id = newId()
       const { columns, hash } = encrypt(id, json)

@@ -1,5 +1,5 @@
 export { attachmentsLayer } from "./Attachments.js"
-export { disclose } from "./Disclosure.js"
+export { disclose, discloseInputs, type PageReader } from "./Disclosure.js"
 export { type Erasure, remainsOf } from "./Erasure.js"
 export { LegalHold, legalHolds } from "./Holds.js"
 export * from "./CommandPayloads.js"

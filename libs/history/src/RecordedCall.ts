@@ -1,0 +1,108 @@
+// A call as the ledger has it, and what rules can still see of it. No I/O.
+import type {
+  Entry,
+  Json,
+  PayloadReference,
+  Principal,
+  RulesRecord,
+  SelectedAction,
+  Timestamp
+} from "@countersign/model"
+import { type Retained, secretMark, wholeValue } from "@countersign/payloads"
+import type { Circumstances, Facts, Rule, Then } from "@countersign/rules"
+import { Predicate } from "effect"
+
+/** What one entry says of a call. */
+export interface Sighting {
+  readonly entry: Entry
+  readonly actionName: string
+  readonly actionVersion: string | null
+  /** `run` is the claim of a command that an earlier entry held, and so is no call of its own. */
+  readonly was: Then | "run"
+  readonly rules: RulesRecord | undefined
+  readonly reference: PayloadReference
+  /** For a request. */
+  readonly expiresAt?: Timestamp
+}
+
+export interface RecordedCall extends Sighting {
+  /** As it was last published, and as it is under rules. */
+  readonly action: SelectedAction
+  readonly delegators: ReadonlyArray<Principal>
+  readonly contents: Retained
+}
+
+interface Event {
+  readonly _tag?: string
+  readonly rules?: RulesRecord
+  readonly request?: Readonly<{
+    actionName: string
+    actionVersion: string
+    expiresAt: Timestamp
+    rules?: RulesRecord | null
+  }>
+}
+
+/** A request, a claim, or a denial by a rule. Events are not decoded: nothing is authorized by them here. */
+export const sightingOf = (entry: Entry): Sighting | undefined => {
+  const { _tag, rules, request } = (entry.event ?? {}) as Event
+  const reference = entry.payloads?.[0]
+  if (reference?.payloadKind !== "command_input") return undefined
+  if (_tag === "Requested" && request) {
+    const { actionName, actionVersion, expiresAt } = request
+    return { entry, actionName, actionVersion, was: "hold", rules: request.rules ?? undefined, reference, expiresAt }
+  }
+  if (_tag !== "Started" && _tag !== "Refused") return undefined
+  const was = _tag === "Refused" ? "deny" : entry.approvalId === null ? "allow" : "run"
+  return { entry, actionName: entry.actionName, actionVersion: entry.actionVersion, was, rules, reference }
+}
+
+/** Undefined once the contents are gone. */
+export const inputOf = ({ contents }: RecordedCall): Json | undefined =>
+  "value" in contents ? contents.value : undefined
+
+export const factsOfRecord = (call: RecordedCall): Facts => {
+  const { entry, action, delegators } = call
+  return {
+    input: inputOf(call) ?? null,
+    action: { name: action.name, version: action.version, kind: action.kind, risk: action.risk, tool: action.tool },
+    target: { type: entry.targetType, id: entry.targetId },
+    principal: {
+      type: entry.principalType,
+      id: entry.principalId,
+      subtype: entry.principalSubtype,
+      actorType: entry.actorType,
+      delegators
+    },
+    organization: entry.organizationId,
+    now: new Date(entry.occurredAt)
+  }
+}
+
+const isGuarded = ({ approval, enforcement }: SelectedAction): boolean =>
+  approval === "conditional" && enforcement === "handler"
+
+/** Where a hold or a deny decided, the record does not say what a guarded command's owner found. */
+const ownerIsUnknown = ({ action, was, rules }: RecordedCall): boolean =>
+  isGuarded(action) && was !== "allow" && (rules?.decidedBy.length ?? 0) > 0
+
+/** What a guarded command's owner found then. It is taken to have had no objection where that is unknown. */
+export const ownerOf = (call: RecordedCall): Circumstances["owner"] =>
+  !isGuarded(call.action) ? undefined : call.was === "allow" || ownerIsUnknown(call) ? "allow" : "hold"
+
+const masks = (value: unknown, name: string, isRead: (name: string) => boolean): boolean =>
+  value === secretMark
+    ? isRead(name)
+    : Predicate.isObject(value) && Object.entries(value).some(([key, member]) => masks(member, key, isRead))
+
+/** Why rules may not see now what they would have seen then. */
+export type Doubt = "secret" | "redacted" | "owner"
+
+export const doubtOf = (call: RecordedCall, rules: ReadonlyArray<Rule>): Doubt | undefined => {
+  const mentions = (word: string): boolean =>
+    rules.some(({ when, limit }) => [when, limit?.sum, limit?.per].some((text) => text?.includes(word)))
+  if (call.contents._tag === "Redacted" && mentions("input")) return "redacted"
+  if (call.action.secretFields.length > 0 && mentions("input") && masks(inputOf(call), wholeValue, mentions))
+    return "secret"
+  return ownerIsUnknown(call) ? "owner" : undefined
+}

@@ -1,0 +1,3 @@
+export { HistoryQuery } from "./Reading.js"
+export { type ReplayedCall, type ReplayReport, replayRules, type RuleCount } from "./Replay.js"
+export { type Suggestion, suggestionsAsYaml, suggestRules } from "./Suggest.js"
