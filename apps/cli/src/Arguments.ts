@@ -1,10 +1,10 @@
 import { parseArgs } from "node:util"
+import { nearest } from "@countersign/model"
 import { Either, Record } from "effect"
 import type { Common, Group, Leaf } from "./Commands.js"
 import type { WrongUsage } from "./Failure.js"
 import { commonFlags } from "./Flags.js"
 import { type Parameter, type Parameters, type Values, wrong } from "./Parameters.js"
-import { nearest } from "./Spelling.js"
 
 interface Given {
   /** With its dashes. */
@@ -54,8 +54,11 @@ export const split = (root: Group, args: ReadonlyArray<string>): CommandLine => 
   })
 }
 
+/** A `reason` is required, a `comment` is optional and a `reasonCode` is a code, which is easy to forget. */
+const alike = ["--comment", "--reason", "--reason-code"]
+
 const unknown = (kind: string, word: string, known: ReadonlyArray<string>): Either.Either<never, WrongUsage> => {
-  const meant = nearest(word, known)
+  const meant = nearest(word, known) ?? known.find((name) => alike.includes(word) && alike.includes(name))
   return wrong(`Unknown ${kind} ${word}.${meant === undefined ? "" : ` Did you mean ${meant}?`}`)
 }
 

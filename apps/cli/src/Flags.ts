@@ -1,8 +1,16 @@
 import { EntryFilter } from "@countersign/ledger"
-import { decoder, Identifier, InvalidInput, pageFields, Principal, PrincipalType, Summary } from "@countersign/model"
+import {
+  decoder,
+  Identifier,
+  InvalidInput,
+  pageFields,
+  parseDuration,
+  Principal,
+  PrincipalType,
+  Summary
+} from "@countersign/model"
 import { choicesOf, respeller } from "@countersign/runtime"
 import { Either, identity, Record, Schema, String as Strings, Struct } from "effect"
-import { parseDuration } from "./Durations.js"
 import { WrongUsage } from "./Failure.js"
 import { type Parameter, wrong } from "./Parameters.js"
 

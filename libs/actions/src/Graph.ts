@@ -5,6 +5,7 @@ import {
   Identifier,
   InvalidConfig,
   ownWords,
+  policyBounds,
   Risk,
   type SelectedAction,
   DurationUpTo,
@@ -19,14 +20,14 @@ const optional = Schema.optional
 export const PolicyFields = Schema.Struct({
   name: optional(Identifier),
   version: optional(Identifier),
-  lifetime: optional(DurationUpTo("366 days")),
-  quorum: optional(Schema.Int.pipe(Schema.between(1, 10))),
-  approvers: optional(Schema.Array(Identifier).pipe(Schema.maxItems(50))),
+  lifetime: optional(DurationUpTo(policyBounds.lifetime)),
+  quorum: optional(Schema.Int.pipe(Schema.between(1, policyBounds.quorum))),
+  approvers: optional(Schema.Array(Identifier).pipe(Schema.maxItems(policyBounds.approvers))),
   approverScope: optional(Identifier),
   independent: optional(Schema.Boolean),
-  retries: optional(Schema.Int.pipe(Schema.between(0, 10))),
+  retries: optional(Schema.Int.pipe(Schema.between(0, policyBounds.retries))),
   standing: optional(
-    Schema.Struct({ for: DurationUpTo("366 days"), uses: optional(Schema.Int.pipe(Schema.between(1, 1_000_000))) })
+    Schema.Struct({ for: DurationUpTo(policyBounds.lifetime), uses: optional(Schema.Int.pipe(Schema.between(1, 1_000_000))) })
   )
 })
 

@@ -8,6 +8,9 @@ export type { Requirement, RulesRecord } from "./ApprovalShape.js"
 
 export const defaultLifetimeMillis: number = 24 * 60 * 60 * 1000
 
+/** The most that a policy may ask for, in code or in a rule. */
+export const policyBounds = { lifetime: "366 days", quorum: 10, approvers: 50, retries: 10 } as const
+
 /** The policy of an action that declares none. */
 export const defaultPolicy = (name: string): ApprovalPolicy => ({
   name,

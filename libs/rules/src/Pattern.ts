@@ -11,3 +11,11 @@ export const matches = (pattern: string, name: string): boolean => {
   }
   return name.startsWith(first) && name.endsWith(last) && at <= name.length - last.length
 }
+
+const fixedLength = (pattern: string): number => (pattern.includes("*") ? pattern.replaceAll("*", "").length : Infinity)
+
+/** Of those that match: the very name, or else the pattern that spells out most of it. Their order never matters. */
+export const mostSpecific = <A extends { readonly name: string }>(all: ReadonlyArray<A>, name: string): A | undefined =>
+  all
+    .filter((each) => matches(each.name, name))
+    .sort((a, b) => fixedLength(b.name) - fixedLength(a.name) || (a.name < b.name ? 1 : -1))[0]

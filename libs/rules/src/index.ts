@@ -1,3 +1,7 @@
+export type { RulesData } from "./Format.js"
 export { matches } from "./Pattern.js"
+export { formatProblem, type Problem, toInvalidConfig } from "./Problem.js"
+export * from "./Read.js"
 export type * from "./RuleSet.js"
+export { compileTemplate } from "./Template.js"
 export * from "./Verdict.js"

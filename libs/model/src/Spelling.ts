@@ -16,12 +16,14 @@ const distance = (from: string, to: string): number => {
   return row.at(-1) as number
 }
 
-/** A `reason` is required, a `comment` is optional and a `reasonCode` is a code, which is easy to forget. */
-const alike = ["--comment", "--reason", "--reason-code"]
+const isSwapped = (word: string, name: string): boolean =>
+  [...word].some(
+    (first, at) => word !== name && `${word.slice(0, at)}${word.charAt(at + 1)}${first}${word.slice(at + 2)}` === name
+  )
 
 /** The name that a mistyped word was most likely meant to be. */
 export const nearest = (word: string, known: ReadonlyArray<string>): string | undefined =>
   known
-    .map((name) => ({ name, edits: distance(word.slice(0, 64), name) }))
-    .filter(({ name, edits }) => edits <= (word.length > 5 ? 2 : 1) || (alike.includes(word) && alike.includes(name)))
+    .map((name) => ({ name, edits: isSwapped(word.slice(0, 64), name) ? 1 : distance(word.slice(0, 64), name) }))
+    .filter(({ edits }) => edits <= (word.length > 5 ? 2 : 1))
     .sort((a, b) => a.edits - b.edits)[0]?.name

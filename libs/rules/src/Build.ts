@@ -1,0 +1,112 @@
+// From rules that have been checked to the set that evaluates them.
+import { canonicalJson, defaultLifetimeMillis, type Json, sha256 } from "@countersign/model"
+import { Either, Schema } from "effect"
+import { evaluatorOf } from "./Evaluate.js"
+import type { Compile, Expression } from "./Expression.js"
+import { type ActionData, type RuleData, RulesData } from "./Format.js"
+import { matches, mostSpecific } from "./Pattern.js"
+import type { Rule, RuleSet } from "./RuleSet.js"
+import { partsOf, templateOf } from "./Template.js"
+import { Variables } from "./Variables.js"
+
+const sorted = (names: ReadonlyArray<string>): ReadonlyArray<string> => [...new Set(names)].sort()
+
+const byName = <A extends { readonly name: string }>(items: ReadonlyArray<A>): ReadonlyArray<A> =>
+  items.toSorted((a, b) => (a.name < b.name ? -1 : 1))
+
+/** The one way of writing a rule, with its defaults spelt out. */
+const normal = ({ action, when, policy, limit, observe = false, ...rest }: RuleData) => {
+  const { approvers, standing, ...terms } = policy ?? {}
+  return {
+    ...rest,
+    action: sorted([action].flat()),
+    observe,
+    ...(when && { when: when.trim() }),
+    ...(limit && {
+      limit: { ...limit, ...(limit.sum && { sum: limit.sum.trim() }), ...(limit.per && { per: limit.per.trim() }) }
+    }),
+    ...(policy && {
+      policy: {
+        quorum: 1,
+        independent: false,
+        lifetime: defaultLifetimeMillis,
+        retries: 0,
+        ...terms,
+        ...(approvers && { approvers: sorted(approvers) }),
+        ...(standing && { standing: { uses: 100, ...standing } })
+      }
+    })
+  }
+}
+
+const ruleOf = (
+  { action, policy, limit, ...rest }: ReturnType<typeof normal>,
+  compiled: (text: string) => Expression
+): Rule => ({
+  ...rest,
+  actions: action,
+  ...(policy && {
+    policy: {
+      lifetimeMillis: policy.lifetime,
+      quorum: policy.quorum,
+      approvers: policy.approvers ?? null,
+      approverScope: policy.approverScope ?? null,
+      independent: policy.independent,
+      ...(policy.retries > 0 && { retries: policy.retries }),
+      ...(policy.standing && { standing: { millis: policy.standing.for, uses: policy.standing.uses } }),
+      ...(policy.risk && { risk: policy.risk })
+    }
+  }),
+  ...(limit && {
+    limit: {
+      ...(limit.sum && { sum: limit.sum }),
+      ...(limit.per && { per: limit.per }),
+      perIsContents: limit.per !== undefined && compiled(limit.per).paths.some(([name]) => name === "input"),
+      withinMillis: limit.within,
+      max: limit.max
+    }
+  })
+})
+
+/** Names may come from outside, so only so many are kept. */
+const remembered = <A extends object>(compute: (name: string) => A): ((name: string) => A) => {
+  const known = new Map<string, A>()
+  return (name) => {
+    let value = known.get(name)
+    if (value === undefined) {
+      if (known.size >= 1000) known.clear()
+      known.set(name, (value = compute(name)))
+    }
+    return value
+  }
+}
+
+export const ruleSetOf = (
+  written: ReadonlyArray<RuleData>,
+  actions: ReadonlyArray<ActionData>,
+  compile: Compile
+): RuleSet => {
+  const compiled = (text: string): Expression => Either.getOrThrow(compile(text))
+  const normals = byName(written).map(normal)
+  const text = canonicalJson(Schema.encodeSync(RulesData)({ actions: byName(actions), rules: normals }) as Json)
+  const rules = normals.map((rule) => ruleOf(rule, compiled))
+  const evaluators = rules.map((rule) => ({ rule, evaluate: evaluatorOf(rule, compiled) }))
+  const summaries = actions.flatMap(({ name, summary }) =>
+    summary ? { name, template: templateOf(Either.getOrThrow(partsOf(compile, summary))) } : []
+  )
+  const about = remembered((name) => {
+    const own = evaluators.filter(({ rule }) => rule.actions.some((pattern) => matches(pattern, name)))
+    return { own, rules: own.map(({ rule }) => rule), summary: mostSpecific(summaries, name)?.template }
+  })
+  return {
+    version: sha256(text),
+    rules,
+    text,
+    rulesFor: (name) => about(name).rules,
+    evaluate: (facts) => {
+      const variables = new Variables(facts)
+      return about(facts.action.name).own.map(({ evaluate }) => evaluate(variables))
+    },
+    summaryFor: (name) => about(name).summary
+  }
+}
