@@ -4,7 +4,7 @@ declare
   -- Tables that are folded from entries. The application rewrites their rows, and the reader sees them.
   projections constant text[] := array[
     'approvals', 'delegations', 'dispatches', 'envelope_sessions', 'legal_holds', 'limits', 'payload_states',
-    'reversals', 'selected_actions', 'tokens'
+    'reversals', 'selected_actions', 'standing_approvals', 'tokens'
   ];
   table_name text;
 begin

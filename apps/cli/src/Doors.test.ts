@@ -51,11 +51,35 @@ const approvals: Record<string, Case> = {
     rest: (id) => [`POST /v1/approvals/${id}/cancel`, {}],
     cli: (id) => ["approvals", "cancel", id]
   },
+  "approvals.summaries": {
+    given: "pending",
+    answers: untargeted,
+    library: (ledger, context, id) => ledger.approvals.summaries(context, { approvalIds: [id] }),
+    rest: (id) => ["POST /v1/approvals/summaries", { approvalIds: [id] }]
+  },
+  "standing.revoke": {
+    given: "standing",
+    answers: { requester: "ok", software: "NotRequester", trustedSoftware: "NotRequester" },
+    library: (ledger, context, standingId) => ledger.approvals.revokeStanding(context, { standingId }),
+    rest: (id) => [`POST /v1/standing-approvals/${id}/revoke`, {}],
+    cli: (id) => ["approvals", "revoke", id]
+  },
   "approvals.review": {
     given: "pending",
     answers: { trustedSoftware: "NotAUser" },
     library: (ledger, context, approvalId) => ledger.approvals.review(context, { approvalId }),
     rest: (id) => [`POST /v1/approvals/${id}/review`, {}]
+  }
+}
+
+const withStanding: Record<string, Case> = {
+  "approvals.approve": {
+    given: "pending",
+    answers: personal,
+    library: (ledger, context, approvalId) =>
+      ledger.approvals.approve(context, { approvalId, confirmed, standing: { for: "1 hour", uses: 3 } }),
+    rest: (id) => [`POST /v1/approvals/${id}/approve`, { confirmed, standing: { forSeconds: 3600, uses: 3 } }],
+    cli: (id) => ["approvals", "approve", id, "--for", "1h", "--uses", "3", yes]
   }
 }
 
@@ -255,6 +279,7 @@ const reading: Record<string, Case> = Object.fromEntries([
     }
   ],
   read("approvals.list", "/approvals?limit=1", { tool: () => ["list_action_approvals", { limit: 1 }] }),
+  read("standing.list", "/standing-approvals"),
   read("delegations.list", "/delegations", { tool: () => ["list_action_delegations", {}] }),
   read("delegations.get", "/delegations/ID", {
     given: "delegation",
@@ -280,6 +305,7 @@ it("has a case for every operation", () => {
 
 it.each([
   ["an operation on an approval", approvals],
+  ["a vote for a standing approval", withStanding],
   ["any other change", others],
   ["a read", reading]
 ])("gives %s the same answer and the same entries at every door", async (_, cases) => {

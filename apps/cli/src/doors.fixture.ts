@@ -21,7 +21,7 @@ const tool = (name: string, action = {}, handler = () => Effect.succeed("done"))
 
 const tools = [
   tool("send"),
-  tool("purge", { approval: "required" }),
+  tool("purge", { approval: "required", policy: { standing: { for: "1 hour" } } }),
   tool("hang", { deadline: "20 millis" }, () => Effect.never)
 ]
 
@@ -78,6 +78,10 @@ const makers = (ledger, query) => {
     name,
     pending,
     denied: async () => (await ledger.approvals.deny(host, { approvalId: await pending(), confirmed: true })).id,
+    standing: async () => {
+      const vote = { approvalId: await pending(), confirmed: true, standing: { for: "1 hour" } }
+      return (await ledger.approvals.approve(host, vote)).standingId
+    },
     entry: async () => (await ledger.call(requester, "send", { id: name() })).entryId,
     unresolved: async () => (await refusalOf("hang")).entryId,
     delegation: async () => (await ledger.delegations.grant(host, { to: { type: "agent", id: "a" }, scopes: [] })).id,

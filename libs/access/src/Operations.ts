@@ -48,7 +48,14 @@ const owned = rules({
   "approvals.request": { anyOf: [approve], evenIfBound: true, targetType: "approval" },
   "approvals.cancel": { ...approval, anyOf: [approve], orRequester: true },
   "approvals.review": { ...approval, anyOf: [approve, payloads] },
+  "approvals.summaries": { anyOf: [approve, payloads], targetType: "approval" },
   "approvals.get": { ...approval, anyOf: [read], orRequester: true },
+  "standing.revoke": {
+    anyOf: [approve, operate],
+    orRequester: true,
+    targetType: "standing",
+    targetField: "standingId"
+  },
   "entries.record": { anyOf: [record], targetType: "entry" },
   "delegations.grant": { anyOf: [delegate], targetType: "delegation" },
   "delegations.revoke": { anyOf: [delegate, operate], targetType: "delegation", targetField: "delegationId" },
@@ -87,6 +94,7 @@ export const reads = rules({
   "entries.tail": reading("entry"),
   "checkpoints.use": reading("checkpoint"),
   "approvals.list": reading("approval"),
+  "standing.list": reading("standing"),
   "delegations.list": reading("delegation"),
   "delegations.get": reading("delegation"),
   "reversals.get": reading("reversal"),

@@ -8,7 +8,7 @@ export const Event = Schema.Union(
   Schema.TaggedStruct("Requested", { request: ApprovalRequest }),
   /** A vote in favour that leaves the quorum unmet. */
   Schema.TaggedStruct("Voted", voteFields),
-  Schema.TaggedStruct("Approved", voteFields),
+  Schema.TaggedStruct("Approved", { ...voteFields, standingId: Schema.optional(Schema.String) }),
   Schema.TaggedStruct("Denied", voteFields),
   Schema.TaggedStruct("Reopened", decision),
   Schema.TaggedStruct("Cancelled", { comment: decision.comment }),
@@ -31,7 +31,8 @@ export const opened = (request: typeof ApprovalRequest.Type): Approval => ({
   comment: null,
   reopened: false,
   usedAt: null,
-  usedByActionId: null
+  usedByActionId: null,
+  standingId: null
 })
 
 export const evolve = (approval: Approval | undefined, event: Event): Approval | undefined => {
@@ -41,12 +42,20 @@ export const evolve = (approval: Approval | undefined, event: Event): Approval |
     case "Voted":
     case "Approved":
     case "Denied": {
-      const { _tag, ...vote } = event
+      const { _tag, standingId, ...vote } = { standingId: null, ...event }
       const { at, by, comment } = vote
       const votes = [...approval.votes, { vote: _tag === "Denied" ? "deny" : "approve", ...vote } as const]
       if (_tag === "Voted") return { ...approval, votes }
       const status = _tag === "Approved" ? "approved" : "denied"
-      return { ...approval, votes, status, decidedByPrincipalId: by, decidedAt: at, comment }
+      return {
+        ...approval,
+        votes,
+        status,
+        decidedByPrincipalId: by,
+        decidedAt: at,
+        comment,
+        standingId: standingId ?? null
+      }
     }
     case "Reopened":
       return { ...approval, reopened: true }

@@ -1,11 +1,14 @@
 import { Access, Deployments } from "@countersign/access"
 import {
   type Callers,
+  type Change,
+  combine,
   type InOrganization,
   Journal,
   type Loaded,
   organizationOf,
-  retryOnConflict
+  retryOnConflict,
+  unwritten
 } from "@countersign/ledger"
 import {
   annotate,
@@ -27,27 +30,33 @@ import { Payloads } from "@countersign/payloads"
 import { type DecisionName, decisions } from "@countersign/model/shapes"
 import { Database } from "@countersign/sql"
 import { Context, Duration, Effect, Layer, Option, Record, Schedule, String } from "effect"
-import { type Approval, asOf } from "./Approval.js"
+import { type Approval, asOf, type Event } from "./Approval.js"
 import { type Author, record } from "./ApprovalEntries.js"
 import * as Input from "./ApprovalInput.js"
 import { ApprovalQuery, ApprovalStore } from "./ApprovalStore.js"
 import { approvalNotFound } from "./Asking.js"
+import { requestLookup } from "./Lookups.js"
 import { OwnTools } from "./OwnTools.js"
 import { type Command, decide, requestedBy } from "./Decision.js"
 import { makeRequests, type Requests } from "./Requests.js"
 import { mayComeBack } from "./Retries.js"
-import { checkReviewable, type Review, review } from "./Review.js"
+import { checkReviewable, type RequestSummary, type Review, review, summariesOf } from "./Review.js"
+import { grantOf } from "./Standing.js"
+import { recordStanding } from "./StandingEntries.js"
+import { makeStandingMethods, revocation, type StandingMethods } from "./StandingMethods.js"
+import { standingLookup } from "./StandingStore.js"
 
 type ReadError = NotFound | InvalidInput | Unavailable
 type ChangeError = ReadError | AuthorizationDenied
-type Deciding = (
+type Deciding<Given = Input.DecisionInput> = (
   context: RequestContext,
-  input: Input.DecisionInput
+  input: Given
 ) => Effect.Effect<Approval, ChangeError | ConfirmationRequired>
 
 /** `approve` and `deny` cast a vote: a request is approved when its quorum is met, and one denial ends it. */
-export interface ApprovalServiceShape extends Requests, Readonly<Record<DecisionName, Deciding>> {
-  /** Withdraws a request that is pending, or approved and not yet used. */
+export interface ApprovalServiceShape extends Requests, StandingMethods, Readonly<Record<DecisionName, Deciding>> {
+  readonly approve: Deciding<Input.ApproveInput>
+  /** Withdraws a request that is pending, or approved and not yet used, and with it any standing approval that it gave. */
   readonly cancel: (context: RequestContext, input: Input.CancelInput) => Effect.Effect<Approval, ChangeError>
   /** Records the expiry of a request whose time is up, and otherwise does nothing. The worker calls it. */
   readonly expire: (id: string, options?: InOrganization) => Effect.Effect<Approval, ChangeError>
@@ -59,6 +68,14 @@ export interface ApprovalServiceShape extends Requests, Readonly<Record<Decision
    * `action-ledger:payloads`. It is recorded as a sensitive read.
    */
   readonly review: (context: RequestContext, input: Input.ReviewInput) => Effect.Effect<Review, ChangeError>
+  /**
+   * The summaries of up to 200 requests, recorded as one sensitive read. It leaves out a request that has none, and one
+   * that the caller may not review.
+   */
+  readonly summaries: (
+    context: RequestContext,
+    input: Input.SummariesInput
+  ) => Effect.Effect<ReadonlyArray<RequestSummary>, AuthorizationDenied | InvalidInput | Unavailable>
   /** The request once it is no longer pending, whichever process decides it, or as it stands after `timeout`. */
   readonly wait: (id: string, options: Input.WaitOptions) => Effect.Effect<Approval, ReadError>
   readonly list: (query?: ApprovalQuery) => Effect.Effect<Page<Approval>, InvalidInput | Unavailable>
@@ -87,6 +104,22 @@ const make = Effect.gen(function* () {
       return state?.organizationId === organizationId ? { state, ...loaded } : yield* approvalNotFound(id)
     })
 
+  /** What an event of a request means for its standing approval. Both go into one statement. */
+  const forStanding = (
+    approval: Approval,
+    author: Author,
+    event: Event | undefined
+  ): Effect.Effect<Change, Unavailable> => {
+    const { standingId, requestedActionId } = approval
+    if (standingId !== null && event?._tag === "Approved") {
+      const granted = { _tag: "Granted", grant: grantOf(approval, event.at) } as const
+      return Effect.succeed(recordStanding(unwritten(standingId, event.at), author, granted, requestedActionId))
+    }
+    return standingId !== null && event?._tag === "Cancelled"
+      ? Effect.map(journal.find(standingLookup, standingId), (loaded) => revocation(loaded, author, event.comment))
+      : Effect.succeed(combine())
+  }
+
   const change = (
     id: string,
     author: Author,
@@ -100,8 +133,9 @@ const make = Effect.gen(function* () {
         yield* Effect.provide(checkReviewable(loaded.state), forReview)
       }
       const recorded = record(loaded, author, events)
-      if (events.length > 0) yield* journal.commit(recorded)
-      return asOf(recorded.next.state as Approval, loaded.now)
+      const approval = recorded.next.state as Approval
+      if (events.length > 0) yield* journal.commit(combine(recorded, yield* forStanding(approval, author, events[0])))
+      return asOf(approval, loaded.now)
     }).pipe(retryOnConflict)
 
   const deciding =
@@ -110,7 +144,8 @@ const make = Effect.gen(function* () {
       access
         .perform(`approvals.${name}`, context, input, (by) =>
           Effect.gen(function* () {
-            const { approvalId, comment, confirmed } = yield* Input.decodeDecision(input)
+            const decode: typeof Input.decodeApprove = name === "approve" ? Input.decodeApprove : Input.decodeDecision
+            const { approvalId, comment, confirmed, standing } = yield* decode(input)
             if (confirmed !== true) {
               return yield* new ConfirmationRequired({
                 message: "A decision is final. Send it again with confirmed: true."
@@ -121,6 +156,7 @@ const make = Effect.gen(function* () {
                 _tag: String.capitalize(name),
                 by,
                 comment: comment || null,
+                standing,
                 selected
               }))
             )
@@ -142,6 +178,7 @@ const make = Effect.gen(function* () {
 
   return ApprovalService.of({
     ...requests,
+    ...(yield* makeStandingMethods),
 
     request: (context, input) =>
       access.perform("approvals.request", context, input, () => requests.request(context, input)),
@@ -199,6 +236,22 @@ const make = Effect.gen(function* () {
           })
         )
         .pipe(Effect.provide(forReview), traced("ApprovalService.review")),
+
+    summaries: (context, input) =>
+      access
+        .perform("approvals.summaries", context, input, (caller) =>
+          Effect.gen(function* () {
+            const ids = [...new Set((yield* Input.decodeSummaries(input)).approvalIds)]
+            const { get, now } = yield* journal.load(ids.map((id) => [requestLookup, id]))
+            const found = ids.flatMap((id) => get(requestLookup, id).state ?? [])
+            const own = found.filter(({ organizationId }) => organizationId === caller.actor.organizationId)
+            return yield* summariesOf(
+              caller,
+              own.map((approval) => asOf(approval, now))
+            )
+          })
+        )
+        .pipe(Effect.provide(forReview), traced("ApprovalService.summaries")),
 
     // It polls: LISTEN needs a session of its own, which a transaction pooler does not give.
     wait: (id, options) =>

@@ -13,11 +13,15 @@ import {
 import type { DecisionName } from "@countersign/model/shapes"
 import { Either } from "effect"
 import { type Approval, asOf, type Event, isOpen } from "./Approval.js"
+import { type AskedTerms, giveStanding, permittedTerms, standingIdOf } from "./Standing.js"
+import { votesNeeded } from "./Tally.js"
 
 export interface Decide {
   readonly _tag: Capitalize<DecisionName>
   readonly by: Caller
   readonly comment: string | null
+  /** With a vote in favour: the standing approval that it asks for. */
+  readonly standing?: AskedTerms | null | undefined
   /** The action as its deployment now selects it, if it still does. */
   readonly selected: SelectedAction | undefined
 }
@@ -73,6 +77,10 @@ export const ineligibility = (approval: Approval, caller: Caller): Authorization
   return misfits.includes(undefined) ? undefined : misfits[0]
 }
 
+/** The requirements that this person's vote would count towards, by their place in the policy. */
+export const requirementsMet = (approval: Approval, caller: Caller): ReadonlyArray<number> =>
+  requirementsOf(approval.policy).flatMap((requirement, at) => (misfit(requirement, approval, caller) ? [] : at))
+
 const closed = (approval: Approval): Decision => {
   if (approval.status === "expired") return refuse("ApprovalExpired", `The request expired at ${approval.expiresAt}.`)
   if (approval.status === "cancelled") return refuse("ApprovalCancelled", "The request was cancelled.")
@@ -106,14 +114,21 @@ const judge = (approval: Approval, command: Decide, at: Timestamp): Decision => 
     )
   }
   if (vote === "deny") return Either.right([{ _tag: "Denied", ...facts }])
-  const requirements = requirementsOf(approval.policy)
-  const meets = requirements.flatMap((requirement, at) => (misfit(requirement, approval, command.by) ? [] : at))
-  // While a request is pending every vote is in favour, and each is another person's.
-  const votes = [...approval.votes, { meets }]
-  const met = requirements.every(
-    ({ quorum }, at) => votes.filter(({ meets = [0] }) => meets.includes(at)).length >= quorum
+  const { policy } = approval
+  return Either.map(
+    command.standing ? permittedTerms(policy, command.standing) : Either.right(undefined),
+    (standing) => {
+      const cast = {
+        ...facts,
+        ...(policy.also && { meets: requirementsMet(approval, command.by) }),
+        ...(standing && { standing })
+      }
+      // While a request is pending, each vote is another person's.
+      const after = { policy, votes: [...approval.votes, { vote, ...cast } as const] }
+      if (votesNeeded(after) > 0) return [{ _tag: "Voted", ...cast }]
+      return [{ _tag: "Approved", ...cast, ...(giveStanding(after) && { standingId: standingIdOf(approval.id) }) }]
+    }
   )
-  return Either.right([{ _tag: met ? "Approved" : "Voted", ...facts, ...(approval.policy.also && { meets }) }])
 }
 
 /** The rules for changing a request. Repeating what one has already done records nothing. */

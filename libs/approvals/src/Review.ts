@@ -7,13 +7,20 @@ import { Effect, Struct } from "effect"
 import type { Approval } from "./Approval.js"
 import { ineligibility } from "./Decision.js"
 
-/** What an approver has to see. The request can be approved only while each status is `found`. */
+/** What an approver has to see. The request can be approved only while its command and state are `found`. */
 export interface Review {
   readonly approval: Approval
   /** The exact input, but for members that are marked as secret. */
   readonly command: PayloadContents
   /** For a guarded command, the state of the target that the request is bound to. */
   readonly targetState: PayloadContents | null
+  /** One line about the command, if its action gives one. It is the command that is approved, and never this. */
+  readonly summary: PayloadContents | null
+}
+
+export interface RequestSummary {
+  readonly approvalId: string
+  readonly summary: PayloadContents
 }
 
 const referencesOf = ({ command, targetState }: Approval): ReadonlyArray<PayloadReference> =>
@@ -38,25 +45,59 @@ const notPending = (): AuthorizationDenied =>
     message: `The request is no longer pending, so reading its command needs the scope ${scopes.payloads}.`
   })
 
+/** Why a caller may not read a request's contents as one who may decide it. */
+const notAsApprover = (approval: Approval, caller: Caller): AuthorizationDenied | undefined =>
+  ineligibility(approval, caller) ?? (approval.status === "pending" ? undefined : notPending())
+
+const mayReadAny = (caller: Caller): boolean => caller.scopes.includes(scopes.payloads)
+
 export const review = (
   caller: Caller,
   approval: Approval,
   reasonCode: string
 ): Effect.Effect<Review, AuthorizationDenied | Unavailable, Database | Journal | Payloads> =>
   Effect.gen(function* () {
-    const refusal = ineligibility(approval, caller) ?? (approval.status === "pending" ? undefined : notPending())
-    if (refusal !== undefined && !caller.scopes.includes(scopes.payloads)) return yield* refusal
-    const [command, targetState] = yield* disclose(caller, {
+    const refusal = notAsApprover(approval, caller)
+    if (refusal !== undefined && !mayReadAny(caller)) return yield* refusal
+    const references = [...referencesOf(approval), ...(approval.summary ? [approval.summary] : [])]
+    const found = yield* disclose(caller, {
       ...Struct.pick(approval, "targetType", "targetId"),
       approvalId: approval.id,
       causationActionId: approval.requestedActionId,
-      references: referencesOf(approval),
+      references,
       reasonCode,
       decisionPolicy: refusal === undefined ? "eligible_approver" : scopes.payloads
     })
+    const contents = (reference: PayloadReference): PayloadContents =>
+      contentsOf(reference, found[references.indexOf(reference)] as Retained)
     return {
       approval,
-      command: contentsOf(approval.command, command as Retained),
-      targetState: approval.targetState && contentsOf(approval.targetState, targetState as Retained)
+      command: contents(approval.command),
+      targetState: approval.targetState && contents(approval.targetState),
+      summary: approval.summary && contents(approval.summary)
     }
+  })
+
+/** A list's summaries are one read, whose entry names each payload. An entry for each row would bury the record. */
+export const summariesOf = (
+  caller: Caller,
+  approvals: ReadonlyArray<Approval>
+): Effect.Effect<ReadonlyArray<RequestSummary>, Unavailable, Database | Journal | Payloads> =>
+  Effect.gen(function* () {
+    const readable = approvals.flatMap((approval) => {
+      const asApprover = notAsApprover(approval, caller) === undefined
+      const { id, summary } = approval
+      return summary && (asApprover || mayReadAny(caller)) ? { id, summary, asApprover } : []
+    })
+    const found = yield* disclose(caller, {
+      targetType: "approval",
+      targetId: caller.actor.organizationId,
+      references: readable.map(({ summary }) => summary),
+      reasonCode: "approval_list",
+      decisionPolicy: readable.every(({ asApprover }) => asApprover) ? "eligible_approver" : scopes.payloads
+    })
+    return readable.map(({ id, summary }, at) => ({
+      approvalId: id,
+      summary: contentsOf(summary, found[at] as Retained)
+    }))
   })

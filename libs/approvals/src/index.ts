@@ -4,8 +4,11 @@ export type {
   ApprovalCallInput,
   ApprovalRequestInput,
   ApprovalValidationInput,
+  ApproveInput,
   CancelInput,
   DecisionInput,
+  RevokeStandingInput,
+  SummariesInput,
   WaitOptions
 } from "./ApprovalInput.js"
 export * from "./ApprovalService.js"
@@ -18,6 +21,11 @@ export { commandKeyOf, termsOf } from "./Validation.js"
 export { PendingLimit } from "./PendingLimit.js"
 export { publishActions, withdrawAction } from "./Publishing.js"
 export type { ReviewInput } from "./ApprovalInput.js"
-export type { Review } from "./Review.js"
-export { ineligibility } from "./Decision.js"
+export type { RequestSummary, Review } from "./Review.js"
+export { ineligibility, requirementsMet } from "./Decision.js"
+export { StandingInput } from "./ApprovalInput.js"
+export type { StandingApproval } from "@countersign/model/shapes"
+export { standingApprovals } from "./StandingEntries.js"
+export { StandingQuery } from "./StandingStore.js"
+export { type Tally, tallyOf, votesNeeded } from "./Tally.js"
 export type { ApprovalValidation } from "./Requests.js"

@@ -1,10 +1,12 @@
-import type { Approval } from "@countersign/approvals"
+import { type Approval, votesNeeded } from "@countersign/approvals"
 import { inert } from "@countersign/model"
 
 // What a receiver is told of a request. Both forms name their fields, so that nothing of the command can slip in.
 
 export const linkTo = (publicUrl: string, approvalId: string): string =>
   `${new URL(publicUrl).href.replace(/\/+$/, "")}/#/approvals/${encodeURIComponent(approvalId)}`
+
+const heldBy = ({ rules }: Approval): ReadonlyArray<string> => rules?.decidedBy ?? []
 
 export const ourNotice = (approval: Approval, url: string): object => ({
   type: "approval.requested",
@@ -20,7 +22,8 @@ export const ourNotice = (approval: Approval, url: string): object => ({
     requestedBy: { type: approval.requestedByPrincipalType, id: approval.requestedByPrincipalId },
     assignee: approval.assignee,
     reasonCode: approval.reasonCode,
-    quorum: approval.policy.quorum,
+    quorum: votesNeeded({ policy: approval.policy, votes: [] }),
+    rules: heldBy(approval),
     expiresAt: approval.expiresAt,
     url
   }
@@ -54,6 +57,7 @@ export const slackNotice = (approval: Approval, url: string): object => ({
         field("Target", `${approval.targetType} ${approval.targetId}`),
         field("Requested by", `${approval.requestedByPrincipalType}:${approval.requestedByPrincipalId}`),
         field("Risk", approval.risk),
+        ...(heldBy(approval).length === 0 ? [] : [field("Held by", heldBy(approval).join(", "))]),
         field("Organization", approval.organizationId),
         field("Expires", `${approval.expiresAt.slice(0, 16).replace("T", " ")} UTC`),
         ...(approval.assignee === null ? [] : [field("Assigned to", `user:${approval.assignee}`)])

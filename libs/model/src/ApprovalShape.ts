@@ -100,10 +100,19 @@ export const ApprovalRequest = Schema.Struct({
 /** What is kept of a person's decision. `by` is the id of a user. */
 export const decisionFields = { at: Time, by: Text, comment: NullOrText }
 
+/** Which calls a standing approval serves: any of its action on the request's target, or only the request's command. */
+export const Narrowing = Schema.Literal("target", "command")
+
+/** How far a standing approval reaches. */
+export const StandingTerms = Schema.Struct({ millis: Schema.Number, uses: Schema.Int, only: Narrowing })
+export type StandingTerms = typeof StandingTerms.Type
+
 export const voteFields = {
   ...decisionFields,
   /** Under a policy with `also`: the requirements that the voter fitted, with the policy's own as 0. */
-  meets: Schema.optional(Schema.Array(Schema.Int))
+  meets: Schema.optional(Schema.Array(Schema.Int)),
+  /** The standing approval that the voter is also in favour of. */
+  standing: Schema.optional(StandingTerms)
 }
 
 export const Approval = Schema.Struct({
@@ -121,7 +130,9 @@ export const Approval = Schema.Struct({
   reopened: Schema.Boolean,
   usedAt: Schema.NullOr(Time),
   /** The claim of the command that used it. */
-  usedByActionId: NullOrText
+  usedByActionId: NullOrText,
+  /** The standing approval that its votes gave. */
+  standingId: NullOrText
 }).annotations({ identifier: "Approval" })
 export type Approval = typeof Approval.Type
 

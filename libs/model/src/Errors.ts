@@ -53,6 +53,7 @@ export class AuthorizationDenied extends Schema.TaggedError<AuthorizationDenied>
     "NotDenied",
     "NoLongerSelected",
     "NotReviewable",
+    "StandingNotPermitted",
     "DelegationNotFound",
     "DelegationRevoked",
     "DelegationExpired",

@@ -2,3 +2,4 @@
 // A browser imports this as `@countersign/model/shapes`, so these files import nothing but Effect and each other.
 export * from "./ApprovalShape.js"
 export * from "./EntryShape.js"
+export * from "./StandingShape.js"

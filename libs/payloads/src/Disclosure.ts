@@ -46,7 +46,7 @@ export const disclose = (
     const disclosed = references.filter((_, at) => "value" in (found[at] as Retained))
     if (disclosed.length === 0) return found
     const event = { _tag: "Read", storageRefs: disclosed.map((each) => each.storageRef) }
-    const kinds = disclosed.map((each) => each.payloadKind)
+    const kinds = [...new Set(disclosed.map((each) => each.payloadKind))]
     yield* recordRead(caller, { ...about, summary: "Payload contents read", event }, kinds)
     return found
   })

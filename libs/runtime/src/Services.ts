@@ -20,7 +20,7 @@ import {
   Finisher,
   Runner
 } from "@countersign/actions"
-import { approvals, ApprovalService, approvalsLayer, type OwnTools } from "@countersign/approvals"
+import { approvals, ApprovalService, approvalsLayer, type OwnTools, standingApprovals } from "@countersign/approvals"
 import {
   CreatedCommandExecutor,
   createdCommandExecutorLayer,
@@ -126,6 +126,7 @@ const projections = [
   register(payloadStates),
   register(reversals),
   register(selectedActions),
+  register(standingApprovals),
   register(tokens)
 ]
 

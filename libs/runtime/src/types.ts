@@ -34,10 +34,16 @@ export type {
   ApprovalStatus,
   ApprovalValidation,
   ApprovalValidationInput,
+  ApproveInput,
   CancelInput,
   DecisionInput,
   Review,
   ReviewInput,
+  RequestSummary,
+  RevokeStandingInput,
+  StandingApproval,
+  StandingQuery,
+  SummariesInput,
   WaitOptions
 } from "@countersign/approvals"
 export type {

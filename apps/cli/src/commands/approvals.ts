@@ -1,30 +1,62 @@
 import { scopes as ours } from "@countersign/access"
-import { type Approval, ApprovalQuery, ApprovalService, type Review } from "@countersign/approvals"
+import {
+  type Approval,
+  ApprovalQuery,
+  ApprovalService,
+  type ApproveInput,
+  type Review,
+  StandingInput,
+  votesNeeded
+} from "@countersign/approvals"
 import type { Refusal, RequestContext } from "@countersign/model"
 import { type DecisionName, decisionNames, decisions } from "@countersign/model/shapes"
-import { Effect, Struct } from "effect"
-import { type Group, type Leaf, ledgerCommand } from "../Commands.js"
-import { commentFlag as comment, durationFlag, filterFlags, pageFlags, scopesFlag } from "../Flags.js"
-import { count, paged, section } from "../Layout.js"
+import { Duration, Effect, Struct } from "effect"
+import { type Common, type Group, type Leaf, ledgerCommand } from "../Commands.js"
+import { WrongUsage } from "../Failure.js"
+import { commentFlag as comment, durationFlag, filterFlags, flag, pageFlags, scopesFlag } from "../Flags.js"
+import { count, paged, section, type Table, table } from "../Layout.js"
 import { confirm, operatorContext, yesFlag } from "../Operator.js"
+import type { Result } from "../Output.js"
 import { argument } from "../Parameters.js"
-import { approvalTable, approvalText, contentsText, inFavour } from "../Views.js"
+import { approvalTable, approvalText, contentsText, heldBy, standingTable, summaryText } from "../Views.js"
+import { revoke, standing } from "./standing.js"
 
 const approvalId = argument("ID", "The id of the request.")
 
 /** Whoever has the database's credentials may read any payload, on the record. */
-const load = (approvalId: string, context: RequestContext): Effect.Effect<Review, Refusal, ApprovalService> =>
-  Effect.flatMap(ApprovalService, (service) =>
-    service.review({ ...context, scopes: [...(context.scopes ?? []), ours.payloads] }, { approvalId })
-  )
+const asReader = (context: RequestContext): RequestContext => ({
+  ...context,
+  scopes: [...(context.scopes ?? []), ours.payloads]
+})
 
-const display = ({ approval, command, targetState }: Review): string =>
+const load = (approvalId: string, context: RequestContext): Effect.Effect<Review, Refusal, ApprovalService> =>
+  Effect.flatMap(ApprovalService, (service) => service.review(asReader(context), { approvalId }))
+
+const display = ({ approval, command, targetState, summary }: Review): string =>
   approvalText(approval) +
+  section("Summary", summary ? summaryText(summary) : "") +
   section("State of the target", targetState ? contentsText(targetState) : "") +
   section("Command", contentsText(command))
 
-const votesNeeded = (approval: Approval): string =>
-  `It needs ${count(approval.policy.quorum - inFavour(approval), "more vote")}.`
+const stillNeeded = (approval: Approval): string =>
+  `It needs ${approval.policy.also ? "at least " : ""}${count(votesNeeded(approval), "more vote")}.`
+
+/** A list needs neither the master key nor the right to record a read, so it goes on without its summaries. */
+const summaryColumn = (
+  rows: ReadonlyArray<Approval>,
+  common: Common
+): Effect.Effect<Table<Approval>, never, ApprovalService> =>
+  Effect.gen(function* () {
+    const approvalIds = rows.flatMap(({ id, summary }) => (summary ? id : []))
+    if (common.json || approvalIds.length === 0) return {}
+    const service = yield* ApprovalService
+    const read = yield* operatorContext(common).pipe(
+      Effect.flatMap((context) => service.summaries(asReader(context), { approvalIds })),
+      Effect.orElseSucceed(() => [])
+    )
+    const texts = new Map(read.map(({ approvalId, summary }) => [approvalId, summaryText(summary)]))
+    return { SUMMARY: ({ id, summary }: Approval) => texts.get(id) ?? (summary ? "(unreadable)" : "") }
+  })
 
 const list = ledgerCommand({
   name: "list",
@@ -33,11 +65,15 @@ const list = ledgerCommand({
     ...pageFlags,
     ...filterFlags(Struct.omit(ApprovalQuery.fields, "organizationId", "limit", "cursor", "order"))
   },
-  run: (query, { organizationId }) =>
-    Effect.map(
-      Effect.flatMap(ApprovalService, (service) => service.list({ ...query, organizationId })),
-      paged("approvals", approvalTable)
-    )
+  run: (query, common) =>
+    Effect.gen(function* () {
+      const page = yield* (yield* ApprovalService).list({ ...query, organizationId: common.organizationId })
+      return paged<Approval>("approvals", {
+        ...approvalTable,
+        ...(page.data.some(heldBy) && { "HELD BY": (approval) => heldBy(approval) ?? "" }),
+        ...(yield* summaryColumn(page.data, common))
+      })(page)
+    })
 })
 
 const show = ledgerCommand({
@@ -51,35 +87,96 @@ const show = ledgerCommand({
         json: {
           ...request.approval,
           commandInput: request.command.contents,
-          targetStateValue: request.targetState?.contents
+          targetStateValue: request.targetState?.contents,
+          summaryText: request.summary?.contents
         },
         text: display(request)
       })
     )
 })
 
-const decision = (name: DecisionName): Leaf =>
-  ledgerCommand({
-    name,
-    summary: `${decisions[name].summary}.`,
-    parameters: {
-      approvalId,
-      comment,
-      scopes: scopesFlag("The scopes that you hold, for a policy that asks for one."),
-      yes: yesFlag
-    },
-    run: ({ approvalId, comment, scopes, yes }, common) =>
-      Effect.gen(function* () {
-        const context = { ...(yield* operatorContext(common)), scopes }
-        if (!yes) yield* confirm(display(yield* load(approvalId, context)), `Do you ${name} this request?`)
-        const approval = yield* (yield* ApprovalService)[name](context, { approvalId, comment, confirmed: true })
-        const text =
-          approval.status === "pending"
-            ? `Your vote for ${approval.id} is recorded. ${votesNeeded(approval)}`
-            : `${decisions[name].done} ${approval.id}.`
-        return { json: approval, text }
-      })
+const decisionParameters = {
+  approvalId,
+  comment,
+  scopes: scopesFlag("The scopes that you hold, for a policy that asks for one."),
+  yes: yesFlag
+}
+
+interface Given extends Pick<ApproveInput, "approvalId" | "comment" | "standing"> {
+  readonly scopes: ReadonlyArray<string> | undefined
+  readonly yes: boolean
+}
+
+const questionOf = (name: DecisionName, { standing }: Given): string => {
+  if (!standing) return `Do you ${name} this request?`
+  const calls = standing.only === "command" ? "this exact command" : "this action on this target, with any input,"
+  const times = standing.uses ? count(standing.uses, "more time") : "as often as the policy permits"
+  return `Do you approve this request, and let its requester run ${calls} ${times} within ${Duration.format(standing.for)}?`
+}
+
+const standingText = (approval: Approval, { standing }: Given): Effect.Effect<string, Refusal, ApprovalService> =>
+  Effect.gen(function* () {
+    if (approval.status !== "approved") return ""
+    if (approval.standingId === null) {
+      return standing ? " No standing approval was given: too few of its votes asked for one." : ""
+    }
+    const { id: approvalId, organizationId } = approval
+    const { data } = yield* (yield* ApprovalService).listStanding({ approvalId, organizationId })
+    return section("Standing approval", table(standingTable, data))
   })
+
+const decide = (
+  name: DecisionName,
+  given: Given,
+  common: Common
+): Effect.Effect<Result, Refusal | WrongUsage, ApprovalService> =>
+  Effect.gen(function* () {
+    const { scopes, yes, ...input } = given
+    const context = { ...(yield* operatorContext(common)), scopes }
+    if (!yes) yield* confirm(display(yield* load(input.approvalId, context)), questionOf(name, given))
+    const approval = yield* (yield* ApprovalService)[name](context, { ...input, confirmed: true })
+    const text =
+      approval.status === "pending"
+        ? `Your vote for ${approval.id} is recorded. ${stillNeeded(approval)}`
+        : `${decisions[name].done} ${approval.id}.${yield* standingText(approval, given)}`
+    return { json: approval, text }
+  })
+
+const approve = ledgerCommand({
+  name: "approve",
+  summary: `${decisions.approve.summary}.`,
+  parameters: {
+    ...decisionParameters,
+    span: durationFlag("for", "Also vote for a standing approval that lasts this long, such as 1h."),
+    uses: flag(
+      "uses",
+      "N",
+      "With --for: how many more calls. The default is the policy's most.",
+      StandingInput.fields.uses.from,
+      Number
+    ),
+    only: flag(
+      "only",
+      "target|command",
+      "With --for: any call of the action on this target (the default), or this exact command.",
+      StandingInput.fields.only.from
+    )
+  },
+  run: ({ span, uses, only, ...given }, common) =>
+    span === undefined && (uses ?? only) !== undefined
+      ? new WrongUsage({ message: "--uses and --only describe a standing approval. Add --for, such as --for 1h." })
+      : decide("approve", span === undefined ? given : { ...given, standing: { for: span, uses, only } }, common)
+})
+
+const decision = (name: DecisionName): Leaf =>
+  name === "approve"
+    ? approve
+    : ledgerCommand({
+        name,
+        summary: `${decisions[name].summary}.`,
+        parameters: decisionParameters,
+        run: (given, common) => decide(name, given, common)
+      })
 
 const cancel = ledgerCommand({
   name: "cancel",
@@ -102,7 +199,7 @@ const wait = ledgerCommand({
     Effect.gen(function* () {
       const approval = yield* (yield* ApprovalService).wait(approvalId, { timeout, organizationId })
       const { id, status } = approval
-      const text = status === "pending" ? `${id} is still pending. ${votesNeeded(approval)}` : `${id} is ${status}.`
+      const text = status === "pending" ? `${id} is still pending. ${stillNeeded(approval)}` : `${id} is ${status}.`
       return { json: approval, text, failed: status !== "approved" }
     })
 })
@@ -110,5 +207,5 @@ const wait = ledgerCommand({
 export const approvals: Group = {
   name: "approvals",
   summary: "See and decide the requests that wait for a person.",
-  commands: [list, show, wait, ...decisionNames.map(decision), cancel]
+  commands: [list, show, wait, ...decisionNames.map(decision), cancel, standing, revoke]
 }

@@ -36,6 +36,7 @@ export type Me = Answer<"about.me">
 export type Entry = Answer<"entries.get">
 export type Approval = Answer<"approvals.get">
 export type InboxItem = Answer<"inbox.get">
+export type StandingApproval = Row<"approvals.listStanding">
 export type Delegation = Answer<"delegations.get">
 export type PayloadContents = Row<"entries.readPayloads">
 export type EntryFilter = Omit<Query<"entries.list">, "limit" | "cursor" | "order">

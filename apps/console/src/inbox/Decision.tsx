@@ -11,27 +11,25 @@ import { Facts } from "../ui/Layout.js"
 import { Name } from "../ui/Names.js"
 import { Notice } from "../ui/States.js"
 import { Text } from "../ui/Text.js"
-import { counted } from "../ui/Words.js"
 import { Ending } from "./Outcome.js"
 import { usePending } from "./Pending.js"
-import { hasVoted, mayDecide, type Vote } from "./Eligibility.js"
+import { hasVoted, mayDecide, stillNeeded, type Vote } from "./Eligibility.js"
+import { StandingFields, standingOf } from "./StandingFields.js"
 
-const consequence = ({ policy, votes }: Approval, vote: Vote): string => {
+const consequence = (item: InboxItem, vote: Vote): string => {
   if (vote === "deny") return "The command will not run. The requester is told, with your comment."
-  const more = policy.quorum - votes.length - 1
-  return more > 0
-    ? `After yours, it needs ${counted(more, "more approval")}.`
-    : "The requester may then run this exact command, once."
+  const more = stillNeeded(item, { afterMine: true })
+  return more ? `After yours, it needs ${more}.` : "The requester may then run this exact command, once."
 }
 
 interface BallotProps {
-  readonly approval: Approval
+  readonly item: InboxItem
   readonly vote: Vote
   readonly onCast: () => void
   readonly onClose: () => void
 }
 
-const Ballot = ({ approval, vote, onCast, onClose }: BallotProps): VNode => (
+const Ballot = ({ item, item: { approval }, vote, onCast, onClose }: BallotProps): VNode => (
   <Confirm
     title={vote === "approve" ? "Approve this request?" : "Deny this request?"}
     verb={vote === "approve" ? "Confirm approval" : "Confirm denial"}
@@ -40,7 +38,11 @@ const Ballot = ({ approval, vote, onCast, onClose }: BallotProps): VNode => (
     act={(answers) =>
       call(`approvals.${vote}`, {
         path: { id: approval.id },
-        body: { confirmed: true, comment: answers("comment") || null }
+        body: {
+          confirmed: true,
+          comment: answers("comment") || null,
+          ...(vote === "approve" && { standing: standingOf(answers) })
+        }
       }).then(onCast)
     }
   >
@@ -55,7 +57,13 @@ const Ballot = ({ approval, vote, onCast, onClose }: BallotProps): VNode => (
         "Asked by": <Name type={approval.requestedByPrincipalType} id={approval.requestedByPrincipalId} />
       }}
     />
-    <p>{consequence(approval, vote)}</p>
+    <p>{consequence(item, vote)}</p>
+    {vote === "approve" && approval.policy.standing && (
+      <StandingFields
+        most={approval.policy.standing}
+        shared={item.requirements.length > 1 || approval.policy.quorum > 1}
+      />
+    )}
     <CommentField />
   </Confirm>
 )
@@ -113,7 +121,7 @@ export const Decision = ({ item, seen }: { item: InboxItem; seen: boolean }): VN
           <Icon name="check" /> Approve
         </button>
       )}
-      {vote && <Ballot approval={approval} vote={vote} onCast={() => setCast(true)} onClose={() => setVote(null)} />}
+      {vote && <Ballot item={item} vote={vote} onCast={() => setCast(true)} onClose={() => setVote(null)} />}
     </div>
   )
 }

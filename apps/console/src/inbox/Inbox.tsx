@@ -1,5 +1,5 @@
 import type { VNode } from "preact"
-import type { Approval, InboxItem } from "../api/Types.js"
+import type { Approval, InboxItem, PayloadContents } from "../api/Types.js"
 import { links } from "../Place.js"
 import { RiskBadge } from "../ui/Badges.js"
 import { Name } from "../ui/Names.js"
@@ -8,8 +8,15 @@ import { Text } from "../ui/Text.js"
 import { TimeLeft } from "../ui/Time.js"
 import { usePending } from "./Pending.js"
 import { Request } from "./Request.js"
+import { Summary, useSummaries } from "./Summaries.js"
 
-const Row = ({ approval, current }: { approval: Approval; current: boolean }): VNode => (
+interface RowProps {
+  readonly approval: Approval
+  readonly summary: PayloadContents | null | undefined
+  readonly current: boolean
+}
+
+const Row = ({ approval, summary, current }: RowProps): VNode => (
   <li>
     <a data-row href={links.request(approval.id)} aria-current={current ? "page" : undefined}>
       <strong>
@@ -19,6 +26,16 @@ const Row = ({ approval, current }: { approval: Approval; current: boolean }): V
       <span class="wide">
         <Name type={approval.targetType} id={approval.targetId} />
       </span>
+      {summary && (
+        <span class="wide summary">
+          <Summary of={summary} />
+        </span>
+      )}
+      {!!approval.rules?.decidedBy.length && (
+        <small class="wide">
+          Held by <Text of={approval.rules.decidedBy.join(", ")} />
+        </small>
+      )}
       <small>
         <Name type={approval.requestedByPrincipalType} id={approval.requestedByPrincipalId} />
       </small>
@@ -32,17 +49,19 @@ const Row = ({ approval, current }: { approval: Approval; current: boolean }): V
 const Group = ({
   title,
   items,
+  summaries,
   id
 }: {
   title: string
   items: ReadonlyArray<InboxItem>
+  summaries: ReturnType<typeof useSummaries>
   id: string | undefined
 }): VNode => (
   <>
     <h2>{title}</h2>
     <ul aria-label={title}>
       {items.map(({ approval }) => (
-        <Row key={approval.id} approval={approval} current={approval.id === id} />
+        <Row key={approval.id} approval={approval} summary={summaries[approval.id]} current={approval.id === id} />
       ))}
     </ul>
   </>
@@ -50,6 +69,7 @@ const Group = ({
 
 export const Inbox = ({ id }: { id: string | undefined }): VNode => {
   const { pages, mine, others } = usePending()
+  const summaries = useSummaries([...mine, ...others])
   const nothing = (
     <Empty icon="check" title="Nothing waits for you">
       New requests appear here by themselves.
@@ -62,8 +82,12 @@ export const Inbox = ({ id }: { id: string | undefined }): VNode => {
         <Paged pages={pages} empty={nothing}>
           {() => (
             <>
-              {mine.length > 0 ? <Group title="Waiting for you" items={mine} id={id} /> : !pages.hasNextPage && nothing}
-              {others.length > 0 && <Group title="Waiting for others" items={others} id={id} />}
+              {mine.length > 0 ? (
+                <Group title="Waiting for you" items={mine} summaries={summaries} id={id} />
+              ) : (
+                !pages.hasNextPage && nothing
+              )}
+              {others.length > 0 && <Group title="Waiting for others" items={others} summaries={summaries} id={id} />}
             </>
           )}
         </Paged>

@@ -6,8 +6,7 @@ import { toneOf } from "../ui/Badges.js"
 import { Notice } from "../ui/States.js"
 import { Text } from "../ui/Text.js"
 import { Time } from "../ui/Time.js"
-import { counted } from "../ui/Words.js"
-import { hasVoted } from "./Eligibility.js"
+import { hasVoted, stillNeeded } from "./Eligibility.js"
 
 /** What became of a request that is no longer pending. */
 export const Ending = ({ approval }: { approval: Approval }): VNode => {
@@ -26,6 +25,7 @@ export const Ending = ({ approval }: { approval: Approval }): VNode => {
           ) : (
             "The command runs when the requester sends it again."
           )}
+          {approval.standingId && " The votes also gave a standing approval."}
         </>
       )
     case "denied":
@@ -48,12 +48,13 @@ export const Ending = ({ approval }: { approval: Approval }): VNode => {
         </>
       )
     default:
-      return <strong>A newer request has replaced this one.</strong>
+      return <strong>This was superseded, by a newer request, a change of policy or a standing approval.</strong>
   }
 }
 
 /** Where a request stands for the viewer, unless it simply waits for their vote. */
-export const Outcome = ({ item: { approval, ineligible } }: { item: InboxItem }): VNode | null => {
+export const Outcome = ({ item }: { item: InboxItem }): VNode | null => {
+  const { approval, ineligible } = item
   const me = useViewer()
   if (approval.status !== "pending") {
     return (
@@ -71,8 +72,7 @@ export const Outcome = ({ item: { approval, ineligible } }: { item: InboxItem })
   }
   return hasVoted(approval, me) ? (
     <Notice tone="waiting" icon="check">
-      <strong>You voted to approve.</strong> It needs{" "}
-      {counted(approval.policy.quorum - approval.votes.length, "more approval")}.
+      <strong>You voted to approve.</strong> It needs {stillNeeded(item)}.
     </Notice>
   ) : null
 }

@@ -18,6 +18,7 @@ import { Contents } from "../ui/Value.js"
 import { Decision } from "./Decision.js"
 import { Outcome } from "./Outcome.js"
 import { mayDecide } from "./Eligibility.js"
+import { Summary } from "./Summaries.js"
 import { Votes } from "./Votes.js"
 
 type Review = Answer<"approvals.review">
@@ -25,8 +26,13 @@ type Review = Answer<"approvals.review">
 const readCommand = ({ id }: Approval, reasonCode?: string): Promise<Review> =>
   call("approvals.review", { path: { id }, body: { reasonCode } })
 
-const Command = ({ command, targetState }: Review): VNode => (
+const Command = ({ command, targetState, summary }: Review): VNode => (
   <>
+    {summary && (
+      <p>
+        <Summary of={summary} />
+      </p>
+    )}
     <Contents of={command} />
     {targetState && (
       <>
@@ -36,6 +42,9 @@ const Command = ({ command, targetState }: Review): VNode => (
     )}
   </>
 )
+
+const listed = (names: ReadonlyArray<string> = []): VNode | null =>
+  names.length > 0 ? <Text of={names.join(", ")} /> : null
 
 const Asker = ({ approval }: { approval: Approval }): VNode => (
   <Facts
@@ -52,6 +61,9 @@ const Asker = ({ approval }: { approval: Approval }): VNode => (
             )),
       Target: <TargetLink of={approval} />,
       Reason: approval.reasonCode ? <Text of={approval.reasonCode} /> : "None given",
+      "Held by": listed(approval.rules?.decidedBy),
+      "Could not evaluate": listed(approval.rules?.failed),
+      Observed: listed(approval.rules?.observed?.map(({ rule, then }) => `${rule} would ${then}`)),
       "Asked at": (
         <a href={links.entry(approval.requestedActionId)}>
           <Time at={approval.requestedAt} />
@@ -122,7 +134,7 @@ const Details = ({ item }: { item: InboxItem }): VNode => {
           <Notice icon="lock">It is shown to those who may decide it, and to holders of action-ledger:payloads.</Notice>
         )}
       </Card>
-      <Votes approval={approval} />
+      <Votes item={item} />
       <History approval={approval} />
       <Decision item={item} seen={seen?.every(({ status }) => status === "found") ?? false} />
     </>

@@ -7,12 +7,14 @@ import { Exporters } from "./Exporters.js"
 import { Jobs } from "./Jobs.js"
 import { Outcomes } from "./Outcomes.js"
 import { Sessions } from "./Sessions.js"
+import { Standing } from "./Standing.js"
 
 const sections: ReadonlyArray<readonly [RouteName, () => VNode]> = [
   ["outcomes.unresolved", Outcomes],
   ["envelopes.sessions", Sessions],
   ["exporters.list", Exporters],
   ["jobs.list", Jobs],
+  ["approvals.listStanding", Standing],
   ["delegations.list", Delegations]
 ]
 

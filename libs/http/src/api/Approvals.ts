@@ -1,4 +1,12 @@
-import { ApprovalStatus, type DecisionName, decisionNames, decisions } from "@countersign/model/shapes"
+import {
+  ApprovalStatus,
+  type DecisionName,
+  decisionNames,
+  decisions,
+  Narrowing,
+  StandingApproval,
+  StandingStatus
+} from "@countersign/model/shapes"
 import * as HttpApiGroup from "@effect/platform/HttpApiGroup"
 import { Schema } from "effect"
 import { Authorization, input, route } from "./Route.js"
@@ -14,13 +22,26 @@ import {
   PayloadContents,
   PrincipalType,
   Text,
+  whole,
   wholeText
 } from "./Shared.js"
+
+const decisionFields = { confirmed: maybe(Schema.Boolean), comment: maybeText }
+
+const Standing = input({
+  forSeconds: whole(1, 366 * 24 * 60 * 60),
+  uses: maybe(Schema.Int),
+  only: maybe(Narrowing)
+}).annotations({ description: "Votes for a standing approval as well" })
+
+export const ApproveBody = input({ ...decisionFields, standing: maybe(Standing) })
+const DecisionBody = input(decisionFields)
+type Body<Name> = Name extends "approve" ? typeof ApproveBody : typeof DecisionBody
 
 const decision = <const Name extends DecisionName>(name: Name) =>
   route(name, "POST", `/approvals/:id/${name}`, { access: `approvals.${name}`, summary: decisions[name].summary })
     .setPath(ById)
-    .setPayload(input({ confirmed: maybe(Schema.Boolean), comment: maybeText }))
+    .setPayload((name === "approve" ? ApproveBody : DecisionBody) as Schema.Schema<Body<Name>["Type"]>)
     .addSuccess(Approval)
 
 /** A union of one endpoint for each name, which a typed client can tell apart. */
@@ -79,7 +100,12 @@ export const approvals = withDecisions
       .setPath(ById)
       .setPayload(input({ reasonCode: maybeText }))
       .addSuccess(
-        Schema.Struct({ approval: Approval, command: PayloadContents, targetState: Schema.NullOr(PayloadContents) })
+        Schema.Struct({
+          approval: Approval,
+          command: PayloadContents,
+          targetState: Schema.NullOr(PayloadContents),
+          summary: Schema.NullOr(PayloadContents)
+        })
       )
   )
   .add(
@@ -90,5 +116,39 @@ export const approvals = withDecisions
       .setPath(ById)
       .setPayload(input({ comment: maybeText }))
       .addSuccess(Approval)
+  )
+  .add(
+    route("summaries", "POST", "/approvals/summaries", {
+      access: "approvals.summaries",
+      summary: "Read the summaries of those requests that the caller may review, on the record",
+      repeats: true
+    })
+      .setPayload(input({ approvalIds: Schema.Array(Text) }))
+      .addSuccess(Schema.Struct({ data: Schema.Array(Schema.Struct({ approvalId: Text, summary: PayloadContents })) }))
+  )
+  .add(
+    route("listStanding", "GET", "/standing-approvals", { access: "standing.list", summary: "List standing approvals" })
+      .setUrlParams(
+        input({
+          status: Schema.optional(StandingStatus),
+          approvalId: filter,
+          actionName: filter,
+          targetType: filter,
+          targetId: filter,
+          principalType: Schema.optional(PrincipalType),
+          principalId: filter,
+          ...pageParams
+        })
+      )
+      .addSuccess(Page(StandingApproval))
+  )
+  .add(
+    route("revokeStanding", "POST", "/standing-approvals/:id/revoke", {
+      access: "standing.revoke",
+      summary: "End a standing approval"
+    })
+      .setPath(ById)
+      .setPayload(input({ comment: maybeText }))
+      .addSuccess(StandingApproval)
   )
   .middleware(Authorization)

@@ -1,3 +1,4 @@
+import { Requirement } from "@countersign/model/shapes"
 import * as HttpApiGroup from "@effect/platform/HttpApiGroup"
 import { Schema } from "effect"
 import { Authorization, input, route } from "./Route.js"
@@ -7,6 +8,11 @@ export const InboxItem = Schema.Struct({
   approval: Approval,
   ineligible: Schema.NullOr(Schema.Struct({ reason: Text, detail: Text })).annotations({
     description: "Why the caller may not decide it, whatever its status"
+  }),
+  requirements: Schema.Array(
+    Schema.Struct({ ...Requirement.fields, approvedBy: Schema.Array(Text), callerCounts: Schema.Boolean })
+  ).annotations({
+    description: "All that its policy asks for, whose votes count for each, and whether the caller's does"
   })
 }).annotations({ identifier: "InboxItem" })
 export type InboxItem = typeof InboxItem.Type

@@ -1,10 +1,16 @@
-import { ApprovalService, PendingLimit } from "@countersign/approvals"
+import { ApprovalService, type ApproveInput, PendingLimit } from "@countersign/approvals"
 import { type DecisionName, decisionNames } from "@countersign/model/shapes"
 import * as HttpApiBuilder from "@effect/platform/HttpApiBuilder"
 import { Effect } from "effect"
 import { api } from "../api/Api.js"
+import type { ApproveBody } from "../api/Approvals.js"
 import { Drain } from "../Drain.js"
 import { asCaller, type Handlers, seconds, type Without } from "./Handler.js"
+
+const decisionOf = ({ standing, ...decision }: typeof ApproveBody.Type): Omit<ApproveInput, "approvalId"> =>
+  standing
+    ? { ...decision, standing: { for: standing.forSeconds * 1000, uses: standing.uses, only: standing.only } }
+    : decision
 
 export const approvals = (pendingApprovals: number): Handlers<"approvals", ApprovalService | Drain> =>
   HttpApiBuilder.group(api, "approvals", (handlers) =>
@@ -13,7 +19,7 @@ export const approvals = (pendingApprovals: number): Handlers<"approvals", Appro
         .reduce(
           (rest, name) =>
             rest.handle(name, ({ path, payload }) =>
-              asCaller(({ context }) => service[name](context, { ...payload, approvalId: path.id }))
+              asCaller(({ context }) => service[name](context, { ...decisionOf(payload), approvalId: path.id }))
             ) as unknown as typeof handlers,
           handlers
         )
@@ -41,6 +47,15 @@ export const approvals = (pendingApprovals: number): Handlers<"approvals", Appro
         )
         .handle("review", ({ path, payload }) =>
           asCaller(({ context }) => service.review(context, { ...payload, approvalId: path.id }))
+        )
+        .handle("summaries", ({ payload }) =>
+          asCaller(({ context }) => Effect.map(service.summaries(context, payload), (data) => ({ data })))
+        )
+        .handle("listStanding", ({ urlParams }) =>
+          asCaller(({ organizationId }) => service.listStanding({ ...urlParams, organizationId }))
+        )
+        .handle("revokeStanding", ({ path, payload }) =>
+          asCaller(({ context }) => service.revokeStanding(context, { ...payload, standingId: path.id }))
         )
         .handle("cancel", ({ path, payload }) =>
           asCaller(({ context }) => service.cancel(context, { ...payload, approvalId: path.id }))

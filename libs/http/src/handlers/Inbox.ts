@@ -1,5 +1,5 @@
 import { lacks, operations } from "@countersign/access"
-import { type Approval, ApprovalService, ineligibility } from "@countersign/approvals"
+import { type Approval, ApprovalService, ineligibility, requirementsMet, tallyOf } from "@countersign/approvals"
 import { Callers } from "@countersign/ledger"
 import type { Caller } from "@countersign/model"
 import * as HttpApiBuilder from "@effect/platform/HttpApiBuilder"
@@ -11,7 +11,12 @@ import { asCaller, type Handlers } from "./Handler.js"
 /** The two checks of the caller that a vote has to pass, in the same order. */
 const itemFor = (caller: Caller, approval: Approval): InboxItem => {
   const refusal = lacks(caller, operations["approvals.approve"]) ?? ineligibility(approval, caller)
-  return { approval, ineligible: refusal ? { reason: refusal.reason, detail: refusal.message } : null }
+  const met = refusal ? [] : requirementsMet(approval, caller)
+  return {
+    approval,
+    ineligible: refusal ? { reason: refusal.reason, detail: refusal.message } : null,
+    requirements: tallyOf(approval).map((tally, at) => ({ ...tally, callerCounts: met.includes(at) }))
+  }
 }
 
 export const inbox: Handlers<"inbox", ApprovalService | Callers> = HttpApiBuilder.group(api, "inbox", (handlers) =>

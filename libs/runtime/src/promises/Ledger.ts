@@ -177,6 +177,7 @@ export const openLedger = async <R = never>(options: CountersignOptions<R> = {})
         request: "context",
         ...Record.map(decisions, () => "context" as const),
         cancel: "context",
+        revokeStanding: "context",
         expire: "plain"
       }),
       ...promised(run, ApprovalService, {
@@ -184,6 +185,8 @@ export const openLedger = async <R = never>(options: CountersignOptions<R> = {})
         get: "plain",
         getAs: "context",
         review: "context",
+        summaries: "context",
+        listStanding: "plain",
         list: "plain"
       }),
       wait: async (id, given) => {

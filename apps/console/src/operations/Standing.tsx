@@ -1,0 +1,63 @@
+import type { VNode } from "preact"
+import { call } from "../api/Client.js"
+import { pace, usePages } from "../api/Queries.js"
+import type { StandingApproval } from "../api/Types.js"
+import { useMay } from "../api/Viewer.js"
+import { links } from "../Place.js"
+import { CommentField, ConfirmButton } from "../ui/Confirm.js"
+import { Name } from "../ui/Names.js"
+import { Text } from "../ui/Text.js"
+import { TimeLeft } from "../ui/Time.js"
+import { counted } from "../ui/Words.js"
+import { Item, Section } from "./Section.js"
+
+const Reach = (standing: StandingApproval): VNode => (
+  <span>
+    <Text of={standing.actionName} /> on <Name type={standing.targetType} id={standing.targetId} /> by{" "}
+    <Name type={standing.principalType} id={standing.principalId} />
+  </span>
+)
+
+const Revoke = (standing: StandingApproval): VNode => (
+  <ConfirmButton
+    label="Revoke"
+    title="Revoke this standing approval?"
+    verb="Revoke the standing approval"
+    danger
+    act={(answers) =>
+      call("approvals.revokeStanding", { path: { id: standing.id }, body: { comment: answers("comment") || null } })
+    }
+  >
+    <Reach {...standing} />
+    <p>It stops for good, and later calls wait for a person again.</p>
+    <CommentField />
+  </ConfirmButton>
+)
+
+export const Standing = (): VNode => {
+  const mayRevoke = useMay("approvals.revokeStanding")
+  const pages = usePages("approvals.listStanding", { status: "active" }, { every: pace.calm })
+  return (
+    <Section title="Standing approvals" pages={pages} empty="No call is approved ahead of time.">
+      {(standing) => (
+        <Item
+          key={standing.id}
+          title={
+            <a data-row href={links.request(standing.approvalId)}>
+              <Reach {...standing} />
+            </a>
+          }
+          detail={
+            <>
+              {standing.only === "command" ? "One exact command" : "Any input"} · from{" "}
+              <Text of={standing.grantedBy.join(", ")} /> · {standing.used.toLocaleString()} of{" "}
+              {counted(standing.uses, "call")} used · <TimeLeft until={standing.expiresAt} />
+            </>
+          }
+        >
+          {mayRevoke && <Revoke {...standing} />}
+        </Item>
+      )}
+    </Section>
+  )
+}
