@@ -9,6 +9,7 @@ import {
   defineTool,
   executeAdmittedCreatedTargetCommand,
   LedgerStore,
+  type RulesData,
   ToolActionPolicyGate
 } from "countersign"
 import { Effect, ManagedRuntime, Schema } from "effect"
@@ -61,12 +62,13 @@ const created = defineTool({
     )
 })
 
-const config = defineConfig({ tools: [plain("gate", "never"), plain("approval", "required"), created], search: false })
+const tools = [plain("gate", "never"), plain("approval", "required"), created]
 
 /** Version 7 in shape: it rises with `n`. */
 export const risingId = "(lpad(to_hex(n), 12, '0') || '7' || left(md5(n::text), 19))::uuid"
 
-export const openOurs = async (databaseUrl: string): Promise<Ours> => {
+export const openOurs = async (databaseUrl: string, rules?: RulesData): Promise<Ours> => {
+  const config = defineConfig({ tools, search: false, ...(rules && { rules }) })
   await Effect.runPromise(Countersign.migrate({ databaseUrl }))
   const pool = new pg.Pool({ connectionString: databaseUrl, max: connections })
   await pool.query(thingsTable)

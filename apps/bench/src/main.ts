@@ -1,5 +1,6 @@
 import { parseArgs } from "node:util"
 import { findPostgres, startPostgres } from "@countersign/testing/postgres"
+import type { RulesData } from "countersign"
 import pg from "pg"
 import { budgetCases } from "./BudgetCases.js"
 import { bulkCases } from "./BulkCases.js"
@@ -13,6 +14,7 @@ import { measureGrowth } from "./Growth.js"
 import { openOurs } from "./Ours.js"
 import { openPromises } from "./Promises.js"
 import { growthTable, tableOf } from "./Report.js"
+import { hundredRules, oneLimit, rulesCases } from "./RulesCases.js"
 
 const { values, positionals: names } = parseArgs({
   options: {
@@ -57,7 +59,7 @@ const inNewDatabase = async <Opened extends Contender>(open: (url: string) => Pr
   opened.push(contender)
   return contender
 }
-const ours = () => inNewDatabase(openOurs)
+const ours = (rules?: RulesData) => inNewDatabase((url) => openOurs(url, rules))
 const contenders = async () => ({ ours: await ours(), peer: await inNewDatabase(openPeer) })
 
 const runCases = async (): Promise<void> => {
@@ -65,6 +67,7 @@ const runCases = async (): Promise<void> => {
   const known: ReadonlyArray<Case> = [
     ...writeCases(writers, await ours(), seconds),
     ...budgetCases(writers.ours, seconds),
+    ...rulesCases({ plain: await ours(), ruled: await ours(hundredRules), limited: await ours(oneLimit) }, seconds, entries / 10),
     ...gatewayCases(writers.ours.databaseUrl, Math.ceil(300 * seconds)),
     ...envelopeCases(entries / 100),
     ...bulkCases(writers.ours, await ours(), Math.round(entries / 40)),

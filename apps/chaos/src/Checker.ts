@@ -2,7 +2,7 @@
 import { isDeepStrictEqual } from "node:util"
 import type { Entry } from "countersign"
 import { Array } from "effect"
-import { type Command, refundCents } from "./Commands.js"
+import { type Command, refundCents, sack } from "./Commands.js"
 
 export interface Evidence {
   readonly commands: ReadonlyArray<Command>
@@ -13,7 +13,7 @@ export interface Evidence {
     Readonly<Record<"revisions" | "refunded", Readonly<Record<string, number>>>>
 }
 
-export type Rule = "lost" | "order" | "twice" | "unapproved" | "unrecorded" | "answer" | "crash" | "audit"
+export type Rule = "lost" | "order" | "twice" | "unapproved" | "unrecorded" | "answer" | "limit" | "crash" | "audit"
 
 export interface Violation {
   readonly rule: Rule
@@ -64,7 +64,7 @@ const checkCommands = ({ commands, domain, sinks }: Evidence, report: Report): v
     if (effects > 1) say("twice", `took effect ${effects} times`)
     if (entryIds.size > 1) say("twice", "was given two outcomes")
     if (entryIds.size > 0 && effects === 0) say("answer", "was acknowledged, and had no effect")
-    const allowed = held && verdict === "deny" ? ["APPROVAL_DENIED"] : kind === "letter" ? ["OUTCOME_UNKNOWN"] : []
+    const allowed = held && verdict === "deny" ? ["APPROVAL_DENIED"] : kind === "letter" ? ["OUTCOME_UNKNOWN", "AUTHORIZATION_DENIED"] : []
     for (const code of refusals) if (!allowed.includes(code)) say("answer", `ended in ${code}`)
 
     const approvedFirst = ({ approvalId, occurredAt }: Entry): boolean =>
@@ -82,6 +82,22 @@ const checkCommands = ({ commands, domain, sinks }: Evidence, report: Report): v
   }
 }
 
+const checkLimits = ({ commands, domain, sinks }: Evidence, report: Report): void => {
+  const [sent, claimed] = [new Set(domain.letters), new Set(sinks.table.map(({ idempotencyKey }) => idempotencyKey))]
+  const sacks = Array.groupBy(commands.filter(({ kind }) => kind === "letter"), (letter) => String(letter.sack))
+  for (const [name, letters] of Object.entries(sacks)) {
+    const count = (keys: ReadonlySet<unknown>): number => letters.filter(({ key }) => keys.has(key)).length
+    const denied = letters.filter(({ refusals }) => refusals.has("AUTHORIZATION_DENIED"))
+    if (count(sent) > sack.most) report("limit", `Sack ${name} got ${count(sent)} letters.`)
+    if (denied.length > 0 && count(claimed) !== sack.most) report("limit", `Sack ${name} was closed at ${count(claimed)} letters.`)
+    for (const { key } of denied) if (sent.has(key)) report("limit", `The letter ${key} was denied, and was sent.`)
+  }
+
+  const totals = sinks.table.map(({ event }) => Object(event?.totals)).findLast(({ rule }) => rule === "refunds")
+  const [counted, refunded] = [Number(totals?.used ?? 0), Object.values(domain.refunded).reduce((a, b) => a + b, 0)]
+  if (counted !== refunded) report("limit", `Refunds of ${refunded} were counted as ${counted}.`)
+}
+
 const checkNotes = ({ domain, sinks }: Evidence, report: Report): void => {
   const targets = (action: string) =>
     sinks.table.flatMap(({ actionName, targetId }) => (actionName === action ? targetId : []))
@@ -96,7 +112,7 @@ const checkNotes = ({ domain, sinks }: Evidence, report: Report): void => {
 
 export const check = (evidence: Evidence): ReadonlyArray<Violation> => {
   const violations: Array<Violation> = []
-  for (const part of [checkSinks, checkCommands, checkNotes])
+  for (const part of [checkSinks, checkCommands, checkLimits, checkNotes])
     part(evidence, (rule, message) => violations.push({ rule, message }))
   return violations
 }

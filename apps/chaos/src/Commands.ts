@@ -5,6 +5,9 @@ import type { World } from "./World.js"
 
 export const refundCents = { small: 50_00, large: 150_00 } as const
 
+/** So many letters in a row are meant for one sack, and a limit lets only some of them in. */
+export const sack = { sent: 4, most: 3 } as const
+
 const tool = (name: string, input: object) => [`/tools/${name}/calls`, { input, confirmed: true }] as const
 
 const requests = {
@@ -13,12 +16,13 @@ const requests = {
   price: (key: string) => tool("change_booking_price", { bookingId: key, priceCents: 2 }),
   "small refund": (key: string) => tool("refund_invoice", { invoiceId: key, cents: refundCents.small }),
   "large refund": (key: string) => tool("refund_invoice", { invoiceId: key, cents: refundCents.large }),
-  letter: (key: string) => tool("send_letter", { key })
+  letter: (key: string, sack: number) => tool("send_letter", { key, sack })
 }
 
 export interface Command {
   readonly key: string
   readonly kind: keyof typeof requests
+  readonly sack: number
   /** What the approver says, if asked. */
   readonly verdict: "approve" | "deny"
   /** The entries that it was told are its outcome. */
@@ -36,9 +40,10 @@ interface Answer {
 
 const passing = new Set(["UNAVAILABLE", "IN_PROGRESS"])
 
-export const newCommand = (key: string, dice: Dice): Command => ({
+export const newCommand = (key: string, dice: Dice, earlier: ReadonlyArray<Command>): Command => ({
   key,
   kind: dice.pick(Object.keys(requests) as ReadonlyArray<Command["kind"]>),
+  sack: Math.floor(earlier.filter(({ kind }) => kind === "letter").length / sack.sent),
   verdict: dice.below(4) === 0 ? "deny" : "approve",
   entryIds: new Set(),
   refusals: new Set()
@@ -69,7 +74,7 @@ export const sendCommand = async (
   }
 
   const send = async (): Promise<void> => {
-    const [path, body] = requests[command.kind](command.key)
+    const [path, body] = requests[command.kind](command.key, command.sack)
     let answer: Answer = {}
     // A database effect whose connection was lost fails as its tool, and may be sent again.
     for (let tries = 0; tries < 10 && (tries === 0 || isWorthRepeating(answer, command)); tries++) {

@@ -81,7 +81,7 @@ export const playRound = async (world: World, seed: number, faultCount: number):
     while (going && keys < mostCommands) await act(`c${++keys}`, diceFor(seed, kind, keys))
   }
   const command = (key: string, dice: Dice): Promise<void> =>
-    sendCommand(world, commands[commands.push(newCommand(key, dice)) - 1] as Command, dice)
+    sendCommand(world, commands[commands.push(newCommand(key, dice, commands)) - 1] as Command, dice)
   const mischief = async (): Promise<Outcome["faults"]> => {
     await sleep(5000)
     return inflict(world, diceFor(seed, "faults"), faultCount).finally(() => (going = false))

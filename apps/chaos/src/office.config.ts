@@ -5,13 +5,14 @@ import { Effect, Schema } from "effect"
 import { changeBookingPrice } from "../../example/src/office/Bookings.js"
 import { refundInvoice } from "../../example/src/office/Invoices.js"
 import { createPerson } from "../../example/src/office/People.js"
+import { sack } from "./Commands.js"
 
 const outside = String(process.env.CHAOS_OUTSIDE)
 
 const sendLetter = defineTool({
   name: "send_letter",
   description: "Has an effect that no rollback undoes.",
-  input: Schema.Struct({ key: Schema.String }),
+  input: Schema.Struct({ key: Schema.String, sack: Schema.Int }),
   action: { name: "letter.send", targetType: "letter", commandTargetField: "key", deadline: "3 seconds" },
   handler: ({ key }) =>
     Effect.tryPromise((signal) =>
@@ -30,6 +31,12 @@ const table = transactionalSink({
 
 export default defineConfig({
   tools: [createPerson, changeBookingPrice, refundInvoice, sendLetter],
+  rules: {
+    rules: [
+      { name: "sack", action: "letter.send", limit: { per: "input.sack", within: "24h", max: sack.most }, then: "deny" },
+      { name: "refunds", action: "invoice.refund", limit: { sum: "input.cents", within: "24h", max: 0 }, then: "hold", observe: true }
+    ]
+  },
   exporters: [
     { name: "table", sink: table },
     { name: "webhook", sink: webhookSink({ url: `${outside}/webhook` }) },

@@ -1,4 +1,10 @@
-import { ActionPolicyRequired, type Draft, type InvalidInput, type RequestContext } from "@countersign/model"
+import {
+  ActionPolicyRequired,
+  type Draft,
+  type InvalidInput,
+  type RequestContext,
+  type RulesRecord
+} from "@countersign/model"
 import { Effect, Either } from "effect"
 import type { Call } from "./Call.js"
 import type { Authority } from "./Load.js"
@@ -20,6 +26,8 @@ export interface RunningCall {
   /** Fails if the tool's schema makes a value of the input anew on every call, so that no repeat would be this one. */
   readonly checkRepeatable: Effect.Effect<void, InvalidInput>
   readonly output: OutputCodec
+  /** What the rules came to, once the call has been decided. */
+  rules?: RulesRecord | undefined
   /** For a database effect, its claim, which may since have been rolled back. */
   claim?: Draft
   /** For a database effect, how its command ended. */

@@ -10,6 +10,7 @@ import {
 } from "@countersign/model"
 import type { PayloadTerms } from "@countersign/payloads"
 import { Schema } from "effect"
+import type { Ruling } from "./Ruling.js"
 
 /** What travels beside a call's input. There is no target here: a client never supplies one. */
 export const Control = Schema.Struct({
@@ -39,16 +40,36 @@ export interface Call {
   /** Names the command's stream: derived from the idempotency key, or fresh for a call without one. */
   readonly commandId: string
   readonly payloadTerms: PayloadTerms
+  /** Absent where there are no rules. */
+  readonly ruling?: Ruling | undefined
+  readonly summary?: string | undefined
   /** How many requests the principal may have waiting. */
   readonly mostPending?: number | undefined
   /** For a guarded command: its locked target's state, as canonical JSON. */
   readonly targetState?: string
-  /** For a guarded command: its owner has found that it needs no approval in that state. */
-  readonly waived?: boolean
+  /** For a guarded command: whether its owner has found that it needs no approval in that state. */
+  readonly waived?: boolean | undefined
 }
 
 /** What the owner of a guarded command adds to its call, with the target locked. */
-export type Assessment = Required<Pick<Call, "targetState" | "risk" | "waived">>
+export type Assessment = Required<Pick<Call, "targetState" | "risk">> & Pick<Call, "waived">
+
+const mayMatch = ({ ruling }: Call, then: "hold" | "deny"): boolean =>
+  ruling?.findings.some(({ rule }) => rule.then === then && !rule.observe) ?? false
+
+export const mayBeDenied = (call: Call): boolean => mayMatch(call, "deny")
+
+/** Before its limits are read and its owner is asked. A call that cannot be held has no need of its requests. */
+export const mayBeHeld = (call: Call): boolean => {
+  const { approval, enforcement } = call.action
+  if (approval === "required" || mayMatch(call, "hold")) return true
+  const allowed = call.ruling?.findings.some(({ rule, failure }) => rule.then === "allow" && !rule.observe && !failure)
+  return approval === "conditional" && (enforcement === "handler" || !allowed)
+}
+
+/** A plain read goes unrecorded only while no rule has more to say of it than `allow`. */
+export const isUnrecorded = ({ action, ruling }: Call): boolean =>
+  action.ledger === "none" && (ruling?.findings.every(({ rule }) => rule.then === "allow" && !rule.observe) ?? true)
 
 /** The fields that every entry about an action's call shares. */
 export const callFields = (caller: Caller, action: SelectedAction): Omit<DraftFields, "targetType" | "targetId"> => ({

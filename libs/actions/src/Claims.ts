@@ -7,7 +7,8 @@ import { Database } from "@countersign/sql"
 import type { SpanContext } from "@opentelemetry/api"
 import { Effect } from "effect"
 import type { RunningCall } from "./Admission.js"
-import { decide, decideInTurn, type Decision } from "./Decide.js"
+import { decide, type Decision } from "./Decide.js"
+import { decideInTurn } from "./InTurn.js"
 import { countersOf, type Read, stateOf } from "./Load.js"
 
 type Tried<A> = Effect.Effect<A, VersionConflict | Unavailable>
@@ -45,15 +46,9 @@ export class Claims extends Effect.Service<Claims>()("countersign/Claims", {
      * Callers that all retried would lose to each other again and again, at a cost that grows with the square of their
      * number. So the loser of a race over a counter waits for the counter's lock, and reads only once it has it.
      */
-    const underLocks = <A, E>(
-      counters: ReadonlyArray<string>,
-      work: Effect.Effect<A, E>
-    ): Effect.Effect<A, E | Unavailable> =>
-      counters.length === 0 ? work : database.transaction(Effect.zipRight(database.lock(...counters), work))
-
     const alone = (pending: Pending, counters: ReadonlyArray<string>): Effect.Effect<Decision, Unavailable> =>
       Effect.catchTag(tryOnce(pending, true), "VersionConflict", () =>
-        underLocks(counters, retryOnConflict(tryOnce(pending, false)))
+        database.underLocks(counters, retryOnConflict(tryOnce(pending, false)))
       )
 
     const tryTogether = (group: ReadonlyArray<Queued>): Tried<ReadonlyArray<Decision | undefined>> =>
@@ -73,12 +68,12 @@ export class Claims extends Effect.Service<Claims>()("countersign/Claims", {
 
     /** Calls on the same counters would only race, so they queue, and each group of them is one read and one write. */
     const inQueue = yield* joining<Queued, Decision | undefined, Unavailable>({
-      alone: ({ pending }) => alone(pending, countersOf(pending.authority)),
+      alone: ({ pending }) => alone(pending, countersOf(pending)),
       together: (take) => {
         const group = take()
         return tryTogether(group).pipe(
           Effect.catchTag("VersionConflict", () =>
-            underLocks(countersOf(group[0]?.pending.authority ?? {}), tryTogether(group))
+            database.underLocks(group[0] ? countersOf(group[0].pending) : [], tryTogether(group))
           ),
           orEachAlone,
           database.outside
@@ -88,7 +83,7 @@ export class Claims extends Effect.Service<Claims>()("countersign/Claims", {
 
     /** For a claim that commits by itself. */
     const claim = (pending: Pending): Effect.Effect<Decision, Unavailable> => {
-      const counters = countersOf(pending.authority)
+      const counters = countersOf(pending)
       if (counters.length === 0) return alone(pending, [])
       return currentTrace.pipe(
         Effect.flatMap((trace) => inQueue({ pending, trace }, counters.join())),
@@ -98,7 +93,7 @@ export class Claims extends Effect.Service<Claims>()("countersign/Claims", {
 
     /** For a claim in its effect's transaction, which keeps its counters from others until it ends in any case. */
     const claimInTransaction = (pending: Pending): Effect.Effect<Decision, Unavailable> => {
-      const counters = countersOf(pending.authority)
+      const counters = countersOf(pending)
       return counters.length === 0
         ? alone(pending, [])
         : Effect.zipRight(database.lock(...counters), alone(pending, []))

@@ -10,9 +10,14 @@ import {
   SelectedAction,
   type Timestamp
 } from "@countersign/model"
+import { RulesRecord } from "@countersign/model/shapes"
 import { Schema } from "effect"
 
 export const commandScope = "countersign.command"
+
+/** What a claim took of one limit, and at which version of its stream. */
+const LimitUse = Schema.Struct({ id: Schema.String, version: Schema.Int, amount: Schema.String })
+export type LimitUse = typeof LimitUse.Type
 
 export const Event = Schema.Union(
   /** A claim. It holds all that its outcome's entry needs, so that any process can finish it. */
@@ -24,7 +29,9 @@ export const Event = Schema.Union(
     /** Its action has secret fields. */
     secrets: Schema.optional(Schema.Literal(true)),
     reversal: Schema.optional(SelectedAction.fields.reversal),
-    sensitive: Schema.optional(SelectedAction.fields.sensitive)
+    sensitive: Schema.optional(SelectedAction.fields.sensitive),
+    rules: Schema.optional(RulesRecord),
+    limits: Schema.optional(Schema.Array(LimitUse))
   }),
   /** `omitted` says why the result was not kept whole. */
   Schema.TaggedStruct("Succeeded", {

@@ -5,7 +5,8 @@ import { addDuration, admitCaller } from "@countersign/model"
 import { agent, refundTool } from "@countersign/testing"
 import { Effect, Either } from "effect"
 import { describe, expect, it } from "vitest"
-import { decide, decideInTurn } from "./Decide.js"
+import { decide } from "./Decide.js"
+import { decideInTurn } from "./InTurn.js"
 import { selectGraph } from "./Graph.js"
 import { outcomeEntry } from "./Outcome.js"
 import { prepare } from "./Prepare.js"
@@ -110,6 +111,7 @@ describe("a command that needs approval", () => {
   const call = aCall({ action })
   const further = aCall({ action, control: {} })
   const stricter = aCall({ action: { ...action, policy: { quorum: 2 } } })
+  const guarded = aCall({ action: { approval: "conditional", enforcement: "handler" }, targetState: "1" })
   const approved = [call, onRequest("Approved")]
   const denied = [call, onRequest("Denied")]
 
@@ -136,7 +138,13 @@ describe("a command that needs approval", () => {
       { ...call, targetState: "1" },
       "Hold Superseded Requested"
     ],
-    ["is waived by its owner", [call], { ...call, targetState: "1", waived: true }, "Claim Superseded Started"]
+    [
+      "is waived by its owner",
+      [{ ...guarded, waived: false }],
+      { ...guarded, waived: true },
+      "Claim Superseded Started"
+    ],
+    ["is waived by its owner, who cannot lower required", [], { ...call, waived: true }, "Hold Requested"]
   ])("and %s", (_, past, next, expected) => expect(given(...past).when(next)).toBe(expected))
 
   it("is held anew once its approval has expired", () =>

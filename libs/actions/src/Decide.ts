@@ -1,10 +1,13 @@
 // Step 3 of a call: every rule on whether a command may start. No I/O.
-import { budgetsOf, chainOf, ended, type Link, spend } from "@countersign/access"
-import { type Answer, approvalRequired, askFor, termsOf, use } from "@countersign/approvals"
-import { advance, type Change, combine, fold, type History, isJoinable, type Loaded } from "@countersign/ledger"
+import { budgetsOf, ended, type Link, spend } from "@countersign/access"
+import { type Answer, type Approval, approvalRequired, askFor, termsOf, use } from "@countersign/approvals"
+import { advance, type Change, combine, fold, type History, type Loaded } from "@countersign/ledger"
 import {
   type ApprovalRequired,
+  AuthorizationDenied,
   authorOf,
+  defaultPolicy,
+  type RulesRecord,
   type Draft,
   fingerprintJson,
   IdempotencyConflict,
@@ -14,7 +17,8 @@ import {
   sha256,
   type Caller
 } from "@countersign/model"
-import { type PayloadTerms, type Stage, stagePayload } from "@countersign/payloads"
+import { type PayloadTerms, type Stage, stageInput } from "@countersign/payloads"
+import { higherRisk, reasonsOf, recordOf, type Verdict, verdictOf } from "@countersign/rules"
 import { restraintOf } from "@countersign/sessions"
 import { type Call, commandFields } from "./Call.js"
 import {
@@ -23,10 +27,12 @@ import {
   commandOf,
   commandScope,
   leftNoEffect,
+  type LimitUse,
   type OpenClaim,
   openClaims,
   type Started
 } from "./Command.js"
+import { type Counter, decimal, spendLimit, type Usage } from "./Limits.js"
 import type { Authority, State } from "./Load.js"
 
 /** The right to run a command once, with what finishing it takes. */
@@ -40,12 +46,20 @@ export interface Claim {
   readonly input?: string
 }
 
-/** A decision holds only once its `change` is committed. */
-export type Decision =
-  | Readonly<{ _tag: "Claim"; claim: Claim; change: Change; budgets: ReadonlyArray<Loaded<Link>> }>
-  | Readonly<{ _tag: "Replay"; command: Command; change?: undefined }>
-  | Readonly<{ _tag: "Hold"; error: ApprovalRequired; change: Change | undefined }>
-  | Readonly<{ _tag: "Refuse"; error: Refusal; change?: undefined }>
+/** The counters of a claim, once it has been committed. */
+interface Counted {
+  readonly budgets: ReadonlyArray<Loaded<Link>>
+  readonly usage: ReadonlyArray<Usage>
+}
+
+/** A decision holds only once its `change` is committed. It has `rules` if they were asked. */
+export type Decision = Readonly<{ rules?: RulesRecord | undefined }> &
+  (
+    | Readonly<{ _tag: "Claim"; claim: Claim; change: Change } & Counted>
+    | Readonly<{ _tag: "Replay"; command: Command; change?: undefined }>
+    | Readonly<{ _tag: "Hold"; error: ApprovalRequired; approval: Approval; change: Change | undefined }>
+    | Readonly<{ _tag: "Refuse"; error: Refusal; change?: undefined }>
+  )
 
 const refuse = (error: Refusal): Decision => ({ _tag: "Refuse", error })
 
@@ -74,42 +88,91 @@ export const restrained = (caller: Caller, action: SelectedAction, { session }: 
 export const stopped = ({ caller, action }: Call, authority: Authority): Refusal | undefined =>
   restrained(caller, action, authority) ?? (authority.chain && ended(authority.chain.links, authority.chain.now))
 
-const approvalFor = (call: Call, { requests }: State, stage: Stage): Answer => {
+/** What the rules, the action's default and a guarded command's owner come to, with the limits as they stand. */
+export const verdictFor = ({ action, risk, ruling, waived }: Call, { usage }: State): Verdict =>
+  verdictOf(ruling?.findings ?? [], {
+    action: { name: action.name, approval: action.approval, policy: action.policy, risk },
+    owner: waived === undefined ? undefined : waived ? "allow" : "hold",
+    used: ({ rule }) =>
+      decimal(
+        usageOf(
+          ruling?.counters.find((counter) => counter.rule === rule.name),
+          usage
+        ).inWindow
+      )
+  })
+
+const usageOf = (counter: Counter | undefined, usage: State["usage"]): Usage => {
+  const found = counter && usage?.[counter.id]
+  if (found === undefined) throw new Error("The usage of a call's limits must be loaded.")
+  return found
+}
+
+/** A call that is allowed still meets a denial, and uses up an approval that was given while it needed one. */
+const approvalFor = (
+  call: Call,
+  { requests }: State,
+  verdict: Verdict,
+  heldBy: RulesRecord | undefined,
+  stage: Stage
+): Answer => {
   const { caller, action, control, targetState } = call
-  if (action.policy === null) return { _tag: "Waived", change: combine() }
-  if (requests === undefined) throw new Error("The requests of an action with a policy must be loaded.")
+  const waived = verdict.then !== "hold"
+  if (requests === undefined) {
+    if (waived) return { _tag: "Waived", change: combine() }
+    throw new Error("The requests of a call that may be held must be loaded.")
+  }
+  const { policy, risk } = waived
+    ? ((requests.named ?? requests.newest).state ?? { policy: defaultPolicy(action.name), risk: call.risk })
+    : verdict
   const fingerprint =
     targetState === undefined
       ? call.fingerprint
       : fingerprintJson({ command: call.fingerprint, targetState: sha256(targetState) })
-  const terms = termsOf(caller, action, action.policy, { ...call, fingerprint })
-  return askFor({ author: authorOf(caller), terms, reasonCode: control.reasonCode, ...call }, requests, stage)
+  const terms = termsOf(caller, action, policy, { ...call, fingerprint, risk })
+  return askFor(
+    { author: authorOf(caller), terms, heldBy, reasonCode: control.reasonCode, ...call, waived },
+    requests,
+    stage
+  )
 }
 
-const startOf = ({ action, control }: Call): Started => ({
+const startOf = (
+  { action, control }: Call,
+  rules: RulesRecord | undefined,
+  limits: ReadonlyArray<LimitUse>
+): Started => ({
   _tag: "Started",
   deadlineMillis: action.deadlineMillis,
   external: action.kind !== "read" && action.effect === "external",
   ...(control.reasonCode && { reasonCode: control.reasonCode }),
   ...(action.secretFields.length > 0 && { secrets: true }),
   ...(action.reversal && { reversal: action.reversal }),
-  ...(action.sensitive && { sensitive: action.sensitive })
+  ...(action.sensitive && { sensitive: action.sensitive }),
+  ...(rules && { rules }),
+  ...(limits.length > 0 && { limits })
 })
 
-/** One change: a use of each budget, the approval's use or else the input, which a request has kept, and the claim. */
+/** One change: a use of each budget and limit, the approval's use or else the input, which a request has kept, and the claim. */
 const claim = (
   call: Call,
   state: State,
   answer: Extract<Answer, { _tag: "Approved" | "Waived" }>,
+  rules: RulesRecord | undefined,
   stage: Stage
 ): Decision => {
   const { caller, action, control, input, payloadTerms } = call
   const id = newId()
+  const author = authorOf(caller)
   const approval = answer._tag === "Approved" ? answer.approval : undefined
-  const kept = approval
-    ? { reference: approval.command, writes: [] }
-    : stagePayload(stage, payloadTerms, "command_input", input)
-  const spent = state.chain ? budgetsOf(state.chain).map((budget) => spend(budget, caller, id)) : []
+  const staged = approval ? [] : stageInput(stage, call).flatMap((each) => each ?? [])
+  const payloads = approval
+    ? [approval.command, approval.summary ?? []].flat()
+    : staged.map(({ reference }) => reference)
+  const budgets = state.chain ? budgetsOf(state.chain).map((budget) => spend(budget, caller, id)) : []
+  const limits = (call.ruling?.counters ?? []).map((counter) =>
+    spendLimit(counter, usageOf(counter, state.usage), author, id)
+  )
   const started = advance(openClaims, fold(openClaims, call.commandId, state.history ?? { entries: [], now: "" }), [
     {
       id,
@@ -119,20 +182,40 @@ const claim = (
       idempotencyScope: control.idempotencyKey && commandScope,
       idempotencyKey: control.idempotencyKey,
       idempotencyFingerprint: call.fingerprint,
-      mutationDetail: action.kind === "read" ? null : { commandInputRef: kept.reference.storageRef },
-      payloads: [kept.reference],
+      mutationDetail: action.kind === "read" ? null : { commandInputRef: payloads[0]?.storageRef },
+      payloads,
       ...commandFields(call),
-      event: startOf(call)
+      evaluatedRisk: higherRisk(call.risk, approval?.risk ?? call.risk),
+      event: startOf(
+        call,
+        rules,
+        limits.map(({ use }) => use)
+      )
     }
   ])
-  const cleared = answer._tag === "Approved" ? use(answer.stream, authorOf(caller), id) : answer.change
+  const cleared = answer._tag === "Approved" ? use(answer.stream, author, id) : answer.change
   return {
     _tag: "Claim",
     claim: { entry: started.entries[0] as Draft, stream: started.next, payloadTerms, input },
-    change: combine(...spent, cleared, { entries: [], writes: kept.writes }, started),
-    budgets: spent.map(({ next }) => next)
+    change: combine(
+      ...budgets,
+      ...limits.map(({ change }) => change),
+      cleared,
+      ...staged.map(({ writes }) => ({ entries: [], writes })),
+      started
+    ),
+    rules,
+    budgets: budgets.map(({ next }) => next),
+    usage: limits.map(({ usage }) => usage)
   }
 }
+
+export const deniedByRule = ({ action, ruling }: Call, verdict: Verdict): AuthorizationDenied =>
+  new AuthorizationDenied({
+    reason: "DeniedByRule",
+    rules: verdict.decidedBy.map(({ rule }) => rule.name),
+    message: `${action.name} has not run. ${reasonsOf(ruling?.findings ?? [], verdict)}`
+  })
 
 /** A repeat comes first, since the approval or the budget may be gone because this very command has spent it. */
 export const decide = (call: Call, state: State, stage: Stage): Decision => {
@@ -140,35 +223,14 @@ export const decide = (call: Call, state: State, stage: Stage): Decision => {
   if (repeat !== undefined) return repeat
   const refusal = stopped(call, state)
   if (refusal !== undefined) return refuse(refusal)
-  const answer = approvalFor(call, state, stage)
-  if (answer._tag === "Refused") return refuse(answer.error)
-  if (answer._tag === "Held") return { _tag: "Hold", error: approvalRequired(answer), change: answer.change }
-  return claim(call, state, answer, stage)
-}
 
-/**
- * Decides calls that share their budgets, each as if those before it had been committed. It gives only the claims that
- * can share one statement. Every other call is left undefined, to be decided again once these are on record.
- */
-export const decideInTurn = (
-  calls: ReadonlyArray<readonly [Call, State]>,
-  stage: Stage
-): ReadonlyArray<Decision | undefined> => {
-  const budgets = new Map<string, Loaded<Link>>()
-  const taken = new Set<string>()
-  return calls.map(([call, { chain, ...state }]) => {
-    const current =
-      chain &&
-      chainOf(
-        chain.streams.map((link) => budgets.get(link.id) ?? link),
-        chain.now
-      )
-    const decision = decide(call, { chain: current, ...state }, stage)
-    if (decision._tag !== "Claim" || !isJoinable(decision.change)) return undefined
-    const versions = decision.change.entries.map(({ stream, streamVersion }) => `${stream} ${streamVersion}`)
-    if (versions.some((version) => taken.has(version))) return undefined
-    for (const version of versions) taken.add(version)
-    for (const budget of decision.budgets) budgets.set(budget.id, budget)
-    return decision
-  })
+  const { ruling } = call
+  const verdict = verdictFor(call, state)
+  const rules = ruling && recordOf(ruling.version, ruling.findings, verdict)
+  if (verdict.then === "deny") return { _tag: "Refuse", error: deniedByRule(call, verdict), rules }
+  const answer = approvalFor(call, state, verdict, rules, stage)
+  if (answer._tag === "Refused") return { _tag: "Refuse", error: answer.error, rules }
+  if (answer._tag !== "Held") return claim(call, state, answer, rules, stage)
+  const why = ruling && rules && { rules: rules.decidedBy, reasons: reasonsOf(ruling.findings, verdict) }
+  return { _tag: "Hold", error: approvalRequired(answer, why), approval: answer.approval, change: answer.change, rules }
 }

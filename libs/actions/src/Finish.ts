@@ -3,6 +3,7 @@ import { Deployments } from "@countersign/access"
 import { returnApproval } from "@countersign/approvals"
 import {
   advance,
+  type Change,
   combine,
   fold,
   type History,
@@ -19,6 +20,7 @@ import { Database } from "@countersign/sql"
 import { Context, Effect, Schedule } from "effect"
 import { eventOf, type OpenClaim, openClaims } from "./Command.js"
 import type { Claim } from "./Decide.js"
+import { limitsUsedBy, recountLimits } from "./Limits.js"
 import { type Outcome, outcomeEntry } from "./Outcome.js"
 
 /** About twelve seconds in all: long enough for a database to restart. */
@@ -75,17 +77,26 @@ export class Finisher extends Effect.Service<Finisher>()("countersign/Finisher",
     const record = (claim: Claim, outcome: Outcome, history?: History): Finished =>
       Effect.flatMap(database.inTransaction, (inTransaction) => {
         const { fields, writes } = outcomeEntry(claim, outcome, stage)
-        const returned =
-          outcome.outcome === "no_effect"
-            ? Effect.provide(returnApproval(claim.entry), forRetries)
+        const consequences = (overrulesOperator: boolean): Effect.Effect<Change, Unavailable> => {
+          if (outcome.outcome === "no_effect")
+            return Effect.provide(
+              Effect.zipWith(returnApproval(claim.entry), recountLimits(claim.entry, false), combine),
+              forRetries
+            )
+          return overrulesOperator
+            ? Effect.provide(recountLimits(claim.entry, true), forRetries)
             : Effect.succeed(combine())
+        }
 
         // Domain code can end a transaction behind our back, and a result without its claim must not be written.
-        const append = (stream: Loaded<OpenClaim>): Effect.Effect<string, VersionConflict | Unavailable> =>
-          Effect.flatMap(returned, (approval) =>
+        const append = (
+          stream: Loaded<OpenClaim>,
+          overrulesOperator = false
+        ): Effect.Effect<string, VersionConflict | Unavailable> =>
+          Effect.flatMap(consequences(overrulesOperator), (others) =>
             journal.commitAfter(
               inTransaction ? claim.entry.id : undefined,
-              combine(advance(openClaims, stream, [fields]), approval, { entries: [], writes })
+              combine(advance(openClaims, stream, [fields]), others, { entries: [], writes })
             )
           ).pipe(Effect.as(fields.id))
 
@@ -101,7 +112,11 @@ export class Finisher extends Effect.Service<Finisher>()("countersign/Finisher",
             .map(outcomeIn)
             .find((earlier) => earlier !== "unknown" && (earlier !== "resolved" || outcome.outcome !== "succeeded"))
           if (same !== undefined) return Effect.succeed(same.id)
-          if (other === undefined) return append(fold(openClaims, claim.stream.id, read))
+          if (other === undefined)
+            return append(
+              fold(openClaims, claim.stream.id, read),
+              outcomes.some(({ event }) => event?.outcome === "did_not_happen")
+            )
           return new IdempotencyConflict({
             message: `The outcome of entry ${claim.entry.id} is already on record as ${other}.`
           })
@@ -110,7 +125,11 @@ export class Finisher extends Effect.Service<Finisher>()("countersign/Finisher",
         const recording = Effect.catchTag(
           history ? appendAfter(history) : append(claim.stream),
           "VersionConflict",
-          () => retryOnConflict(Effect.flatMap(journal.read(claim.entry.stream as string), appendAfter))
+          () =>
+            database.underLocks(
+              limitsUsedBy(claim.entry).map(({ id }) => id),
+              retryOnConflict(Effect.flatMap(journal.read(claim.entry.stream as string), appendAfter))
+            )
         )
         return inTransaction ? recording : retry(recording, untilRecorded)
       })

@@ -1,8 +1,8 @@
 // The one path of a call: prepare, load, decide, commit, run and finish, and the record of any refusal on the way.
 import { actUnder } from "@countersign/access"
-import { Journal, streamOf } from "@countersign/ledger"
+import type { Tools } from "@countersign/approvals"
+import { Journal } from "@countersign/ledger"
 import {
-  ActionPolicyRequired,
   admitCaller,
   annotate,
   type Caller,
@@ -13,37 +13,28 @@ import {
   type RequestContext,
   type SelectedAction,
   timed,
-  ToolFailed,
-  traced
+  traced,
+  type Unavailable
 } from "@countersign/model"
 import { Payloads } from "@countersign/payloads"
+import { recordOf as rulesRecordOf, type Template } from "@countersign/rules"
 import { Database } from "@countersign/sql"
-import { Cause, Context, Effect, Either, Exit, Scope, Tracer } from "effect"
-import { type RunningCall, withAdmission } from "./Admission.js"
-import type { Call, Control } from "./Call.js"
+import { Context, Effect, Either, Exit, Scope, Tracer } from "effect"
+import { ActiveRules } from "./ActiveRules.js"
+import { type Control, mayBeHeld } from "./Call.js"
 import { Claims } from "./Claims.js"
-import { openClaims } from "./Command.js"
-import { withDeadline } from "./Deadline.js"
-import { restrained, stopped } from "./Decide.js"
+import { deniedByRule, restrained, verdictFor } from "./Decide.js"
+import { type DryRun, dryRunOf, wouldRefuse } from "./DryRun.js"
 import { type Graph, lookUp } from "./Graph.js"
-import { type Authority, authorityOf } from "./Load.js"
-import { refusalOrFailure, successOf, toolFailed } from "./Outcome.js"
+import { type Answer, type CallError, makeHandling, type Prepared, type ToolResult } from "./Handling.js"
+import { type Authority, authorityOf, stateOf } from "./Load.js"
+import { refusalOrFailure } from "./Outcome.js"
 import { incomplete, insideTransaction, unauthorized, unenforceable } from "./Preconditions.js"
 import { checkRepeatable, prepare, type Provide } from "./Prepare.js"
 import { type Known, recordOf } from "./Refusals.js"
-import { replay } from "./Replay.js"
-import { Runner, type Steps } from "./Runner.js"
+import type { Rules } from "./Ruling.js"
+import type { Runner } from "./Runner.js"
 import { implementation, type Tool } from "./Tool.js"
-
-export interface ToolResult<Output> {
-  readonly value: Output
-  /** The entry that records the outcome. Null for a read with `ledger: "none"`. */
-  readonly entryId: string | null
-  /** True when the command had already run, and this is its first outcome. */
-  readonly replayed: boolean
-}
-
-export type CallError = Refusal | ToolFailed
 
 export interface GateService {
   /** Admits, holds, runs once and records one call. A tool may be given by its name. */
@@ -53,6 +44,13 @@ export interface GateService {
     input: NoInfer<Input>,
     control?: Control
   ) => Effect.Effect<ToolResult<Output>, CallError>
+  /** What `call` would do now. Nothing is run, recorded or spent. It fails only when it cannot tell. */
+  readonly dryRun: <Input = unknown>(
+    context: RequestContext,
+    tool: Tool<Input> | string,
+    input: NoInfer<Input>,
+    control?: Control
+  ) => Effect.Effect<DryRun, Unavailable>
   /** The selected action graph. */
   readonly actions: ReadonlyArray<SelectedAction>
 }
@@ -68,18 +66,13 @@ export interface GateInternals extends GateService {
   /** The names of the tools that this caller could call now. */
   readonly usable: (context: RequestContext) => Effect.Effect<ReadonlyArray<string>, Refusal>
   /** Checks a call as `call` would, and neither runs nor records it. */
-  readonly prepare: (context: RequestContext, tool: string, input: unknown) => Effect.Effect<Call, CallError>
+  readonly prepare: Tools["prepare"]
+  /** Whether a call could open or spend an approval. False for one that would be refused before that. */
+  readonly mayHold: (context: RequestContext, tool: string, input: unknown) => Effect.Effect<boolean>
 }
 
 /** The same gate, with what the transports need of it. */
 export class Gate extends Context.Tag("countersign/Gate")<Gate, GateInternals>() {}
-
-type Answer = Effect.Effect<ToolResult<unknown>, CallError>
-
-interface Prepared extends RunningCall {
-  readonly tool: Tool
-  readonly handlerInput: unknown
-}
 
 const timeCall = timed("countersign.gate.duration", "One call through the gate.")
 
@@ -90,18 +83,29 @@ const explainConflict = (prepared: Prepared, error: IdempotencyConflict): Effect
     onFailure: ({ message }) => new IdempotencyConflict({ message: `This idempotencyKey was already used. ${message}` })
   })
 
+export interface GateOptions {
+  /** Whether this process's rules apply. The default is true. */
+  readonly ruled?: boolean
+  /** By the tool's name. */
+  readonly summaries?: ReadonlyMap<string, Template>
+}
+
 /** Tools' code runs with the services in the context of this effect. */
 export const makeGate = (
-  graph: Graph
-): Effect.Effect<GateInternals, never, Database | Journal | Payloads | Claims | Runner> =>
+  graph: Graph,
+  { ruled = true, summaries }: GateOptions = {}
+): Effect.Effect<GateInternals, never, ActiveRules | Database | Journal | Payloads | Claims | Runner> =>
   Effect.gen(function* () {
     const database = yield* Database
     const journal = yield* Journal
     const payloads = yield* Payloads
     const claims = yield* Claims
-    const runner = yield* Runner
+    const active = yield* ActiveRules
+    const rules = (): Rules | undefined => (ruled ? active.current() : undefined)
     const services = Context.omit(Scope.Scope, Tracer.ParentSpan)(yield* Effect.context<never>())
     const provide: Provide = (code) => Effect.provide(Effect.suspend(code), services as Context.Context<unknown>)
+
+    const run = yield* makeHandling(provide)
 
     /** A delegation gives a caller its scopes, so it is read before any code of a tool runs. */
     const authorize = (context: RequestContext, known: Pick<Known, "caller">): Effect.Effect<Authority, Refusal> =>
@@ -133,7 +137,10 @@ export const makeGate = (
         const authority = yield* authorize(context, known)
         const [call, handlerInput] = yield* refusalOrFailure(
           tool.name,
-          prepare(selection, known.caller, raw, control, provide)
+          prepare(selection, known.caller, raw, control, provide, {
+            rules: rules(),
+            summary: summaries?.get(tool.name)
+          })
         )
         const prepared = {
           context,
@@ -149,72 +156,6 @@ export const makeGate = (
         return refusal === undefined ? prepared : yield* refusal
       })
 
-    const handle = (prepared: Prepared, entryId: string | null): Effect.Effect<unknown, unknown> => {
-      const { caller, targetId, commandId } = prepared.call
-      return withAdmission(prepared, (admitted) =>
-        provide(() =>
-          prepared.tool[implementation].handler(prepared.handlerInput as never, {
-            actor: { ...caller.actor },
-            targetId,
-            entryId,
-            commandId,
-            admitted
-          })
-        )
-      )
-    }
-
-    /** A handler can fail after its executor has committed. Its caller must not take that for nothing having happened. */
-    const afterExecutor = ({ call, result }: Prepared, error: CallError): Effect.Effect<never, CallError> =>
-      Effect.gen(function* () {
-        if (result === undefined) return yield* Effect.fail(error)
-        const { entries } = yield* journal.read(streamOf(openClaims, call.commandId))
-        if (!entries.some(({ id }) => id === result.entryId)) return yield* Effect.fail(error)
-        const { tool } = call.action
-        const { detail, error: cause } = error._tag === "ToolFailed" ? error : toolFailed(tool, error)
-        const message = `${tool} took effect (entry ${result.entryId}), and its handler failed afterwards. Do not send it again as a new command.`
-        return yield* new ToolFailed({ message, detail, error: cause, replayed: false, entryId: result.entryId })
-      })
-
-    const withResult = ({ tool, result }: Prepared, value: unknown): Answer => {
-      if (result !== undefined) return Effect.succeed({ value, ...result })
-      const message = `${tool.name} is handler-enforced, but its handler returned without completing an executor. Its result is withheld.`
-      return new ActionPolicyRequired({ reason: "NotEnforced", message })
-    }
-
-    /** The handler's executor applies the policy and writes the entries. Doing it here too would gate it twice. */
-    const byHandler = (prepared: Prepared): Answer =>
-      Effect.matchEffect(withDeadline(prepared.call, refusalOrFailure(prepared.tool.name, handle(prepared, null))), {
-        onFailure: (error) => afterExecutor(prepared, error),
-        onSuccess: (value) => withResult(prepared, value)
-      })
-
-    const byGate = (prepared: Prepared): Answer => {
-      const { tool, call, output } = prepared
-      // Even a refusal from within is this tool's failure: a nested APPROVAL_REQUIRED must not pass for our own.
-      const run = (entryId: string | null): Effect.Effect<unknown, ToolFailed> =>
-        Effect.catchAllCause(handle(prepared, entryId), (cause) => toolFailed(tool.name, Cause.squash(cause)))
-      if (call.action.ledger === "none") {
-        // With no entry it spends nothing, but a budget that has run out stops it like any other call.
-        return claims.load(authorityOf(call.caller, call.caller.delegation?.id)).pipe(
-          Effect.flatMap(
-            (authority): Effect.Effect<unknown, CallError> => stopped(call, authority) ?? withDeadline(call, run(null))
-          ),
-          Effect.map((value) => ({ value, entryId: null, replayed: false }))
-        )
-      }
-      const steps: Steps<unknown, ToolFailed, never> = {
-        run: (claim) =>
-          Effect.flatMap(run(claim.id), (value) =>
-            Effect.map(successOf(call.action, output, value), (outcome) => [value, outcome])
-          ),
-        replay: (command) => replay(payloads, output, command)
-      }
-      if (call.action.effect === "external") return runner.outside(tool, prepared, steps)
-      const inTime = runner.inTransaction(prepared, { ...steps, run: (claim) => withDeadline(call, steps.run(claim)) })
-      return Effect.flatMap(inTime, (value) => withResult(prepared, value))
-    }
-
     /** A refusal stands whether or not it can be recorded. */
     const refuse = (known: Known, error: CallError): Effect.Effect<never, CallError> => {
       const own = error._tag === "ToolFailed" && graph.get(known.toolName)?.tool[implementation].ownRefusals
@@ -227,13 +168,6 @@ export const makeGate = (
         ),
         Effect.zipRight(Effect.fail(error))
       )
-    }
-
-    const run = (prepared: Prepared): Answer => {
-      const { tool, call } = prepared
-      const enforce = (): Answer => (call.action.enforcement === "handler" ? byHandler(prepared) : byGate(prepared))
-      const { ready } = tool[implementation]
-      return incomplete(call.action, call.control) ?? (ready ? Effect.flatMap(ready(), enforce) : enforce())
     }
 
     const call = (context: RequestContext, wanted: Tool | string, raw: unknown, control: Control = {}): Answer => {
@@ -257,6 +191,26 @@ export const makeGate = (
       })).pipe(traced("ToolActionPolicyGate.call"))
     }
 
+    /** Only as far as the call is prepared. */
+    const rehearse = (
+      context: RequestContext,
+      wanted: Tool | string,
+      raw: unknown,
+      control: Control = {}
+    ): Effect.Effect<Prepared, CallError> =>
+      Effect.flatMap(admitCaller(context), (caller) => admit(context, { toolName: "", caller }, wanted, raw, control))
+
+    const dryRun: GateService["dryRun"] = (context, wanted, raw, control) =>
+      Effect.gen(function* () {
+        const { call, checkRepeatable } = yield* rehearse(context, wanted, raw, control)
+        const outlook = dryRunOf(call, yield* incomplete(call) ?? claims.load(stateOf(call, false)))
+        if (outlook.would === "hold" && outlook.approvalId === null) yield* checkRepeatable
+        return outlook
+      }).pipe(
+        Effect.catchAll((error) => (error._tag === "Unavailable" ? error : Effect.succeed(wouldRefuse(error)))),
+        traced("ToolActionPolicyGate.dryRun")
+      )
+
     const actions = [...graph.values()].map(({ action }) => action)
 
     return {
@@ -271,16 +225,30 @@ export const makeGate = (
           return actions
             .filter(
               (action) =>
-                !(unauthorized(action, caller) ?? unenforceable(action) ?? restrained(caller, action, authority))
+                !(
+                  unauthorized(action, caller) ??
+                  unenforceable(action, rules() !== undefined) ??
+                  restrained(caller, action, authority)
+                )
             )
             .map(({ tool }) => tool)
         }),
-      prepare: (context, toolName, input) =>
-        Effect.flatMap(admitCaller(context), (caller) =>
-          admit(context, { toolName, caller }, toolName, input, {})
-        ).pipe(
-          Effect.tap(({ checkRepeatable }) => checkRepeatable),
-          Effect.map(({ call }) => call)
-        )
+      dryRun,
+      mayHold: (context, tool, input) =>
+        Effect.match(rehearse(context, tool, input), {
+          onSuccess: ({ call }) => mayBeHeld(call),
+          onFailure: () => false
+        }),
+      prepare: (context, tool, input) =>
+        Effect.gen(function* () {
+          const { call, checkRepeatable } = yield* rehearse(context, tool, input)
+          yield* checkRepeatable
+          if (call.ruling === undefined) return call
+          const verdict = verdictFor(call, yield* claims.load(stateOf(call, true)))
+          if (verdict.then === "deny") return yield* deniedByRule(call, verdict)
+          if (verdict.then !== "hold") return { ...call, held: "allowed" }
+          const heldBy = rulesRecordOf(call.ruling.version, call.ruling.findings, verdict)
+          return { ...call, risk: verdict.risk, held: { policy: verdict.policy, heldBy } }
+        })
     }
   })

@@ -56,6 +56,7 @@ const Declaration = Schema.Struct({
         resultReferenceType: optional(Unreserved)
       })
     ),
+    summary: optional(Schema.Union(Schema.String, Schema.declare(Predicate.isFunction, { description: "a function" }))),
     risk: optional(Risk),
     approval: optional(Schema.Literal("never", "required", "conditional")),
     policy: optional(PolicyFields),

@@ -4,8 +4,9 @@ import { commandKeyOf, type CommandRequests, requestsOf } from "@countersign/app
 import { type History, type Snapshot, streamOf, type Wanted, wholeStream } from "@countersign/ledger"
 import type { Caller } from "@countersign/model"
 import { sessionId, sessionLookup, type SessionRecord } from "@countersign/sessions"
-import type { Call } from "./Call.js"
+import { type Call, mayBeDenied, mayBeHeld } from "./Call.js"
 import { openClaims } from "./Command.js"
+import { type Usage, usageKey, usageLookup } from "./Limits.js"
 
 /** What can be taken from a caller while it is at work. */
 export interface Authority {
@@ -19,7 +20,9 @@ export interface Authority {
 export interface State extends Authority {
   /** Absent when it was not read. The command is then taken to be new, and its claim cannot commit if it is not. */
   readonly history?: History | undefined
-  /** Present for an action with a policy. */
+  /** What has been used of each of the call's limits, by the id of its counter. */
+  readonly usage?: Readonly<Record<string, Usage>> | undefined
+  /** Present for a call that may be held. */
   readonly requests?: CommandRequests | undefined
 }
 
@@ -43,25 +46,35 @@ export const authorityOf = ({ actor, session }: Caller, delegationId: string | n
 }
 
 /** `first`: a call's first try leaves out the history, unless it has to read in any case. Most commands are new. */
-export const stateOf = (
-  { caller, action, control, commandId, commandFingerprint }: Call,
-  first: boolean
-): Read<State> => {
+export const stateOf = (call: Call, first: boolean): Read<State> => {
+  const { caller, action, control, commandId, commandFingerprint } = call
   const authority = authorityOf(caller, caller.delegation?.id)
   const requests =
-    action.policy && requestsOf(commandKeyOf(caller.actor, action, commandFingerprint), control.approvalId)
-  const others = [...authority.wanted, ...(requests?.wanted ?? [])]
-  const stream = control.idempotencyKey && (!first || others.length > 0) && streamOf(openClaims, commandId)
+    mayBeHeld(call) || control.approvalId
+      ? requestsOf(commandKeyOf(caller.actor, action, commandFingerprint), control.approvalId)
+      : undefined
+  const counters = (call.ruling?.counters ?? []).map((counter) => [counter.id, usageKey(counter)] as const)
+  const others = [
+    ...authority.wanted,
+    ...(requests?.wanted ?? []),
+    ...counters.map(([, key]) => [usageLookup, key] as const)
+  ]
+  const stream =
+    control.idempotencyKey && (!first || others.length > 0 || mayBeDenied(call)) && streamOf(openClaims, commandId)
   return {
     wanted: stream ? [...others, [wholeStream, stream]] : others,
     from: (snapshot) => ({
       requests: requests?.from(snapshot),
       ...authority.from(snapshot),
+      usage: Object.fromEntries(counters.map(([id, key]) => [id, snapshot.get(usageLookup, key)])),
       history: stream ? snapshot.get(wholeStream, stream) : undefined
     })
   }
 }
 
-/** The streams that a claim under this authority appends to, and that other commands append to as well. */
-export const countersOf = ({ chain }: Authority): ReadonlyArray<string> =>
-  chain ? budgetsOf(chain).map(({ id }) => id) : []
+/** The streams that a call's claim appends to, and that other commands append to as well. */
+export const countersOf = ({
+  call,
+  authority: { chain }
+}: Readonly<{ call: Call; authority: Authority }>): ReadonlyArray<string> =>
+  [...(chain ? budgetsOf(chain) : []), ...(call.ruling?.counters ?? [])].map(({ id }) => id)

@@ -41,6 +41,7 @@ import {
 import { Database, keyset, parameters, toPage } from "@countersign/sql"
 import { Context, Effect, Layer, Schema, Struct } from "effect"
 import { deadlineOf, openClaims } from "./Command.js"
+import { recountLimits } from "./Limits.js"
 import { checkResolvable } from "./Resolution.js"
 
 /** The claim of an outside effect that passed its deadline, or lost its connection, without an outcome. */
@@ -172,7 +173,7 @@ const make = Effect.gen(function* () {
             const entry = yield* ledger.get(entryId, { organizationId: caller.actor.organizationId })
             const stream = streamOf(openClaims, idOfStream(entry.stream ?? ""))
             const history = yield* journal.read(stream)
-            const { claim, earlier } = yield* checkResolvable(entry, history, caller, outcome)
+            const { claim, earlier, givenBack = false } = yield* checkResolvable(entry, history, caller, outcome)
             if (earlier !== undefined) return earlier
 
             const resolved = advance(openClaims, fold(openClaims, idOfStream(stream), history), [
@@ -185,10 +186,13 @@ const make = Effect.gen(function* () {
                 event: { _tag: "Resolved", outcome, reason }
               }
             ])
-            const approval =
-              outcome === "happened" ? yield* Effect.provideService(retakeApproval(claim), Journal, journal) : combine()
+            const happened = outcome === "happened"
+            const consequences = yield* Effect.all([
+              happened ? retakeApproval(claim) : Effect.succeed(combine()),
+              happened === givenBack ? recountLimits(claim, happened) : Effect.succeed(combine())
+            ]).pipe(Effect.provideService(Journal, journal))
             const [appended] = yield* Effect.catchTag(
-              journal.append(combine(resolved, approval)),
+              journal.append(combine(resolved, ...consequences)),
               "IdempotencyConflict",
               Effect.die
             )

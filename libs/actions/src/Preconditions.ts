@@ -6,7 +6,7 @@ import {
   InvalidInput,
   type SelectedAction
 } from "@countersign/model"
-import type { Control } from "./Call.js"
+import type { Call, Control } from "./Call.js"
 
 // Each of these gives the reason to refuse a call, or undefined.
 
@@ -24,21 +24,21 @@ export const unauthorized = (action: SelectedAction, { actor, scopes }: Caller):
 }
 
 /** The gate does not guess at what only a handler can know. */
-export const unenforceable = (action: SelectedAction): ActionPolicyRequired | undefined => {
+export const unenforceable = (action: SelectedAction, hasRules: boolean): ActionPolicyRequired | undefined => {
   if (action.enforcement === "handler") return undefined
   const refuse = (reason: ActionPolicyRequired["reason"], why: string): ActionPolicyRequired =>
     new ActionPolicyRequired({ reason, message: `${action.name} cannot run: ${why}. Declare enforcement: "handler".` })
-  if (action.approval === "conditional")
-    return refuse("ConditionalPolicy", "the gate cannot evaluate a conditional policy")
+  if (action.approval === "conditional" && !hasRules)
+    return refuse(
+      "ConditionalPolicy",
+      "its policy is conditional, and there are no rules to say when. Give it rules, or a guarded command"
+    )
   if (action.createdTarget !== null)
     return refuse("CreatedTarget", "the gate cannot claim a target that does not exist yet")
   return undefined
 }
 
-export const incomplete = (
-  action: SelectedAction,
-  control: Control
-): ConfirmationRequired | InvalidInput | undefined => {
+export const incomplete = ({ action, control, ruling }: Call): ConfirmationRequired | InvalidInput | undefined => {
   const invalid = (field: keyof Control, problem: string): InvalidInput =>
     new InvalidInput({ field, message: `${action.tool} ${problem}.` })
   if (action.confirmation === "required" && control.confirmed !== true) {
@@ -51,7 +51,7 @@ export const incomplete = (
   }
   if (action.sensitive !== null && !control.reasonCode)
     return invalid("reasonCode", "reads sensitive data, and needs a reasonCode")
-  if (action.policy === null && control.approvalId)
+  if (action.policy === null && ruling === undefined && control.approvalId)
     return invalid("approvalId", "needs no approval. Leave approvalId out")
   return undefined
 }

@@ -17,10 +17,12 @@ import {
 } from "@countersign/model"
 import { PendingLimit } from "@countersign/approvals"
 import { commandPayloadTerms } from "@countersign/payloads"
+import type { Template } from "@countersign/rules"
 import { Effect, Either, Predicate } from "effect"
 import { type Call, Control } from "./Call.js"
 import type { Selection } from "./Graph.js"
 import { unauthorized, unenforceable } from "./Preconditions.js"
+import { factsOf, type Rules, rulingOf, summaryOf } from "./Ruling.js"
 import { implementation, type Tool } from "./Tool.js"
 
 /** Runs a tool's own code with the services that the configuration provides. */
@@ -106,7 +108,7 @@ const identify = (
 }
 
 /**
- * Checks the caller, parses the input, and derives target and fingerprint. It also gives the handler's input, which is
+ * Checks the caller, parses the input, derives target and fingerprint, and evaluates the rules. It also gives the handler's input, which is
  * decoded from the call's own text, and so holds just what the fingerprint and the approver see.
  */
 export const prepare = (
@@ -114,10 +116,11 @@ export const prepare = (
   caller: Caller,
   raw: unknown,
   rawControl: unknown,
-  provide: Provide
+  provide: Provide,
+  { rules, summary }: Readonly<{ rules?: Rules | undefined; summary?: Template | undefined }> = {}
 ): Effect.Effect<readonly [call: Call, handlerInput: unknown], unknown> =>
   Effect.gen(function* () {
-    const refusal = unauthorized(action, caller) ?? unenforceable(action)
+    const refusal = unauthorized(action, caller) ?? unenforceable(action, rules !== undefined)
     if (refusal !== undefined) return yield* refusal
 
     const control = yield* decodeControl(rawControl)
@@ -132,6 +135,11 @@ export const prepare = (
     // A read is safe to repeat and its result is not kept, so its key would have nothing to replay.
     const idempotencyKey = action.kind === "read" ? null : key
     const { organizationId } = caller.actor
+    const template = summary ?? rules?.set.summaryFor(action.name)
+    // Parsed anew, since the handler's input is the handler's to change.
+    const facts =
+      (rules ?? template) &&
+      factsOf(caller.actor, caller.delegation?.delegators ?? [], action, target, JSON.parse(input) as Json, new Date())
     const call: Call = {
       caller,
       action,
@@ -141,6 +149,8 @@ export const prepare = (
       risk: action.risk,
       commandId: derivedId(organizationId, idempotencyKey ?? [newId()]),
       payloadTerms: yield* commandPayloadTerms(organizationId, action, target, input),
+      ruling: rules && facts && rulingOf(rules, facts),
+      summary: template && facts && summaryOf(template, action, facts),
       mostPending: yield* PendingLimit
     }
     return [call, handlerInput]

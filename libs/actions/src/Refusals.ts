@@ -3,7 +3,6 @@ import {
   ApprovalInvalidReason,
   type Caller,
   draft,
-  type Draft,
   type DraftFields,
   type EntryStatus,
   Identifier,
@@ -11,9 +10,10 @@ import {
   type SelectedAction,
   type ToolFailed
 } from "@countersign/model"
-import { actionPayloadTerms, type Stage } from "@countersign/payloads"
+import { actionPayloadTerms, type Stage, stageInput } from "@countersign/payloads"
 import { Schema } from "effect"
-import { type Call, callFields, commandFields } from "./Call.js"
+import type { RunningCall } from "./Admission.js"
+import { callFields, commandFields } from "./Call.js"
 import { recordFailure } from "./Outcome.js"
 
 /** As much as was known of a call when it ended. */
@@ -21,7 +21,7 @@ export interface Known {
   readonly toolName: string
   caller: Caller
   action?: SelectedAction
-  running?: { readonly call: Call; readonly claim?: Draft }
+  running?: Pick<RunningCall, "call" | "claim" | "rules">
 }
 
 const fieldsOf = ({ caller, toolName, action, running }: Known): DraftFields => {
@@ -76,6 +76,8 @@ export const recordOf = (known: Known, error: Refusal | ToolFailed, stage: Stage
   }
 
   const reason = "reason" in error ? error.reason : undefined
+  // What a rule denies is kept, so that it can be explained, and a changed rule tried on it.
+  const [kept] = running && reason === "DeniedByRule" ? stageInput(stage, { ...running.call, summary: undefined }) : []
   // The message stays out: it may name a field of the input, and an entry can never be erased.
   const entry = draft({
     ...about,
@@ -83,7 +85,8 @@ export const recordOf = (known: Known, error: Refusal | ToolFailed, stage: Stage
     summary: `Refused: ${error.code}${reason ? ` (${reason})` : ""}`,
     approvalId: approvalOf(error, known) ?? about.approvalId,
     causationActionId,
-    event: { _tag: "Refused", code: error.code, reason }
+    payloads: kept && [kept.reference],
+    event: { _tag: "Refused", code: error.code, reason, rules: running?.rules }
   })
-  return { entries: [entry], writes: [] }
+  return { entries: [entry], writes: kept?.writes ?? [] }
 }

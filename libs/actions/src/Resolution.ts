@@ -1,10 +1,12 @@
 import type { History } from "@countersign/ledger"
 import { AuthorizationDenied, type Caller, type Entry, type InProgress, NotFound } from "@countersign/model"
 import { Either } from "effect"
-import { commandOf, unfinished } from "./Command.js"
+import { commandOf, leftNoEffect, unfinished } from "./Command.js"
 
 interface Resolvable {
   readonly claim: Entry
+  /** Until now it has counted as having left no effect. */
+  readonly givenBack?: boolean
   /** The caller has already said the same, in this entry. */
   readonly earlier?: Entry
 }
@@ -34,5 +36,5 @@ export const checkResolvable = (
     return Either.left(new AuthorizationDenied({ reason: "AlreadyResolved", message }))
   }
   const open = result === undefined ? unfinished(command) : undefined
-  return open?._tag === "InProgress" ? Either.left(open) : Either.right({ claim })
+  return open?._tag === "InProgress" ? Either.left(open) : Either.right({ claim, givenBack: leftNoEffect(command) })
 }

@@ -4,7 +4,7 @@ import { type Draft, type Refusal, retry, type ToolFailed, Unavailable } from "@
 import { Database } from "@countersign/sql"
 import { Cause, Deferred, Effect, Exit, Fiber, Schedule } from "effect"
 import type { RunningCall } from "./Admission.js"
-import type { Assessment } from "./Call.js"
+import { type Assessment, mayBeHeld } from "./Call.js"
 import { Claims } from "./Claims.js"
 import { type Command, openClaims, outcomeUnknown } from "./Command.js"
 import { pastDeadline } from "./Deadline.js"
@@ -50,17 +50,18 @@ export class Runner extends Effect.Service<Runner>()("countersign/Runner", {
           (yield* claims.claimInTransaction(
             steps.assess ? { ...running, call: { ...call, ...(yield* steps.assess) } } : running
           ))
+        running.rules = decision.rules
         if (decision._tag === "Replay") return Exit.succeed(yield* steps.replay(decision.command))
         if (decision._tag !== "Claim") return Exit.fail(decision.error)
         const [value, outcome] = yield* steps.run((running.claim = decision.claim.entry))
         return Exit.succeed({ value, entryId: yield* finish(decision.claim, outcome), replayed: false })
       })
       const transaction = idempotencyKey
-        ? database.underLock(streamOf(openClaims, call.commandId), work)
+        ? database.underLocks([streamOf(openClaims, call.commandId)], work)
         : database.transaction(work)
       return Effect.gen(function* () {
         const nested = yield* database.inTransaction
-        if (nested && call.action.policy) return yield* insideTransaction()
+        if (nested && mayBeHeld(call)) return yield* insideTransaction()
         // Above READ COMMITTED, the loser of a race needs a new snapshot, which only the outermost transaction can get.
         const { value, ...result } = yield* yield* nested ? transaction : retry(transaction, onContention)
         running.result = result
@@ -131,6 +132,7 @@ export class Runner extends Effect.Service<Runner>()("countersign/Runner", {
         Effect.gen(function* () {
           const answer = yield* Deferred.make<CommandResult<A>, ToolFailed | Refusal>()
           const work = Effect.flatMap(retry(claims.claim(running), onContention), (decision): Answer<A> => {
+            running.rules = decision.rules
             if (decision._tag === "Replay") return steps.replay(decision.command)
             if (decision._tag !== "Claim") return Effect.fail(decision.error)
             const giveUp = (): void => Deferred.unsafeDone(answer, Exit.fail(outcomeUnknown(decision.claim.entry)))

@@ -34,8 +34,11 @@ export type TargetField<Input> = {
   [K in keyof Input & string]: Input[K] extends string | number ? K : never
 }[keyof Input & string]
 
+/** Written as a method, so that a declaration that names no input still fits any tool. */
+type Summarize<Input> = { summarize(input: Input): string }["summarize"]
+
 /** What a tool does, as policy sees it. */
-export interface ActionDeclaration<Field extends string = string> {
+export interface ActionDeclaration<Field extends string = string, Input = never> {
   readonly name: string
   /** The default is `v1`. */
   readonly version?: string
@@ -57,9 +60,14 @@ export interface ActionDeclaration<Field extends string = string> {
     /** The default is `<targetType>-ref`. */
     readonly resultReferenceType?: string
   }
+  /**
+   * A line for approvers, shown beside the exact command: a template such as `Refund of {{ input.paymentId }}`, or a
+   * function. Both get the input as it is kept, with `"[secret]"` in place of each secret.
+   */
+  readonly summary?: string | Summarize<Input>
   /** The default is `low`. */
   readonly risk?: Risk
-  /** The default is `never`. `conditional` is for a guarded command, whose evaluator decides. */
+  /** The default is `never`. `conditional` is held unless a rule, or a guarded command's evaluator, allows it. */
   readonly approval?: "never" | "required" | "conditional"
   readonly policy?: PolicyDeclaration
   /** Whether a call needs `confirmed: true`. The default is `never`. */
@@ -114,7 +122,7 @@ export interface ToolContext {
 export type FailureOutcome = "failed" | "no_effect" | "unknown"
 
 /** The parts of a tool's definition that do not depend on how its code is written. */
-export interface ToolDeclaration<Field extends string = string> {
+export interface ToolDeclaration<Field extends string = string, Input = never> {
   /** Letters, digits, `_`, `-` and `.`, up to 128. */
   readonly name: string
   readonly description: string
@@ -122,7 +130,7 @@ export interface ToolDeclaration<Field extends string = string> {
   readonly scopes?: ReadonlyArray<string>
   /** If given, the caller's actor type must be one of these. */
   readonly actorTypes?: ReadonlyArray<string>
-  readonly action: ActionDeclaration<Field>
+  readonly action: ActionDeclaration<Field, Input>
   /** For an outside effect: whether this error of the handler's proves that nothing happened, so that a retry may run. */
   readonly leftNoEffect?: (error: unknown) => boolean
   /**
@@ -133,7 +141,8 @@ export interface ToolDeclaration<Field extends string = string> {
 }
 
 export interface ToolDefinition<Input, Encoded, Output, OutputEncoded, R> extends ToolDeclaration<
-  TargetField<NoInfer<Input>>
+  TargetField<NoInfer<Input>>,
+  NoInfer<Encoded>
 > {
   readonly input: Schema.Schema<Input, Encoded>
   /** How the result is kept for replays. Without it, a replay returns the result as JSON holds it. */

@@ -39,7 +39,10 @@ export const record = (loaded: Loaded<Approval>, author: Author, events: Readonl
         actionKind,
         ...author,
         ...(event._tag === "Requested"
-          ? { id: approval.requestedActionId, payloads: [approval.command, approval.targetState ?? []].flat() }
+          ? {
+              id: approval.requestedActionId,
+              payloads: [approval.command, approval.targetState ?? [], approval.summary ?? []].flat()
+            }
           : { causationActionId: approval.requestedActionId }),
         actionName: `countersign.approval.${verb}`,
         status,

@@ -8,9 +8,11 @@ import {
   AuthorizationDenied,
   newId,
   NotFound,
+  requirementsOf,
+  type RulesRecord,
   systemActor
 } from "@countersign/model"
-import { type PayloadTerms, type Stage, stagePayload } from "@countersign/payloads"
+import { type PayloadTerms, type Stage, stageInput, stagePayload } from "@countersign/payloads"
 import { enqueue } from "@countersign/sql"
 import { type Approval, asOf, isOpen, type Terms } from "./Approval.js"
 import { type Author, record } from "./ApprovalEntries.js"
@@ -29,7 +31,10 @@ export interface Ask {
   readonly payloadTerms: PayloadTerms
   /** For a guarded command, its target's state as canonical JSON. */
   readonly targetState?: string | undefined
-  /** The owner of a conditional policy has found that this command needs no approval. */
+  readonly summary?: string | undefined
+  /** Why the rules hold it. */
+  readonly heldBy?: RulesRecord | undefined
+  /** The command could have been held, and as things stand needs no approval. */
   readonly waived?: boolean | undefined
   readonly reasonCode?: string | null | undefined
   readonly assignee?: string | null | undefined
@@ -48,14 +53,27 @@ export type Answer =
 export const use = (approval: Loaded<Approval>, author: Author, claimId: string): Change =>
   record(approval, author, [{ _tag: "Used", at: approval.now, actionId: claimId }])
 
-export const approvalRequired = ({ approval, change }: Extract<Answer, { _tag: "Held" }>): ApprovalRequired =>
+/** Who has to approve, in a few words. */
+const peopleOf = (policy: Approval["policy"]): string => {
+  const most = Math.max(...requirementsOf(policy).map(({ quorum }) => quorum))
+  if (policy.also)
+    return `the approval of at least ${most === 1 ? "one person" : `${most} people`}, under several policies`
+  return most === 1 ? "a person's approval" : `the approval of ${most} people`
+}
+
+/** `why`: the rules that hold the call now, and what they say. */
+export const approvalRequired = (
+  { approval, change }: Extract<Answer, { _tag: "Held" }>,
+  why?: Readonly<{ rules: ReadonlyArray<string>; reasons: string }>
+): ApprovalRequired =>
   new ApprovalRequired({
     approvalId: approval.id,
     expiresAt: approval.expiresAt,
     opened: change !== undefined,
+    ...(why && { rules: why.rules }),
     message:
-      `${approval.actionName} needs ${approval.policy.quorum === 1 ? "a person's approval" : `the approval of ${approval.policy.quorum} people`}, and has not run. Request ${approval.id} waits until ` +
-      `${approval.expiresAt}. Once it is approved, repeat this call unchanged.`
+      `${approval.actionName} needs ${peopleOf(approval.policy)}, and has not run. ${why?.reasons ? `${why.reasons} ` : ""}` +
+      `Request ${approval.id} waits until ${approval.expiresAt}. Once it is approved, repeat this call unchanged.`
   })
 
 export const approvalNotFound = (id: string): NotFound =>
@@ -110,7 +128,7 @@ const open = (previous: Loaded<Approval>, ask: Ask, stage: Stage): Answer => {
       : combine()
   if (ask.waived) return { _tag: "Waived", change: closing }
 
-  const command = stagePayload(stage, payloadTerms, "command_input", ask.input)
+  const [command, summary] = stageInput(stage, ask)
   const targetState =
     ask.targetState === undefined ? undefined : stagePayload(stage, payloadTerms, "target_state", ask.targetState)
   const generation = (state?.generation ?? 0) + 1
@@ -124,7 +142,9 @@ const open = (previous: Loaded<Approval>, ask: Ask, stage: Stage): Answer => {
     targetState: targetState?.reference ?? null,
     requestedAt: now,
     expiresAt: addDuration(now, terms.policy.lifetimeMillis),
-    generation
+    generation,
+    ...(ask.heldBy && { rules: ask.heldBy }),
+    ...(summary && { summary: summary.reference })
   }
   const opening = record(unwritten(request.id, now), ask.author, [{ _tag: "Requested", request }])
   // The worker schedules the expiry, and its configuration says who is notified.
@@ -134,6 +154,7 @@ const open = (previous: Loaded<Approval>, ask: Ask, stage: Stage): Answer => {
     writes: [
       command.writes,
       targetState?.writes ?? [],
+      summary?.writes ?? [],
       followUp,
       mostPending ? withinLimit(terms, mostPending) : []
     ].flat()
@@ -146,7 +167,7 @@ export const askFor = (ask: Ask, { newest, named }: CommandRequests, stage: Stag
     if (newest.state === undefined) return open(newest, ask, stage)
     if (denialStands(newest.state, newest.now)) return denied(newest.state)
     const current = answerOf(newest, ask)
-    return current._tag === "Refused" ? open(newest, ask, stage) : current
+    return current._tag === "Refused" || (current._tag === "Held" && ask.waived) ? open(newest, ask, stage) : current
   }
   const { state } = named
   if (state?.commandKey !== ask.terms.commandKey) return answerOf(named, ask)

@@ -1,6 +1,6 @@
 import { Deployments } from "@countersign/access"
 import { fold, Journal, retryOnConflict, streamOf } from "@countersign/ledger"
-import { systemActor, type Unavailable } from "@countersign/model"
+import { type Entry, systemActor, type Unavailable } from "@countersign/model"
 import { Database } from "@countersign/sql"
 import { Effect } from "effect"
 import { type Approval, asOf, isOpen } from "./Approval.js"
@@ -15,6 +15,44 @@ type Candidate = Pick<
 const open = `countersign.approvals where deployment = $1 and status in ('pending', 'approved') and used_at is null
   and expires_at > statement_timestamp()`
 
+type IsOutdated<R> = (approval: Approval, request: Entry) => Effect.Effect<boolean, Unavailable, R>
+
+/** The rows only say where to look. Each request is judged on its own entries. */
+const supersedeIf = <R>(
+  ids: ReadonlyArray<{ id: string }>,
+  isOutdated: IsOutdated<R>
+): Effect.Effect<void, Unavailable, Journal | R> =>
+  Effect.forEach(
+    ids,
+    ({ id }) =>
+      Effect.gen(function* () {
+        const journal = yield* Journal
+        const history = yield* journal.read(streamOf(approvals, id))
+        const loaded = fold(approvals, id, history)
+        const approval = loaded.state
+        if (approval === undefined || !isOpen(asOf(approval, loaded.now))) return
+        if (!(yield* isOutdated(approval, history.entries[0] as Entry))) return
+        yield* journal.commit(record(loaded, systemActor(approval.organizationId), [{ _tag: "Superseded" }]))
+      }).pipe(retryOnConflict),
+    { discard: true }
+  )
+
+/** Closes the deployment's open requests from before a version of the rules, where that version asks something else. */
+export const supersedeUnderRules = <R>(
+  deployment: string,
+  version: string,
+  isOutdated: IsOutdated<R>
+): Effect.Effect<void, Unavailable, Database | Journal | R> =>
+  Database.pipe(
+    Effect.flatMap(({ query }) =>
+      query<{ id: string }>(`select id from ${open} and rules ->> 'version' is distinct from $2 order by id`, [
+        deployment,
+        version
+      ])
+    ),
+    Effect.flatMap((ids) => supersedeIf(ids, isOutdated))
+  )
+
 /**
  * Closes the deployment's open requests whose action has been withdrawn, or has had another capability or policy, at
  * any time since they were made. It reads the history, since an earlier release left such requests open.
@@ -24,19 +62,8 @@ export const supersedeOutdated = (
 ): Effect.Effect<void, Unavailable, Database | Journal | Deployments> =>
   Effect.gen(function* () {
     const database = yield* Database
-    const journal = yield* Journal
     const deployments = yield* Deployments
-
-    const supersedeIfOutdated = (id: string): Effect.Effect<void, Unavailable> =>
-      Effect.gen(function* () {
-        const loaded = fold(approvals, id, yield* journal.read(streamOf(approvals, id)))
-        const approval = loaded.state
-        if (approval === undefined || !isOpen(asOf(approval, loaded.now))) return
-        if (!(yield* deployments.changedSince(approval, approval.requestedAt))) return
-        yield* journal.commit(record(loaded, systemActor(approval.organizationId), [{ _tag: "Superseded" }]))
-      }).pipe(retryOnConflict)
-
-    // The rows only say where to look. If the oldest request under some terms still holds, so do the later ones.
+    // If the oldest request under some terms still holds, so do the later ones.
     const oldest = yield* database.query<Candidate>(
       `select action_name as "actionName", action_version as "actionVersion", capability_id as "capabilityId",
          capability_version as "capabilityVersion", policy, countersign.rfc3339(min(requested_at)) as "requestedAt"
@@ -49,6 +76,6 @@ export const supersedeOutdated = (
         `select id from ${open} and action_name = $2 and action_version = $3 order by id`,
         [deployment, terms.actionName, terms.actionVersion]
       )
-      for (const { id } of requests) yield* supersedeIfOutdated(id)
+      yield* supersedeIf(requests, (approval) => deployments.changedSince(approval, approval.requestedAt))
     }
   })

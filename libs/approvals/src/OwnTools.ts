@@ -1,4 +1,12 @@
-import type { Caller, Refusal, RequestContext, SelectedAction, ToolFailed } from "@countersign/model"
+import type {
+  ApprovalPolicy,
+  Caller,
+  Refusal,
+  RequestContext,
+  RulesRecord,
+  SelectedAction,
+  ToolFailed
+} from "@countersign/model"
 import { NotFound } from "@countersign/model"
 import type { PayloadTerms } from "@countersign/payloads"
 import { Effect } from "effect"
@@ -10,6 +18,9 @@ export interface AskedCommand extends CommandFacts {
   readonly action: SelectedAction
   readonly input: string
   readonly payloadTerms: PayloadTerms
+  readonly summary?: string | undefined
+  /** Where there are rules and they hold the call, what they ask for. Its `risk` is then theirs too. */
+  readonly held?: Readonly<{ policy: ApprovalPolicy; heldBy: RulesRecord }> | "allowed" | undefined
 }
 
 export interface Tools {

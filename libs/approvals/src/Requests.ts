@@ -75,8 +75,14 @@ const notSelected = (deployment: string, name: string, version: string): ActionP
   })
 
 const termsAhead = (command: AskedCommand): Either.Either<Terms, ActionPolicyRequired> => {
-  const { deployment, name, version, approval, policy, enforcement } = command.action
-  if (approval === "conditional") {
+  const { deployment, name, version, approval, enforcement } = command.action
+  const { held } = command
+  if (held === "allowed") {
+    const message = `As things stand, this call of ${name} needs no approval. Call the tool.`
+    return Either.left(new ActionPolicyRequired({ reason: "NotSelected", message }))
+  }
+  const policy = held?.policy ?? command.action.policy
+  if (approval === "conditional" && held === undefined) {
     const message = `${name} has a conditional policy, which only its own tool can evaluate. Call the tool.`
     return Either.left(new ActionPolicyRequired({ reason: "ConditionalPolicy", message }))
   }
@@ -131,8 +137,7 @@ export const makeRequests: Effect.Effect<Requests, never, Journal | Callers | De
         const own = tools.current.actions.find(
           (it) => it.deployment === deployment && it.name === name && it.version === version
         )
-        if (own === undefined || own.approval !== "required" || own.enforcement === "handler")
-          return yield* asPublished(context, named)
+        if (own === undefined || own.enforcement === "handler") return yield* asPublished(context, named)
         const command = yield* Effect.mapError(
           tools.current.prepare(context, own.tool, named.commandInput),
           asByActionError
@@ -152,8 +157,8 @@ export const makeRequests: Effect.Effect<Requests, never, Journal | Callers | De
           : byAction(context, input)
         const terms = yield* termsAhead(command)
         const { assignee, reasonCode } = input
-        if (assignee && terms.policy.quorum > 1) {
-          const message = `assignee names one person, and ${terms.actionName} needs ${terms.policy.quorum}.`
+        if (assignee && (terms.policy.quorum > 1 || terms.policy.also)) {
+          const message = `assignee names one person, and ${terms.actionName} needs ${terms.policy.also ? "several policies met" : terms.policy.quorum}.`
           return yield* new InvalidInput({ field: "assignee", message })
         }
         const ask = {
@@ -162,6 +167,7 @@ export const makeRequests: Effect.Effect<Requests, never, Journal | Callers | De
           terms,
           assignee,
           reasonCode,
+          heldBy: typeof command.held === "object" ? command.held.heldBy : undefined,
           mostPending: yield* PendingLimit
         }
         const { wanted, from } = requestsOf(terms.commandKey)

@@ -5,10 +5,12 @@ import {
   type Caller,
   derivedId,
   type Risk,
-  samePolicy,
+  isMadeByRules,
+  satisfies,
   type SelectedAction,
   type Timestamp
 } from "@countersign/model"
+import { higherRisk } from "@countersign/rules"
 import { type Approval, asOf, type Terms } from "./Approval.js"
 
 /** What a request needs to know of its command. */
@@ -64,12 +66,14 @@ const bindings: ReadonlyArray<readonly [ApprovalInvalidReason, ReadonlyArray<key
   ["PolicyMismatch", ["capabilityId", "capabilityVersion", "toolName", "policy"]]
 ]
 
+const differs = (approval: Approval, terms: Terms, field: keyof Terms): boolean => {
+  if (field === "policy") return !satisfies(approval.policy, terms.policy)
+  const mayBeHigher = field === "risk" && isMadeByRules(approval.policy)
+  return approval[field] !== (mayBeHigher ? higherRisk(approval.risk, terms.risk) : terms[field])
+}
+
 export const mismatchOf = (approval: Approval, terms: Terms): ApprovalInvalidReason | undefined =>
-  bindings.find(([, fields]) =>
-    fields.some((field) =>
-      field === "policy" ? !samePolicy(approval.policy, terms.policy) : approval[field] !== terms[field]
-    )
-  )?.[0]
+  bindings.find(([, fields]) => fields.some((field) => differs(approval, terms, field)))?.[0]
 
 const unusable = {
   pending: "ApprovalPending",

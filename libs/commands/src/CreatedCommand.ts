@@ -23,7 +23,7 @@ export type CreatedTarget = NonNullable<SelectedAction["createdTarget"]>
 
 /** The declaration that the executor works from, once every precondition holds. */
 export const createdTargetOf = (
-  { action, control }: Call,
+  { action, control, ruling }: Call,
   metadata: CreatedCommandMetadata,
   approval: "never" | "required"
 ): Either.Either<CreatedTarget, ActionPolicyRequired> => {
@@ -38,7 +38,8 @@ export const createdTargetOf = (
   if (action.enforcement !== "handler") return refuse("WrongExecutor", "it is not handler-enforced")
   if (action.ledger !== "required") return refuse("WrongExecutor", "it does not require the ledger")
   if (created?.protocol !== createdTargetProtocol) return refuse("WrongExecutor", "it does not declare createdTarget")
-  if (action.approval !== approval) return refuse("WrongExecutor", `this executor is for approval "${approval}"`)
+  const declared = action.approval === "conditional" && ruling ? "required" : action.approval
+  if (declared !== approval) return refuse("WrongExecutor", `this executor is for approval "${approval}"`)
   if (!control.idempotencyKey) return refuse("MetadataMismatch", "it was admitted without an idempotency key")
   const admitted: Required<CreatedCommandMetadata> = {
     commandTargetType: created.commandTargetType,
@@ -82,7 +83,7 @@ export const resultOf = (
   const checks = {
     status: result.status === "succeeded" && result.event?._tag === "Succeeded",
     causationActionId: result.causationActionId === claim.id,
-    approval: action.approval === "never" ? claim.approvalId === null : approval?.usedByActionId === claim.id,
+    approval: claim.approvalId === null ? action.approval !== "required" : approval?.usedByActionId === claim.id,
     targetType: result.targetType === action.targetType,
     commandResultRef: result.mutationDetail?.commandResultRef === referenceTo(created, result.targetId)
   }

@@ -1,5 +1,6 @@
-import type { Assessment } from "@countersign/actions"
+import type { Assessment, Call } from "@countersign/actions"
 import { ActionPolicyRequired, decoder, Risk, type SelectedAction } from "@countersign/model"
+import { higherRisk } from "@countersign/rules"
 import { Either, Schema } from "effect"
 
 const Evaluation = Schema.Struct({
@@ -20,12 +21,12 @@ const refuse = (
   )
 
 export const checkGuardable = (
-  action: SelectedAction,
+  { action, ruling }: Call,
   hasEvaluator: boolean
 ): Either.Either<void, ActionPolicyRequired> => {
   if (action.enforcement !== "handler") return refuse(action, "WrongExecutor", 'declare enforcement: "handler".')
   if (action.createdTarget !== null) return refuse(action, "WrongExecutor", "its target does not exist yet.")
-  if (action.approval === "conditional" && !hasEvaluator) {
+  if (action.approval === "conditional" && !hasEvaluator && ruling === undefined) {
     return refuse(action, "ConditionalPolicy", "its policy is conditional, and the handler gave no evaluate.")
   }
   return Either.void
@@ -35,17 +36,17 @@ const decodeEvaluation = decoder(Evaluation, "its answer")
 
 /** An evaluator can only add caution to what the action declares. An answer that makes no sense runs nothing. */
 export const applyEvaluation = (
-  action: SelectedAction,
+  { action, ruling }: Call,
   answer: unknown
 ): Either.Either<Pick<Assessment, "risk" | "waived">, ActionPolicyRequired> => {
   const decoded = decodeEvaluation(answer)
   if (Either.isLeft(decoded)) return refuse(action, "ConditionalPolicy", `evaluate is wrong: ${decoded.left.message}`)
   const { approvalRequired, risk = action.risk } = decoded.right
-  if (approvalRequired && action.approval === "never") {
+  if (approvalRequired && action.approval === "never" && ruling === undefined) {
     return refuse(action, "ConditionalPolicy", 'evaluate asks for an approval. Declare approval: "conditional".')
   }
   return Either.right({
-    risk: Risk.literals.indexOf(risk) > Risk.literals.indexOf(action.risk) ? risk : action.risk,
+    risk: higherRisk(action.risk, risk),
     waived: !approvalRequired && action.approval !== "required"
   })
 }

@@ -55,7 +55,7 @@ const make = Effect.gen(function* () {
       const running = yield* runningCall(admitted)
       const { call, output } = running
       const { action, caller, targetType, targetId } = call
-      yield* checkGuardable(action, evaluate !== undefined)
+      yield* checkGuardable(call, evaluate !== undefined)
 
       // Both phases are this one transaction. Without an approval for the state that it finds, it ends in a request.
       let state: State
@@ -65,10 +65,11 @@ const make = Effect.gen(function* () {
           yield* database.lock(canonicalJson(["target", caller.actor.organizationId, targetType, targetId]))
           state = yield* lock
           const targetState = yield* snapshotJson(state, { name: "The target's state" })
-          const answer = evaluate === undefined ? { approvalRequired: false } : evaluate(state)
+          if (evaluate === undefined) return { targetState, risk: action.risk }
+          const answer = evaluate(state)
           return {
             targetState,
-            ...(yield* applyEvaluation(action, Effect.isEffect(answer) ? yield* answer : answer))
+            ...(yield* applyEvaluation(call, Effect.isEffect(answer) ? yield* answer : answer))
           }
         }),
         run: ({ id: entryId, approvalId }) =>

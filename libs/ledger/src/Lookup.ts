@@ -55,7 +55,7 @@ export const lookUp = (wanted: ReadonlyArray<Wanted>): Query & { readonly snapsh
   for (const [{ entries }, key] of wanted) keys.set(entries, (keys.get(entries) ?? new Set<string>()).add(key))
   const queries = [...keys.keys()].sort()
   return {
-    text: `select countersign.rfc3339(clock_timestamp()) as now, json_build_array(${queries.map(selectFor).join(", ")}) as found`,
+    text: `select countersign.rfc3339(statement_timestamp()) as now, json_build_array(${queries.map(selectFor).join(", ")}) as found`,
     values: queries.map((entries) => [...(keys.get(entries) ?? [])]),
     snapshotOf: ({ now, found }) => ({
       now,

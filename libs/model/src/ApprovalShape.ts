@@ -64,9 +64,7 @@ export const RulesRecord = Schema.Struct({
   /** The rules whose condition, amount or key could not be evaluated. */
   failed: Schema.optional(Schema.Array(Text)),
   /** The rules with `observe` that matched, and what each would have done. */
-  observed: Schema.optional(Schema.Array(Schema.Struct({ rule: Text, then: Schema.Literal("allow", "hold", "deny") }))),
-  /** For a request: a digest of each policy that it has from a rule, so that a change to one is noticed. */
-  policies: Schema.optional(Schema.Array(Text))
+  observed: Schema.optional(Schema.Array(Schema.Struct({ rule: Text, then: Schema.Literal("allow", "hold", "deny") })))
 })
 export type RulesRecord = typeof RulesRecord.Type
 

@@ -44,14 +44,31 @@ export const commandPayloadTerms = (
   return Either.left(new InvalidInput({ field: "input", message }))
 }
 
-type Kind = "command_input" | "command_result" | "target_state" | "error"
+type Kind = "command_input" | "command_result" | "target_state" | "summary" | "error"
 
 export const secretMark = "[secret]"
 
+/** An input as it is kept, with a mark in place of each secret. */
+export const maskSecrets = (input: Json, names: ReadonlyArray<string>): Json =>
+  names.length === 0 ? input : mask(input, names, secretMark).value
+
 const withoutSecrets = (kind: Kind, json: string, names: ReadonlyArray<string>, input: string | undefined): string => {
   const masked = (text: string): ReturnType<typeof mask> => mask(JSON.parse(text) as Json, names, secretMark)
-  const value = kind === "error" ? (JSON.parse(json) as Json) : masked(json).value
+  const value = kind === "error" || kind === "summary" ? (JSON.parse(json) as Json) : masked(json).value
   return JSON.stringify(input === undefined ? value : scrub(value, masked(input).removed, secretMark))
+}
+
+/** What an entry's `payloads` and its statement get for a command: its input, and then its summary if it has one. */
+export const stageInput = (
+  stage: Stage,
+  {
+    payloadTerms,
+    input,
+    summary
+  }: Readonly<{ payloadTerms: PayloadTerms; input: string; summary?: string | undefined }>
+): readonly [input: Staged, summary?: Staged] => {
+  const kept = stagePayload(stage, payloadTerms, "command_input", input)
+  return summary === undefined ? [kept] : [kept, stagePayload(stage, payloadTerms, "summary", JSON.stringify(summary))]
 }
 
 /**

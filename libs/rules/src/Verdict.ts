@@ -3,7 +3,6 @@ import {
   type ApprovalPolicy,
   canonicalJson,
   defaultPolicy,
-  derivedId,
   implies,
   madeByRules,
   type Requirement,
@@ -14,7 +13,7 @@ import {
   type SelectedAction
 } from "@countersign/model"
 import { BigDecimal, Struct } from "effect"
-import type { Finding, Rule, RulePolicy, Then } from "./RuleSet.js"
+import type { Finding, Rule, Then } from "./RuleSet.js"
 
 export interface Circumstances {
   readonly action: Pick<SelectedAction, "name" | "approval" | "policy" | "risk">
@@ -68,6 +67,7 @@ const strictest = (all: ReadonlyArray<Requirement>): ReadonlyArray<Requirement> 
  * no policy has the action's. Where every hold states one, an action that states none has no say.
  */
 const policyOf = ({ name, policy: own }: Circumstances["action"], holds: ReadonlyArray<Rule>): ApprovalPolicy => {
+  if (own !== null && holds.length === 0) return own
   const fallback: Terms = own ?? defaultPolicy(name)
   const fromRules = holds.map(({ policy }) => (policy && !asksNothing(Struct.omit(policy, "risk")) ? policy : fallback))
   const all = fromRules.length > 0 && asksNothing(fallback) ? fromRules : [fallback, ...fromRules]
@@ -110,23 +110,18 @@ export const verdictOf = (findings: ReadonlyArray<Finding>, { action, owner, use
   }
 }
 
-export const policyDigest = (policy: RulePolicy): string => derivedId({ ...policy }).slice(0, 16)
-
 export const recordOf = (
   version: string,
   findings: ReadonlyArray<Finding>,
-  { then, decidedBy, matched }: Verdict
+  { decidedBy, matched }: Verdict
 ): RulesRecord => {
   const failed = findings.flatMap(({ rule, failure }) => (failure === undefined ? [] : rule.name))
   const observed = matched.flatMap(({ rule }) => (rule.observe ? { rule: rule.name, then: rule.then } : []))
-  const policies =
-    then === "hold" ? decidedBy.flatMap(({ rule }) => (rule.policy ? policyDigest(rule.policy) : [])) : []
   return {
     version,
     decidedBy: decidedBy.map(({ rule }) => rule.name),
     ...(failed.length > 0 && { failed }),
-    ...(observed.length > 0 && { observed }),
-    ...(policies.length > 0 && { policies })
+    ...(observed.length > 0 && { observed })
   }
 }
 

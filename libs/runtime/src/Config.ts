@@ -10,6 +10,7 @@ import {
 } from "@countersign/jobs"
 import { decoder, defaultDeployment, Identifier, InvalidConfig, ownWords } from "@countersign/model"
 import { type Hydrator, RetentionPolicies } from "@countersign/payloads"
+import type { RulesData } from "@countersign/rules"
 import { type Publishing, PublishingShape } from "@countersign/sealing"
 import { checkUpstreams, type Upstream, type UpstreamConfig } from "@countersign/tools"
 import { Either, Layer, Predicate, Schema } from "effect"
@@ -25,6 +26,8 @@ export interface CountersignConfig<R = never> {
   readonly deployment?: string
   /** Selecting a tool selects its action. Nothing else can run. */
   readonly tools?: ReadonlyArray<Tool<unknown, unknown, NoInfer<R> | ToolServices>>
+  /** Allow, hold or deny a call by what it says: the same data as a rules file holds. */
+  readonly rules?: RulesData
   /** The application's own services, for its tools. It is built only in processes that serve them. */
   readonly layer?: Layer.Layer<R, unknown, ToolServices>
   readonly exporters?: ReadonlyArray<Exporter>
@@ -52,6 +55,7 @@ export interface Deployment extends WorkerSettings {
   readonly named: boolean
   /** Undefined when the configuration says nothing of tools, which is not the same as selecting none. */
   readonly graph: Graph | undefined
+  readonly rules: RulesData | undefined
   readonly layer: Layer.Layer<never, unknown, ToolServices>
   readonly upstreams: ReadonlyArray<Upstream>
 }
@@ -69,6 +73,7 @@ const decodeShape = decoder(
       Schema.Record({ key: Identifier, value: Schema.declare(Predicate.isFunction, { description: "a function" }) })
     ),
     retention: Schema.optional(RetentionPolicies),
+    rules: Schema.optional(Schema.Unknown),
     upstreams: Schema.optional(Schema.Unknown),
     notifications: Schema.optional(Schema.Array(NotificationShape)),
     publicUrl: Schema.optional(PublicUrl),
@@ -111,6 +116,7 @@ export const resolveConfig = <R>(config: CountersignConfig<R>): Either.Either<De
     if (graph) yield* checkRetention(graph, Object.keys(retention))
     return {
       name,
+      rules: config.rules,
       named: config.deployment !== undefined,
       upstreams,
       graph,

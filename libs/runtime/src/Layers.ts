@@ -1,8 +1,9 @@
-import { Gate, makeGate, ToolActionPolicyGate } from "@countersign/actions"
+import { ActiveRules, compileSummaries, Gate, makeGate, ToolActionPolicyGate } from "@countersign/actions"
 import { OwnTools, publishActions } from "@countersign/approvals"
 import { BackgroundWorker, workerLayer } from "@countersign/jobs"
 import { errorText, InvalidConfig, type Unavailable } from "@countersign/model"
 import type { PayloadOptions } from "@countersign/payloads"
+import { readRules } from "@countersign/rules"
 import type { SigningOptions } from "@countersign/sealing"
 import { type DatabaseOptions, migrate as migrateDatabase, type Migrated } from "@countersign/sql"
 import { Context, Effect, Layer } from "effect"
@@ -24,14 +25,19 @@ const gateLayer = ({
   name,
   named,
   graph,
+  rules,
   layer
 }: Deployment): Layer.Layer<ToolActionPolicyGate | Gate, StartError, CoreServices> =>
   Layer.scopedContext(
     Effect.gen(function* () {
-      const gate = yield* makeGate(graph ?? new Map())
+      const ruleSet = rules === undefined ? undefined : yield* readRules({ data: rules })
+      const gate = yield* makeGate(graph ?? new Map(), { summaries: yield* compileSummaries(graph ?? new Map()) })
       const ownTools = yield* OwnTools
       ownTools.current = gate
       if (graph !== undefined) yield* publishActions({ deployment: name, actions: gate.actions, complete: named })
+      const active = yield* ActiveRules
+      yield* active.serve(name, gate.actions)
+      if (ruleSet !== undefined) yield* active.activate(name, ruleSet)
       return Context.make(ToolActionPolicyGate, gate).pipe(Context.add(Gate, gate))
     })
   ).pipe(

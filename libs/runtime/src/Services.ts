@@ -16,7 +16,9 @@ import {
   outcomesLayer,
   Provenance,
   provenanceLayer,
+  ActiveRules,
   Claims,
+  limitTotals,
   Finisher,
   Runner
 } from "@countersign/actions"
@@ -110,6 +112,7 @@ export type CoreServices =
   | Payloads
   | Deployments
   | OwnTools
+  | ActiveRules
   | Claims
   | Finisher
   | Runner
@@ -123,6 +126,7 @@ const projections = [
   register(openClaims),
   register(envelopeSessions),
   register(legalHolds),
+  register(limitTotals),
   register(payloadStates),
   register(reversals),
   register(selectedActions),
@@ -162,7 +166,7 @@ export const coreLayer = (
     projectionsLayer(projections)
   ).pipe(
     Layer.provideMerge(Runner.Default),
-    Layer.provideMerge(Layer.merge(Claims.Default, Finisher.Default)),
+    Layer.provideMerge(Layer.mergeAll(ActiveRules.Default, Claims.Default, Finisher.Default)),
     Layer.provideMerge(Layer.mergeAll(approvalsLayer, ledgerStoreLayer, envelopeLedgerLayer)),
     Layer.provideMerge(Layer.mergeAll(Deployments.Default, delegationsLayer, attachmentsLayer)),
     Layer.provideMerge(payloadsLayer(options)),

@@ -18,6 +18,7 @@ export type {
   Causation,
   Control,
   FailureOutcome,
+  DryRun,
   Explanation,
   PolicyDeclaration,
   ResolveInput,
@@ -140,3 +141,4 @@ export { type CountersignConfig, defineConfig } from "./Config.js"
 export type { CountersignOptions } from "./Layers.js"
 export type { UpstreamConfig, UpstreamToolConfig } from "@countersign/tools"
 export type { ServeConfig } from "./ServeConfig.js"
+export type { RulesData } from "@countersign/rules"

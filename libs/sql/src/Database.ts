@@ -34,8 +34,11 @@ export interface DatabaseService extends Pick<Connections, "join" | "outside" | 
   readonly transaction: <A, E, R>(effect: Effect.Effect<A, E, R>) => Effect.Effect<A, E | Unavailable, R>
   /** Waits for an exclusive lock on each name, and holds them until the current transaction ends. */
   readonly lock: (...names: ReadonlyArray<string>) => Effect.Effect<void, Unavailable>
-  /** A transaction that begins with `lock`, in one round trip. */
-  readonly underLock: <A, E, R>(name: string, effect: Effect.Effect<A, E, R>) => Effect.Effect<A, E | Unavailable, R>
+  /** A transaction that begins with `lock`, in one round trip. With no names, there is no transaction either. */
+  readonly underLocks: <A, E, R>(
+    names: ReadonlyArray<string>,
+    effect: Effect.Effect<A, E, R>
+  ) => Effect.Effect<A, E | Unavailable, R>
 }
 
 // A pooler invents the process id that it tells the client, so only a direct connection agrees with the server.
@@ -99,7 +102,8 @@ const make = (options: DatabaseOptions): Effect.Effect<DatabaseService, Unavaila
         Effect.map(query<Row>(text, values), ([row]) => row as Row),
       transaction: (effect) => connections.transaction(effect, toUnavailable),
       lock: (...names) => query(lockStatement(names)),
-      underLock: (name, effect) => connections.transaction(effect, toUnavailable, lockStatement([name])),
+      underLocks: (names, effect) =>
+        names.length === 0 ? effect : connections.transaction(effect, toUnavailable, lockStatement(names)),
       join: connections.join,
       outside: connections.outside,
       inTransaction: connections.inTransaction

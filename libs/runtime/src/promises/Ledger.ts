@@ -8,6 +8,7 @@ import {
 } from "@countersign/access"
 import {
   type Control,
+  type DryRun,
   OutcomeService,
   type OutcomeServiceShape,
   Provenance,
@@ -79,6 +80,13 @@ export interface Ledger
     control?: Control
   ) => Promise<ToolResult<Output>>
   readonly access: Promised<AccessServiceShape>
+  /** What `call` would do now. Nothing is run, recorded or spent. */
+  readonly dryRun: <Input = unknown>(
+    context: RequestContext,
+    tool: Tool<Input> | string,
+    input: NoInfer<Input>,
+    control?: Control
+  ) => Promise<DryRun>
   readonly approvals: Promised<Omit<ApprovalServiceShape, "wait">> & {
     /** The request once it is no longer pending, or as it stands after `timeout`. The signal or `close` rejects it. */
     readonly wait: (id: string, options: WaitOptions & Stoppable) => Promise<Approval>
@@ -172,6 +180,7 @@ export const openLedger = async <R = never>(options: CountersignOptions<R> = {})
     tail: ({ signal, ...options } = {}) => iterate(lifetime, store.tail(options), signal),
     call: (context, tool, input, control) => alone(gate.call(withTrace(context), tool, input, control)),
     access: promised(run, AccessService, { authorize: "context" }),
+    dryRun: (context, tool, input, control) => run(gate.dryRun(context, tool, input, control)),
     approvals: {
       ...promised(alone, ApprovalService, {
         request: "context",

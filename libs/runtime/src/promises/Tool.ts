@@ -29,7 +29,9 @@ export interface ToolDefinition<Given, Input, Output, Effects extends Where = "e
   Actions.ToolDeclaration,
   "action"
 > {
-  readonly action: Actions.ActionDeclaration<Actions.TargetField<NoInfer<Input>>> & { readonly effect?: Effects }
+  readonly action: Actions.ActionDeclaration<Actions.TargetField<NoInfer<Input>>, NoInfer<Input>> & {
+    readonly effect?: Effects
+  }
   /** Any Standard Schema. Its output must be JSON: that is what is fingerprinted, approved and handled. */
   readonly input: StandardSchemaV1<Given, Input>
   /** For a target that no single field names. It must give the same answer every time. */

@@ -31,7 +31,7 @@ export const staffTools: Effect.Effect<ToolSource, never, StaffServices> = Effec
       all.map(({ tool }) => tool)
     )
   )
-  const source = gateSource(yield* makeGate(graph))
+  const source = gateSource(yield* makeGate(graph, { ruled: false }))
 
   const named = (name: string): StaffTool<unknown> => all.find(({ tool }) => tool.name === name) as StaffTool<unknown>
   const describe = (tool: ServedTool): ServedTool => ({
