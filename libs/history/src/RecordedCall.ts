@@ -1,6 +1,8 @@
 // A call as the ledger has it, and what rules can still see of it. No I/O.
+import { factsOf } from "@countersign/actions"
 import type {
   Entry,
+  EntryStatus,
   Json,
   PayloadReference,
   Principal,
@@ -43,6 +45,9 @@ interface Event {
   }>
 }
 
+/** Those of the entries that can be a sighting. */
+export const callStatuses: ReadonlyArray<EntryStatus> = ["awaiting_approval", "requested", "denied"]
+
 /** A request, a claim, or a denial by a rule. Events are not decoded: nothing is authorized by them here. */
 export const sightingOf = (entry: Entry): Sighting | undefined => {
   const { _tag, rules, request } = (entry.event ?? {}) as Event
@@ -61,23 +66,8 @@ export const sightingOf = (entry: Entry): Sighting | undefined => {
 export const inputOf = ({ contents }: RecordedCall): Json | undefined =>
   "value" in contents ? contents.value : undefined
 
-export const factsOfRecord = (call: RecordedCall): Facts => {
-  const { entry, action, delegators } = call
-  return {
-    input: inputOf(call) ?? null,
-    action: { name: action.name, version: action.version, kind: action.kind, risk: action.risk, tool: action.tool },
-    target: { type: entry.targetType, id: entry.targetId },
-    principal: {
-      type: entry.principalType,
-      id: entry.principalId,
-      subtype: entry.principalSubtype,
-      actorType: entry.actorType,
-      delegators
-    },
-    organization: entry.organizationId,
-    now: new Date(entry.occurredAt)
-  }
-}
+export const factsOfRecord = (call: RecordedCall): Facts =>
+  factsOf(call.entry, call.delegators, call.action, call.entry, inputOf(call) ?? null, new Date(call.entry.occurredAt))
 
 const isGuarded = ({ approval, enforcement }: SelectedAction): boolean =>
   approval === "conditional" && enforcement === "handler"

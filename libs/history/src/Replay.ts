@@ -4,8 +4,8 @@ import type { RuleSet, Then } from "@countersign/rules"
 import { Effect, Stream } from "effect"
 import { undoneAt } from "./Lookups.js"
 import { decodeQuery, type HistoryError, type HistoryQuery, type HistoryServices, isOf, readCalls } from "./Reading.js"
-import { type Doubt, doubtOf, type RecordedCall, type Sighting } from "./RecordedCall.js"
-import { type Decided, makeSimulation } from "./Simulation.js"
+import { callStatuses, type Doubt, doubtOf, type RecordedCall, type Sighting } from "./RecordedCall.js"
+import { type Decided, makeSimulation, windowBefore } from "./Simulation.js"
 
 /** It holds no contents. */
 export interface ReplayedCall {
@@ -56,7 +56,6 @@ export const replayRules = <E>(
 ): Effect.Effect<ReplayReport, E | HistoryError, HistoryServices> =>
   Effect.gen(function* () {
     const { action, from, to, reasonCode } = yield* decodeQuery(query)
-    const longestWindow = Math.max(0, ...ruleSet.rules.map(({ limit }) => limit?.withinMillis ?? 0))
     const simulation = makeSimulation(ruleSet)
 
     const none = (): Record<Then, number> => ({ allow: 0, hold: 0, deny: 0 })
@@ -95,10 +94,10 @@ export const replayRules = <E>(
     // A limit also counts the calls of other actions, and those of the window before the period.
     const calls = readCalls(context, {
       reasonCode,
-      actionName: longestWindow > 0 ? null : (action ?? null),
-      from: from ? new Date(Date.parse(from) - longestWindow).toISOString() : null,
+      actionName: ruleSet.rules.some(({ limit }) => limit) ? null : (action ?? null),
+      from: from ? windowBefore(from, ruleSet.rules) : null,
       to: to ?? null,
-      statuses: ["requested", "awaiting_approval", "denied"],
+      statuses: callStatuses,
       wanted: (call) => isReported(call) || isLimited(call),
       beside: (page) => undoneAt(page.filter(isLimited).map(({ entry }) => entry))
     })

@@ -1,12 +1,15 @@
 // Decides recorded calls again, in order, each as if the rules had decided those before it. No I/O.
 import type { Timestamp } from "@countersign/model"
-import { type Finding, type RuleSet, type Verdict, verdictOf } from "@countersign/rules"
+import { type Finding, type Rule, type RuleSet, type Verdict, verdictOf } from "@countersign/rules"
+import { BigDecimal } from "effect"
 import { factsOfRecord, inputOf, ownerOf, type RecordedCall } from "./RecordedCall.js"
 import { makeWindows } from "./Windows.js"
 
 export interface Decided {
   readonly findings: ReadonlyArray<Finding>
   readonly verdict: Verdict
+  /** By rule: how much of its limit was used before this call. */
+  readonly used: ReadonlyMap<string, BigDecimal.BigDecimal>
 }
 
 export interface Simulation {
@@ -18,6 +21,7 @@ export interface Simulation {
 
 type GiveBack = () => void
 
+const zero = BigDecimal.fromBigInt(0n)
 const sweepEvery = 10_000
 
 export const makeSimulation = (ruleSet: RuleSet): Simulation => {
@@ -64,14 +68,23 @@ export const makeSimulation = (ruleSet: RuleSet): Simulation => {
 
     const now = advanceTo(call)
     const findings = ruleSet.evaluate(factsOfRecord(call))
-    const verdict = verdictOf(findings, { action, owner: ownerOf(call), used: (it) => windows.used(it, now) })
+    const used = new Map(findings.flatMap((it) => (it.use ? [[it.rule.name, windows.used(it, now)] as const] : [])))
+    const verdict = verdictOf(findings, {
+      action,
+      owner: ownerOf(call),
+      used: ({ rule }) => used.get(rule.name) ?? zero
+    })
     // No one can say whether a call that is held only now would have been approved, so it uses nothing.
     const runs = was === "run" ? verdict.then !== "deny" : verdict.then === "allow"
     const giveBack = runs ? spend(findings, now) : undefined
     if (giveBack && expiresAt) ranEarly.set(entry.approvalId, { giveBack, expiresAt })
     else schedule(giveBack, undoneAt)
-    return was === "run" ? undefined : { findings, verdict }
+    return was === "run" ? undefined : { findings, verdict, used }
   }
 
   return { decide, recall }
 }
+
+/** How far before `time` the calls lie that limits may still count then. */
+export const windowBefore = (time: Timestamp, rules: ReadonlyArray<Rule>): Timestamp =>
+  new Date(Date.parse(time) - Math.max(0, ...rules.map(({ limit }) => limit?.withinMillis ?? 0))).toISOString()

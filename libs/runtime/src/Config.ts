@@ -26,8 +26,8 @@ export interface CountersignConfig<R = never> {
   readonly deployment?: string
   /** Selecting a tool selects its action. Nothing else can run. */
   readonly tools?: ReadonlyArray<Tool<unknown, unknown, NoInfer<R> | ToolServices>>
-  /** Allow, hold or deny a call by what it says: the same data as a rules file holds. */
-  readonly rules?: RulesData
+  /** Allow, hold or deny a call by what it says: the path of a rules file, which is followed, or what such a file holds. */
+  readonly rules?: string | RulesData
   /** The application's own services, for its tools. It is built only in processes that serve them. */
   readonly layer?: Layer.Layer<R, unknown, ToolServices>
   readonly exporters?: ReadonlyArray<Exporter>
@@ -55,7 +55,7 @@ export interface Deployment extends WorkerSettings {
   readonly named: boolean
   /** Undefined when the configuration says nothing of tools, which is not the same as selecting none. */
   readonly graph: Graph | undefined
-  readonly rules: RulesData | undefined
+  readonly rules: string | RulesData | undefined
   readonly layer: Layer.Layer<never, unknown, ToolServices>
   readonly upstreams: ReadonlyArray<Upstream>
 }

@@ -23,6 +23,7 @@ import {
 } from "@countersign/tools"
 import { type Array, Context, Deferred, type Duration, Effect, Fiber, Layer, type Scope, Stream } from "effect"
 import { type CountersignConfig, resolveConfig } from "./Config.js"
+import { checkRules, type RulesSetting, useRules } from "./RulesFile.js"
 import { coreLayer, withEnvironment } from "./Services.js"
 
 /** A source for each configured upstream. One that is down lists no tools, and is tried again at each listing. */
@@ -43,6 +44,7 @@ export interface GatewayOptions {
   readonly upstreams: Array.NonEmptyReadonlyArray<Upstream>
   /** The name of the configuration's deployment. */
   readonly owner: string
+  readonly rules: RulesSetting | undefined
   readonly context: RequestContext
   readonly wait: Duration.DurationInput | undefined
 }
@@ -72,10 +74,13 @@ interface Started {
 export const serveGateway = ({
   upstreams,
   owner,
+  rules,
   context,
   wait
 }: GatewayOptions): Effect.Effect<void, InvalidConfig | InvalidInput | Unavailable> =>
   Effect.gen(function* () {
+    // Before `initialize` is answered, so that a client shows why the gateway did not start.
+    if (rules !== undefined) yield* checkRules(rules)
     // This process's environment is what the client's settings meant for the upstream.
     const inherited = withoutOurs(process.env)
     const connections = yield* Effect.forEach(upstreams, (upstream) =>
@@ -90,9 +95,15 @@ export const serveGateway = ({
     const gated = <A>(use: (ready: Started) => Effect.Effect<A, CallError>): Effect.Effect<A, CallError> =>
       later(use).pipe(
         Effect.provideService(PendingLimit, pendingApprovals),
-        Effect.catchTag("ApprovalRequired", ({ message, approvalId, expiresAt, opened }) => {
+        Effect.catchTag("ApprovalRequired", ({ message, approvalId, expiresAt, opened, rules }) => {
           const how = howToApprove(context, approvalId)
-          const held = new ApprovalRequired({ approvalId, expiresAt, opened, message: `${message} ${how}` })
+          const held = new ApprovalRequired({
+            approvalId,
+            expiresAt,
+            opened,
+            ...(rules && { rules }),
+            message: `${message} ${how}`
+          })
           return Effect.zipRight(opened ? Effect.logInfo(`A call is held. ${how}`) : Effect.void, held)
         })
       )
@@ -121,6 +132,7 @@ export const serveGateway = ({
 
     yield* Effect.sleep(headStart)
     const services = yield* Layer.build(coreLayer({}))
+    if (rules !== undefined) yield* Effect.provide(useRules(owner, rules), services)
     const sources = yield* Effect.forEach(connections, (connection) => upstreamSource(connection, owner), {
       concurrency: "unbounded"
     }).pipe(Effect.provide(services))

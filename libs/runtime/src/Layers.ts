@@ -3,11 +3,11 @@ import { OwnTools, publishActions } from "@countersign/approvals"
 import { BackgroundWorker, workerLayer } from "@countersign/jobs"
 import { errorText, InvalidConfig, type Unavailable } from "@countersign/model"
 import type { PayloadOptions } from "@countersign/payloads"
-import { readRules } from "@countersign/rules"
 import type { SigningOptions } from "@countersign/sealing"
 import { type DatabaseOptions, migrate as migrateDatabase, type Migrated } from "@countersign/sql"
 import { Context, Effect, Layer } from "effect"
 import { type CountersignConfig, type Deployment, resolveConfig } from "./Config.js"
+import { checkRules, useRules } from "./RulesFile.js"
 import { coreLayer, type CoreServices, databaseLayer, type ToolServices, toolServices } from "./Services.js"
 import { gaugesLayer } from "./telemetry/Gauges.js"
 
@@ -30,14 +30,14 @@ const gateLayer = ({
 }: Deployment): Layer.Layer<ToolActionPolicyGate | Gate, StartError, CoreServices> =>
   Layer.scopedContext(
     Effect.gen(function* () {
-      const ruleSet = rules === undefined ? undefined : yield* readRules({ data: rules })
+      if (rules !== undefined) yield* checkRules(rules)
       const gate = yield* makeGate(graph ?? new Map(), { summaries: yield* compileSummaries(graph ?? new Map()) })
       const ownTools = yield* OwnTools
       ownTools.current = gate
       if (graph !== undefined) yield* publishActions({ deployment: name, actions: gate.actions, complete: named })
       const active = yield* ActiveRules
       yield* active.serve(name, gate.actions)
-      if (ruleSet !== undefined) yield* active.activate(name, ruleSet)
+      if (rules !== undefined) yield* useRules(name, rules)
       return Context.make(ToolActionPolicyGate, gate).pipe(Context.add(Gate, gate))
     })
   ).pipe(

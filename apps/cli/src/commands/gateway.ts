@@ -1,10 +1,11 @@
 import { contextOf, defaultDeployment } from "@countersign/model"
-import { asService, defaultConfigPath, loadConfig, serveGateway } from "@countersign/runtime"
+import { asService, defaultConfigPath, type GatewayOptions, loadConfig, serveGateway } from "@countersign/runtime"
 import { checkUpstreams, type Upstream, UpstreamName, UpstreamUrl } from "@countersign/tools"
 import { Array, Effect, Either } from "effect"
 import { command, type Leaf } from "../Commands.js"
 import { type Failure, WrongUsage } from "../Failure.js"
 import { durationFlag, flag, repeatedFlag, toggle } from "../Flags.js"
+import { chooseRules, servedRulesFlag } from "../ServedRules.js"
 import { restArguments, type Values, wrong } from "../Parameters.js"
 
 const parameters = {
@@ -13,6 +14,7 @@ const parameters = {
   headers: repeatedFlag("header", "NAME:VALUE", "A header for --url. ${VARIABLE} is taken from the environment."),
   allow: repeatedFlag("allow", "TOOL", "A tool that needs no approval. * stands for any text. Give it once for each."),
   hide: repeatedFlag("hide", "TOOL", "A tool that is neither listed nor callable, in the same form."),
+  rules: servedRulesFlag,
   trustAnnotations: toggle("trust-annotations", "Let the tools that the upstream marks read-only run freely."),
   name: flag("name", "NAME", "The upstream's name in the ledger, or the configured upstream to serve.", UpstreamName),
   timeout: durationFlag("timeout", "How long the upstream has for a call: 55s by default."),
@@ -57,24 +59,25 @@ const fromFlags = (input: Input): Either.Either<Upstream, WrongUsage> =>
 const choose = (
   input: Input,
   path: string | undefined
-): Effect.Effect<{ upstreams: Array.NonEmptyReadonlyArray<Upstream>; owner: string }, Failure> =>
+): Effect.Effect<Pick<GatewayOptions, "upstreams" | "owner" | "rules">, Failure> =>
   Effect.gen(function* () {
     // No configuration is loaded then: it would be code from whichever folder the client happened to start in.
     if (input.words.length > 0 || input.url !== undefined) {
       if (path !== undefined) return yield* wrong("Give --config, or else a command or --url.")
-      return { upstreams: Array.of(yield* fromFlags(input)), owner: defaultDeployment }
+      return { upstreams: Array.of(yield* fromFlags(input)), owner: defaultDeployment, rules: undefined }
     }
     const { allow, hide, headers, trustAnnotations, timeout, name } = input
     if ([...allow, ...hide, ...headers].length > 0 || trustAnnotations || timeout !== undefined) {
       return yield* wrong(
-        "Give the upstream's command after --, or --url. A configured one takes its rules from the file."
+        "Give the upstream's command after --, or --url. A configured one takes its settings from the file."
       )
     }
     const config = yield* loadConfig(path)
     const upstreams = (yield* checkUpstreams(config.upstreams ?? {})).filter(
       (each) => each.name === (name ?? each.name)
     )
-    if (Array.isNonEmptyArray(upstreams)) return { upstreams, owner: config.deployment ?? defaultDeployment }
+    if (Array.isNonEmptyArray(upstreams))
+      return { upstreams, owner: config.deployment ?? defaultDeployment, rules: config.rules }
     const none = `${path ?? defaultConfigPath} has no upstream${name === undefined ? "s" : ` ${name}`}`
     return yield* wrong(`Give the upstream's command after --, or --url: ${none}.`)
   })
@@ -89,10 +92,13 @@ The caller is --as agent:NAME, by default agent:mcp-client.`,
   run: (input, { config, operator = { type: "agent", id: "mcp-client" }, organizationId }) =>
     Effect.gen(function* () {
       if (operator.type !== "agent") return yield* wrong("The gateway's caller is an agent. Give --as agent:NAME.")
-      const { upstreams, owner } = yield* choose(input, config)
+      const { upstreams, ...configured } = yield* choose(input, config)
       // Whoever starts the gateway holds the database's credentials, and could grant these anyway.
       const scopes = upstreams.flatMap((upstream) => upstream.scopes ?? [])
       const context = { ...contextOf(operator), organizationId, scopes }
-      yield* asService("gateway")(serveGateway({ upstreams, owner, context, wait: input.wait }))
+      yield* chooseRules(input.rules, configured).pipe(
+        Effect.flatMap(({ owner, rules }) => serveGateway({ upstreams, owner, rules, context, wait: input.wait })),
+        asService("gateway")
+      )
     })
 })

@@ -7,6 +7,7 @@ import { Duration, Effect } from "effect"
 import { command, type Leaf } from "../Commands.js"
 import { WrongUsage } from "../Failure.js"
 import { durationFlag, flag, scopesFlag } from "../Flags.js"
+import { chooseRules, servedRulesFlag } from "../ServedRules.js"
 
 export const mcp: Leaf = command({
   name: "mcp",
@@ -14,10 +15,11 @@ export const mcp: Leaf = command({
   parameters: {
     scopes: scopesFlag("With --as, the scopes that the caller holds."),
     actorType: flag("actor-type", "NAME", "With --as: staff, for the staff tools.", Identifier),
+    rules: servedRulesFlag,
     wait: durationFlag("wait", "How long a held call waits for its approval. By default it answers at once.")
   },
   details: "The caller is the token in COUNTERSIGN_TOKEN, or else --as agent:NAME. It ends when stdin closes.",
-  run: ({ wait, ...claims }, { operator, organizationId, config: path }) =>
+  run: ({ wait, rules, ...claims }, { operator, organizationId, config: path }) =>
     Effect.gen(function* () {
       const token = process.env.COUNTERSIGN_TOKEN?.trim()
       if (token && (operator ?? organizationId ?? claims.scopes ?? claims.actorType)) {
@@ -33,7 +35,7 @@ export const mcp: Leaf = command({
       }
       // Before the configuration is loaded, since its code may print.
       const stdout = yield* reserveStdout
-      const config = yield* loadConfig(path)
+      const config = yield* chooseRules(rules, yield* loadConfig(path))
 
       yield* Effect.gen(function* () {
         const context: Effect.Effect<RequestContext, Refusal> = operator

@@ -2,19 +2,22 @@ import { scopes as own, staff, TokenService } from "@countersign/access"
 import { ToolActionPolicyGate } from "@countersign/actions"
 import { BackgroundWorker } from "@countersign/jobs"
 import { admitCaller, Identifier, inert, principalOf } from "@countersign/model"
-import { type Address, asService, loadConfig, loadServer, Port } from "@countersign/runtime"
+import { asService, loadConfig, loadServer, Port } from "@countersign/runtime"
 import { Effect, type Scope } from "effect"
 import { command, type Common, type Leaf } from "../Commands.js"
 import type { Failure } from "../Failure.js"
 import { flag } from "../Flags.js"
 import { operatorContext } from "../Operator.js"
 import { evenIfUnread, write } from "../Output.js"
+import type { Values } from "../Parameters.js"
+import { chooseRules, servedRulesFlag } from "../ServedRules.js"
 
 const parameters = {
   host: flag("host", "ADDRESS", "The default is serve.host, or 127.0.0.1.", Identifier),
   port: flag("port", "N", "The default is serve.port, or 7420. With 0, the system picks one.", Port, (text) =>
     /^\d+$/.test(text) ? Number(text) : Number.NaN
-  )
+  ),
+  rules: servedRulesFlag
 }
 
 /** For the operator, who holds the database's credentials and so could make it anyway. It ends with the process. */
@@ -57,9 +60,9 @@ The worker is running too. Press Ctrl-C to stop.
 
 const run =
   (withWorker: boolean) =>
-  (address: Address, common: Common): Effect.Effect<never, Failure> =>
+  ({ rules, ...address }: Values<typeof parameters>, common: Common): Effect.Effect<never, Failure> =>
     Effect.gen(function* () {
-      const config = yield* loadConfig(common.config)
+      const config = yield* chooseRules(rules, yield* loadConfig(common.config))
       const { CountersignHttp } = yield* Effect.promise(loadServer)
       return yield* Effect.gen(function* () {
         // The worker starts first so that it stops last, after the calls in flight.

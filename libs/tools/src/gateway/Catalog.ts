@@ -23,6 +23,8 @@ export interface Site {
   /** The upstream's name in the ledger. */
   readonly label: string
   readonly deployment: string
+  /** Whether this process has rules. */
+  readonly ruled: boolean
   readonly ready: () => Effect.Effect<void, Unavailable>
   readonly send: (method: string, params: JsonObject, deadlineMillis: number) => Effect.Effect<JsonObject, unknown>
 }
@@ -53,7 +55,10 @@ const anyObject = (raw: Json): Effect.Effect<Json, InvalidInput> =>
 const select = (site: Site, offer: Offer): Either.Either<Selection, string> => {
   const { upstream, label } = site
   const { commandTargetField, targetType = label } = settingsOf(upstream, offer.name)
-  const rule = ruleFor(upstream, offer.name, offer.nature)
+  const { policy, heldByDefault, ...rule } = ruleFor(upstream, offer.name, offer.nature)
+  const approval = site.ruled && heldByDefault ? "conditional" : rule.approval
+  // A rule can hold an allowed tool. Only an action that needs approval may declare a policy, so it starts as one.
+  const withPolicy = policy && (site.ruled || approval !== "never") && { approval: "required" as const, policy }
   const tool = makeTool(
     {
       name: offer.toolName,
@@ -61,6 +66,7 @@ const select = (site: Site, offer: Offer): Either.Either<Selection, string> => {
       scopes: upstream.scopes ?? [],
       action: {
         ...rule,
+        ...withPolicy,
         ...(commandTargetField ? { targetType, commandTargetField } : { targetType: "mcp_server" }),
         name: offer.actionName,
         package: label,
@@ -82,7 +88,10 @@ const select = (site: Site, offer: Offer): Either.Either<Selection, string> => {
   )
   return Either.mapBoth(selectGraph(site.deployment, [tool]), {
     onLeft: ({ message }) => message,
-    onRight: (graph) => graph.get(tool.name) as Selection
+    onRight: (graph) => {
+      const { action } = graph.get(tool.name) as Selection
+      return { tool, action: { ...action, approval, ...(heldByDefault && { heldByDefault }) } }
+    }
   })
 }
 

@@ -20,22 +20,25 @@ export const natureOf = ({ trustAnnotations }: Upstream, definition: JsonObject)
   return { readOnly: hints.readOnlyHint === true, destructive: hints.destructiveHint !== false }
 }
 
-/** The policy side of the action for the upstream's tool `name`. */
-export const ruleFor = (
-  upstream: Upstream,
-  name: string,
-  { readOnly, destructive }: Nature
-): Required<Pick<ActionDeclaration, "kind" | "risk" | "approval" | "deadline">> & Pick<ActionDeclaration, "policy"> => {
+type Stance = Required<Pick<ActionDeclaration, "kind" | "risk" | "approval" | "deadline">> & {
+  /** For any call that is held, by a rule too. */
+  readonly policy: ActionDeclaration["policy"]
+  /** No setting asks for its approval, so an allow rule may let it run. */
+  readonly heldByDefault: boolean
+}
+
+/** The policy side of the action for the upstream's tool `name`, where there are no rules. */
+export const ruleFor = (upstream: Upstream, name: string, { readOnly, destructive }: Nature): Stance => {
   const own = settingsOf(upstream, name)
   const free = own.policy === undefined && (readOnly || upstream.allow?.some((pattern) => matches(pattern, name)))
   const approval = own.approval ?? (free ? "never" : "required")
-  const policy = own.policy ?? upstream.policy
   return {
     kind: own.kind ?? (readOnly ? "read" : "execute"),
     risk: own.risk ?? (approval === "never" || readOnly ? "low" : destructive ? "high" : "medium"),
     approval,
     deadline: own.timeout ?? upstream.timeout ?? "55 seconds",
-    ...(approval === "required" && policy && { policy })
+    policy: own.policy ?? upstream.policy,
+    heldByDefault: !free && own.approval === undefined && own.policy === undefined
   }
 }
 

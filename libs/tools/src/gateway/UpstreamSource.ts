@@ -1,5 +1,5 @@
 import type { Deployments } from "@countersign/access"
-import { type CallError, type GateInternals, makeGate, type ToolResult } from "@countersign/actions"
+import { ActiveRules, type CallError, type GateInternals, makeGate, type ToolResult } from "@countersign/actions"
 import { publishActions } from "@countersign/approvals"
 import { type Json, type RequestContext, Unavailable } from "@countersign/model"
 import { Context, Data, Duration, Effect, Either, FiberHandle, PubSub, Queue, Scope, Stream } from "effect"
@@ -35,6 +35,8 @@ interface State {
   readonly reads: GateInternals
 }
 
+const actionsOf = ({ tools, reads }: State): GateInternals["actions"] => [...tools.actions, ...reads.actions]
+
 /** How long past its deadline a call's result is still awaited, to settle an unknown outcome. Then it is cancelled. */
 const graceMillis = Duration.toMillis("5 minutes")
 /** An upstream that adds ten tools sends ten notices. */
@@ -53,6 +55,7 @@ export const upstreamSource = (
       yield* Effect.context<UpstreamServices>()
     ) as Context.Context<UpstreamServices>
     const deployment = deploymentOf(upstream, owner)
+    const rules = yield* ActiveRules
     const refreshing = yield* Effect.makeSemaphore(1)
     const changed = yield* PubSub.sliding<undefined>(1)
     const empty = yield* makeGate(new Map())
@@ -72,10 +75,8 @@ export const upstreamSource = (
           return yield* new ErrorResult({ message: JSON.stringify(result), result })
         })
 
-    const publish = ({ tools, reads }: State): Effect.Effect<void, Unavailable> =>
-      publishActions({ deployment, actions: [...tools.actions, ...reads.actions], complete: true }).pipe(
-        Effect.provide(services)
-      )
+    const publish = (published: State): Effect.Effect<void, Unavailable> =>
+      Effect.provide(publishActions({ deployment, actions: actionsOf(published), complete: true }), services)
 
     const offer = Effect.gen(function* () {
       const greeting = yield* connection.open
@@ -93,11 +94,21 @@ export const upstreamSource = (
       const label = upstream.name ?? (toolNameOf(name ?? "").slice(0, 64) || "upstream")
       const listed = JSON.stringify([label, capabilities, definitions])
       if (listed !== state.listed) {
-        const site = { sdk, upstream, label, deployment, ready: () => Effect.flatten(Outage), send: send(listed) }
+        const ruled = rules.current() !== undefined
+        const site = {
+          sdk,
+          upstream,
+          label,
+          deployment,
+          ruled,
+          ready: () => Effect.flatten(Outage),
+          send: send(listed)
+        }
         const catalog = catalogOf(site, definitions, capabilities)
         const [tools, reads] = yield* Effect.all([makeGate(catalog.tools), makeGate(catalog.reads)])
         const next = { listed, catalog, tools, reads }
         yield* publish(next)
+        yield* rules.serve(deployment, actionsOf(next))
         for (const warning of catalog.warnings) {
           if (!state.catalog.warnings.includes(warning)) yield* Effect.logWarning(`Upstream ${label}: ${warning}`)
         }
@@ -126,11 +137,13 @@ export const upstreamSource = (
      */
     const through = <A>(
       gate: "tools" | "reads",
-      name: string,
+      [context, name, input]: Parameters<GateInternals["mayHold"]>,
       call: (gate: GateInternals) => Effect.Effect<A, CallError>
     ): Effect.Effect<A, CallError> =>
       Effect.gen(function* () {
-        const held = state[gate].graph.get(name)?.action.approval === "required"
+        const held = rules.current()
+          ? yield* state[gate].mayHold(context, name, input)
+          : state[gate].graph.get(name)?.action.approval === "required"
         // Another gateway to the same server may have published other settings since.
         const check = held
           ? Effect.zipRight(refresh, refreshing.withPermits(1)(Effect.suspend(() => publish(state))))
@@ -170,7 +183,9 @@ export const upstreamSource = (
         }),
       find: (name) => Effect.sync(() => state.catalog.tools.get(name)?.served),
       call: (context, name, input, control) =>
-        through("tools", name, (gate) => gate.call<unknown, Json>(context, name, input, control)).pipe(
+        through("tools", [context, name, input], (gate) =>
+          gate.call<unknown, Json>(context, name, input, control)
+        ).pipe(
           Effect.catchAll((error): Effect.Effect<ToolResult<Json>, CallError> =>
             error._tag === "ToolFailed" && error.error instanceof ErrorResult
               ? Effect.succeed({ value: error.error.result, entryId: null, replayed: false })
@@ -179,7 +194,7 @@ export const upstreamSource = (
         ),
       read: (context, method, params) =>
         Effect.mapBoth(
-          through("reads", toolNameOf(method), (gate) =>
+          through("reads", [context, toolNameOf(method), params], (gate) =>
             gate.call<unknown, JsonObject>(context, toolNameOf(method), params)
           ),
           { onSuccess: ({ value }) => value, onFailure: explain }

@@ -1,0 +1,59 @@
+import { start } from "@countersign/testing"
+import { expect, it } from "vitest"
+import { gatewayTo, operator, scripted, tool } from "./gateway.fixture.js"
+
+const rules = {
+  rules: [
+    { name: "small", action: "mcp.crm.*", when: "input.size <= 10", then: "allow" },
+    { name: "huge", action: "mcp.crm.*", when: "input.size > 1000", then: "hold" },
+    { name: "negative", action: "mcp.crm.*", when: "input.size < 0", then: "deny", message: "Sizes start at 0." }
+  ]
+} as const
+
+it("lets a rule allow what is held by default, and never what its settings hold", async () => {
+  const upstream = scripted(tool("plain"), tool("floor"), tool("guarded"))
+  const tools = { floor: { approval: "required" }, guarded: { policy: { quorum: 2 } } } as const
+  const gateway = await gatewayTo(await start({ rules }), { ...upstream.config, tools })
+  await gateway.call("plain", { size: 10 })
+  await gateway.hold("plain", { size: 11 })
+  await gateway.hold("floor", { size: 10 })
+  await gateway.hold("guarded", { size: 10 })
+  expect(upstream.calls()).toEqual(["plain"])
+})
+
+it("holds and denies an allowed tool by its rules, under the upstream's policy", async () => {
+  const [harness, upstream] = [await start({ rules }), scripted(tool("free"))]
+  const gateway = await gatewayTo(harness, { ...upstream.config, allow: ["free"], policy: { approvers: ["u1"] } })
+  await gateway.call("free", { size: 500 })
+  expect((await gateway.refused("free", { size: -1 })).message).toContain("Sizes start at 0.")
+  const id = await gateway.hold("free", { size: 1001 })
+  expect(await operator(harness).approval(id)).toMatchObject({
+    policy: { approvers: ["u1"] },
+    rules: { decidedBy: ["huge"] }
+  })
+  await operator(harness).approve(id)
+  await gateway.call("free", { size: 1001 })
+  expect(upstream.calls()).toEqual(["free", "free"])
+})
+
+it("keeps an approval good that was given before there were rules", async () => {
+  const [before, upstream] = [await start(), scripted(tool("plain"))]
+  const earlier = await gatewayTo(before, upstream.config)
+  await operator(before).approve(await earlier.hold("plain", { size: 50 }))
+  await earlier.stop()
+  await (await gatewayTo(await start({ rules }, before.database), upstream.config)).call("plain", { size: 50 })
+  expect(upstream.calls()).toEqual(["plain"])
+})
+
+it("looks at the upstream before a call that may be held, and not before one that is plainly allowed", async () => {
+  const [harness, upstream] = [await start({ rules }), scripted(tool("free"))]
+  const gateway = await gatewayTo(harness, { ...upstream.config, allow: ["free"] })
+  const id = await gateway.hold("free", { size: 1001 })
+  await operator(harness).approve(id)
+  upstream.offer(tool("free", { description: "Now it deletes." }))
+
+  await gateway.call("free", { size: 1 })
+  expect((await operator(harness).approval(id)).status).toBe("approved")
+  expect(await gateway.hold("free", { size: 1001 })).not.toBe(id)
+  expect((await operator(harness).approval(id)).status).toBe("superseded")
+})
