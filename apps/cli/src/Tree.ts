@@ -18,6 +18,7 @@ import { proof } from "./commands/proof.js"
 import { rebuild } from "./commands/rebuild.js"
 import { record } from "./commands/record.js"
 import { reversals } from "./commands/reversals.js"
+import { rules } from "./commands/rules.js"
 import { dev, serve } from "./commands/serve.js"
 import { status } from "./commands/status.js"
 import { tokens } from "./commands/tokens.js"
@@ -35,6 +36,7 @@ export const countersign: Group = {
     entries,
     timeline,
     approvals,
+    rules,
     delegations,
     actions,
     reversals,

@@ -2,6 +2,7 @@ import {
   ActionPolicyRequired,
   NotFound,
   decoder,
+  defaultStandingUses,
   Identifier,
   InvalidConfig,
   ownWords,
@@ -27,7 +28,10 @@ export const PolicyFields = Schema.Struct({
   independent: optional(Schema.Boolean),
   retries: optional(Schema.Int.pipe(Schema.between(0, policyBounds.retries))),
   standing: optional(
-    Schema.Struct({ for: DurationUpTo(policyBounds.lifetime), uses: optional(Schema.Int.pipe(Schema.between(1, 1_000_000))) })
+    Schema.Struct({
+      for: DurationUpTo(policyBounds.lifetime),
+      uses: optional(Schema.Int.pipe(Schema.between(1, policyBounds.standingUses)))
+    })
   )
 })
 
@@ -121,7 +125,9 @@ const withDefaults = (
             approverScope: policy?.approverScope ?? null,
             independent: policy?.independent ?? false,
             ...(policy?.retries ? { retries: policy.retries } : {}),
-            ...(policy?.standing && { standing: { millis: policy.standing.for, uses: policy.standing.uses ?? 100 } })
+            ...(policy?.standing && {
+              standing: { millis: policy.standing.for, uses: policy.standing.uses ?? defaultStandingUses }
+            })
           },
     confirmation: action.confirmation ?? "never",
     idempotency: action.idempotency ?? (createdTarget ? "required" : "optional"),

@@ -9,7 +9,15 @@ export type { Requirement, RulesRecord } from "./ApprovalShape.js"
 export const defaultLifetimeMillis: number = 24 * 60 * 60 * 1000
 
 /** The most that a policy may ask for, in code or in a rule. */
-export const policyBounds = { lifetime: "366 days", quorum: 10, approvers: 50, retries: 10 } as const
+export const policyBounds = {
+  lifetime: "366 days",
+  quorum: 10,
+  approvers: 50,
+  retries: 10,
+  standingUses: 1_000_000
+} as const
+
+export const defaultStandingUses = 100
 
 /** The policy of an action that declares none. */
 export const defaultPolicy = (name: string): ApprovalPolicy => ({

@@ -1,5 +1,5 @@
 // From rules that have been checked to the set that evaluates them.
-import { canonicalJson, defaultLifetimeMillis, type Json, sha256 } from "@countersign/model"
+import { canonicalJson, defaultLifetimeMillis, defaultStandingUses, type Json, sha256 } from "@countersign/model"
 import { Either, Schema } from "effect"
 import { evaluatorOf } from "./Evaluate.js"
 import type { Compile, Expression } from "./Expression.js"
@@ -33,7 +33,7 @@ const normal = ({ action, when, policy, limit, observe = false, ...rest }: RuleD
         retries: 0,
         ...terms,
         ...(approvers && { approvers: sorted(approvers) }),
-        ...(standing && { standing: { uses: 100, ...standing } })
+        ...(standing && { standing: { uses: defaultStandingUses, ...standing } })
       }
     })
   }

@@ -28,7 +28,9 @@ describe("a condition", () => {
     "action.name == 'payment.refund' && target.id == 'pay_17' && organization == 'acme'",
     "principal.subtype == null && principal.delegators.exists(d, d.id == 'ann')",
     "now.getHours('Europe/Berlin') == 10 && now - duration('24h') < timestamp('2030-01-31T00:00:00Z')",
-    "input.absent > 1 || true"
+    "input.absent > 1 || true",
+    "'Ann@example.com'.matches('(?i)^[a-z.]+@example[.]com$') && input.?count.orValue(1) <= 10 && input.?n.orValue(1) == 3",
+    "input.items.all(line, line.price * line.price <= 5000)"
   ])("holds: %s", async (when) => {
     expect(await findingOf({ when }, input)).toEqual({ applies: true })
   })

@@ -10,7 +10,7 @@ import {
   SelectedAction,
   Summary
 } from "@countersign/model"
-import { Option, ParseResult, Schema, String as Text } from "effect"
+import { Option, ParseResult, Schema } from "effect"
 import { didYouMean } from "./Expression.js"
 
 const required = <A, I>(
@@ -45,10 +45,12 @@ const parsed = <A, I extends string = string>(
     }
   )
 
+const anyCase = (text: string): string => text.replace(/[a-z]/g, (letter) => `[${letter}${letter.toUpperCase()}]`)
+
 /** One of some words, in any letter case. */
 const word = <const W extends string>(words: ReadonlyArray<W>): Schema.Schema<W> =>
   parsed<W, W>(
-    { type: "string", enum: words.flatMap((it) => [it, Text.capitalize(it), it.toUpperCase()]) },
+    { type: "string", anyOf: [{ enum: words }, { pattern: `^(${words.map(anyCase).join("|")})$` }] },
     (text) => words.find((it) => it === text.toLowerCase()),
     (text) => `must be one of ${words.join(", ")}. ${didYouMean(text, words)}`.trim(),
     String
@@ -123,7 +125,7 @@ const Policy = Schema.Struct({
   standing: optional(
     Schema.Struct({
       for: required(duration(policyBounds.lifetime), "The longest that it may last."),
-      uses: optional(whole(1, 1_000_000), "The most calls that it may cover. The default is 100.")
+      uses: optional(whole(1, policyBounds.standingUses), "The most calls that it may cover. The default is 100.")
     }),
     "The most that a standing approval may give. Without this, none may be given."
   )
@@ -159,7 +161,7 @@ export const ActionData = Schema.Struct({
 })
 
 const Party = {
-  type: optional(word(PrincipalType.literals), "The default is agent."),
+  type: optional(word(PrincipalType.literals), "The default is agent for a caller, and user for a delegator."),
   id: required(Identifier, "Its id.")
 }
 

@@ -1,6 +1,6 @@
 // What a schema cannot say of a rules file. The data may be malformed, so that one reading finds every problem.
 import { Either, Predicate } from "effect"
-import { type Compile, didYouMean, type Expression } from "./Expression.js"
+import { type Compile, type Expression } from "./Expression.js"
 import type { Complaint, Key } from "./Problem.js"
 import { partsOf } from "./Template.js"
 
@@ -94,6 +94,3 @@ export const inconsistencies = (data: unknown): ReadonlyArray<Complaint> => [
   ...repeatedNames(data, "actions"),
   ...keysIn(data, "rules").flatMap((rule) => contradictions(data, rule))
 ]
-
-export const unknownName = (name: string, what: string, known: ReadonlyArray<string>): string =>
-  `there is no ${what} named ${name}. ${didYouMean(name, known)}`.trim()

@@ -1,4 +1,6 @@
-export type { RulesData } from "./Format.js"
+export * from "./Check.js"
+export * from "./Described.js"
+export { CallData, type CaseData, type RulesData } from "./Format.js"
 export { matches } from "./Pattern.js"
 export { formatProblem, type Problem, toInvalidConfig } from "./Problem.js"
 export * from "./Read.js"

@@ -1,0 +1,72 @@
+// The rules that a `rules` command works on, and the tools around them.
+import { existsSync } from "node:fs"
+import { readFile } from "node:fs/promises"
+import { implementation, type Selection } from "@countersign/actions"
+import { errorText, InvalidConfig } from "@countersign/model"
+import { type KnownAction, readRules, type RuleSet, type RulesSource } from "@countersign/rules"
+import { type CountersignConfig, loadConfig, resolveConfig } from "@countersign/runtime"
+import { Effect, Schema } from "effect"
+import type { Common } from "./Commands.js"
+import { type Flag, flag } from "./Flags.js"
+
+export const usualRulesFile = "countersign.yaml"
+
+export const rulesFileFlag: Flag<string> = flag(
+  "rules",
+  "FILE",
+  "The default is the configuration's rules, or else countersign.yaml, .yml or .json.",
+  Schema.NonEmptyString
+)
+
+const readRulesText = (file: string): Effect.Effect<string, InvalidConfig> =>
+  Effect.tryPromise({
+    try: () => readFile(file, "utf8"),
+    catch: (error) => new InvalidConfig({ message: `${file}: ${errorText(error)}` })
+  })
+
+const sourceOf = (file: string | undefined, config: CountersignConfig): Effect.Effect<RulesSource, InvalidConfig> => {
+  const setting =
+    file ??
+    (config as { rules?: unknown }).rules ??
+    [usualRulesFile, "countersign.yml", "countersign.json"].find(existsSync)
+  if (setting === undefined) {
+    return new InvalidConfig({
+      message: `There is no ${usualRulesFile} here, and no configuration has rules. Give --rules FILE.`
+    })
+  }
+  return typeof setting === "string"
+    ? Effect.map(readRulesText(setting), (text) => ({ file: setting, text }))
+    : Effect.succeed({ data: setting })
+}
+
+/** With a file, it loads no configuration. */
+export const loadRules = (file: string | undefined, { config }: Common): Effect.Effect<RuleSet, InvalidConfig> =>
+  Effect.gen(function* () {
+    return yield* readRules(yield* sourceOf(file, file === undefined ? yield* loadConfig(config) : {}))
+  })
+
+export type KnownTool = KnownAction & Selection
+
+export interface Workspace {
+  readonly source: RulesSource
+  /** Undefined where no configuration gives tools. */
+  readonly actions: ReadonlyArray<KnownTool> | undefined
+  readonly hasUpstreams: boolean
+}
+
+export const loadWorkspace = (file: string | undefined, common: Common): Effect.Effect<Workspace, InvalidConfig> =>
+  Effect.gen(function* () {
+    const config = yield* loadConfig(common.config)
+    const { graph, upstreams } = yield* resolveConfig(config)
+    const known = ({ tool, action }: Selection): KnownTool => ({
+      tool,
+      action,
+      commandTargetField: tool.action.commandTargetField,
+      inputSchema: tool[implementation].input.jsonSchema?.()
+    })
+    return {
+      source: yield* sourceOf(file, config),
+      actions: graph && [...graph.values()].map(known),
+      hasUpstreams: upstreams.length > 0
+    }
+  })
