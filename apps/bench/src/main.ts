@@ -13,6 +13,7 @@ import { gatewayCases } from "./GatewayCases.js"
 import { measureGrowth } from "./Growth.js"
 import { openOurs } from "./Ours.js"
 import { openPromises } from "./Promises.js"
+import { replayCases } from "./ReplayCases.js"
 import { growthTable, tableOf } from "./Report.js"
 import { hundredRules, oneLimit, rulesCases } from "./RulesCases.js"
 
@@ -72,6 +73,7 @@ const runCases = async (): Promise<void> => {
     ...envelopeCases(entries / 100),
     ...bulkCases(writers.ours, await ours(), Math.round(entries / 40)),
     ...exportCases((await ours()).databaseUrl, Math.round(entries / 40)),
+    ...replayCases(await ours(), Math.round(entries / 40)),
     ...readCases(await contenders(), seconds, entries)
   ]
   const unknown = names.find((name) => !known.some((each) => each.name === name))

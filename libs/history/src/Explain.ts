@@ -1,8 +1,8 @@
 // Decides one recorded call again, with limits as the calls before it left them.
 import { Callers, LedgerStore } from "@countersign/ledger"
-import { addDuration, type Entry, isUuid, NotFound, type RequestContext } from "@countersign/model"
+import { addDuration, type Entry, isUuid, NotFound, type RequestContext, type RulesRecord, type SelectedAction, type Timestamp } from "@countersign/model"
 import { whyNotWhole } from "@countersign/payloads"
-import type { RuleSet } from "@countersign/rules"
+import type { RuleSet, Then } from "@countersign/rules"
 import { Effect, Stream } from "effect"
 import { undoneAt } from "./Lookups.js"
 import { type HistoryError, type HistoryServices, readCalls } from "./Reading.js"
@@ -10,7 +10,16 @@ import { callStatuses, type Doubt, doubtOf, type RecordedCall, type Sighting, si
 import { type Decided, makeSimulation, windowBefore } from "./Simulation.js"
 
 export interface RecordedExplanation extends Decided {
-  readonly call: Omit<RecordedCall, "contents">
+  /** The action's default. */
+  readonly approval: SelectedAction["approval"]
+  /** What happened at the time. */
+  readonly recorded: Readonly<{
+    entryId: string
+    actionName: string
+    occurredAt: Timestamp
+    was: Then
+    rules: RulesRecord | null
+  }>
   readonly unsure: Doubt | null
 }
 
@@ -43,7 +52,7 @@ export const explainRecorded = (
     const { entry, actionName } = yield* findCall(id, actor.organizationId)
     const limits = ruleSet.rulesFor(actionName).filter(({ limit }) => limit)
     const counts = (call: Sighting): boolean =>
-      (call.was === "allow" || call.was === "run") &&
+      call.ran &&
       call.entry.occurredAt < entry.occurredAt &&
       ruleSet.rulesFor(call.actionName).some((rule) => limits.some(({ name }) => name === rule.name))
 
@@ -63,9 +72,16 @@ export const explainRecorded = (
     })
     if (found === undefined) return yield* new NotFound({ message: `No deployment has published ${actionName}.` })
 
-    const { contents, ...call } = found
     const decided = simulation.decide(found)
-    if (decided) return { ...decided, call, unsure: doubtOf(found, ruleSet.rulesFor(actionName)) ?? null }
-    const why = whyNotWhole[contents._tag as keyof typeof whyNotWhole]
-    return yield* new NotFound({ message: `The input of entry ${entry.id} ${why}.` })
+    if (decided === undefined) {
+      const why = whyNotWhole[found.contents._tag as keyof typeof whyNotWhole]
+      return yield* new NotFound({ message: `The input of entry ${entry.id} ${why}.` })
+    }
+    const { id: entryId, occurredAt } = entry
+    return {
+      ...decided,
+      approval: found.action.approval,
+      recorded: { entryId, actionName, occurredAt, was: found.was as Then, rules: found.rules ?? null },
+      unsure: doubtOf(found, ruleSet.rulesFor(actionName)) ?? null
+    }
   })

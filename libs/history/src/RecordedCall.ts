@@ -21,6 +21,8 @@ export interface Sighting {
   readonly actionVersion: string | null
   /** `run` is the claim of a command that an earlier entry held, and so is no call of its own. */
   readonly was: Then | "run"
+  /** It is a claim. One under a standing approval was held, and ran at once. */
+  readonly ran: boolean
   readonly rules: RulesRecord | undefined
   readonly reference: PayloadReference
   /** For a request. */
@@ -37,6 +39,7 @@ export interface RecordedCall extends Sighting {
 interface Event {
   readonly _tag?: string
   readonly rules?: RulesRecord
+  readonly standingId?: string
   readonly request?: Readonly<{
     actionName: string
     actionVersion: string
@@ -50,16 +53,16 @@ export const callStatuses: ReadonlyArray<EntryStatus> = ["awaiting_approval", "r
 
 /** A request, a claim, or a denial by a rule. Events are not decoded: nothing is authorized by them here. */
 export const sightingOf = (entry: Entry): Sighting | undefined => {
-  const { _tag, rules, request } = (entry.event ?? {}) as Event
+  const { _tag, rules, request, standingId } = (entry.event ?? {}) as Event
   const reference = entry.payloads?.[0]
   if (reference?.payloadKind !== "command_input") return undefined
   if (_tag === "Requested" && request) {
     const { actionName, actionVersion, expiresAt } = request
-    return { entry, actionName, actionVersion, was: "hold", rules: request.rules ?? undefined, reference, expiresAt }
+    return { entry, actionName, actionVersion, was: "hold", ran: false, rules: request.rules ?? undefined, reference, expiresAt }
   }
   if (_tag !== "Started" && _tag !== "Refused") return undefined
-  const was = _tag === "Refused" ? "deny" : entry.approvalId === null ? "allow" : "run"
-  return { entry, actionName: entry.actionName, actionVersion: entry.actionVersion, was, rules, reference }
+  const was = _tag === "Refused" ? "deny" : standingId ? "hold" : entry.approvalId === null ? "allow" : "run"
+  return { entry, actionName: entry.actionName, actionVersion: entry.actionVersion, was, ran: _tag === "Started", rules, reference }
 }
 
 /** Undefined once the contents are gone. */

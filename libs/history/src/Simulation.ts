@@ -1,6 +1,6 @@
 // Decides recorded calls again, in order, each as if the rules had decided those before it. No I/O.
 import type { Timestamp } from "@countersign/model"
-import { type Finding, type Rule, type RuleSet, type Verdict, verdictOf } from "@countersign/rules"
+import { type Circumstances, type Finding, type Rule, type RuleSet, type Verdict, verdictOf } from "@countersign/rules"
 import { BigDecimal } from "effect"
 import { factsOfRecord, inputOf, ownerOf, type RecordedCall } from "./RecordedCall.js"
 import { makeWindows } from "./Windows.js"
@@ -8,8 +8,8 @@ import { makeWindows } from "./Windows.js"
 export interface Decided {
   readonly findings: ReadonlyArray<Finding>
   readonly verdict: Verdict
-  /** By rule: how much of its limit was used before this call. */
-  readonly used: ReadonlyMap<string, BigDecimal.BigDecimal>
+  /** Before this call. */
+  readonly used: Circumstances["used"]
 }
 
 export interface Simulation {
@@ -53,7 +53,7 @@ export const makeSimulation = (ruleSet: RuleSet): Simulation => {
 
   const recall: Simulation["recall"] = (call, undoneAt) => {
     const now = advanceTo(call)
-    if (call.was === "allow" || call.was === "run")
+    if (call.ran)
       schedule(spend(ruleSet.evaluate(factsOfRecord(call)), now), undoneAt)
   }
 
@@ -68,14 +68,11 @@ export const makeSimulation = (ruleSet: RuleSet): Simulation => {
 
     const now = advanceTo(call)
     const findings = ruleSet.evaluate(factsOfRecord(call))
-    const used = new Map(findings.flatMap((it) => (it.use ? [[it.rule.name, windows.used(it, now)] as const] : [])))
-    const verdict = verdictOf(findings, {
-      action,
-      owner: ownerOf(call),
-      used: ({ rule }) => used.get(rule.name) ?? zero
-    })
+    const totals = new Map(findings.flatMap((it) => (it.use ? [[it, windows.used(it, now)] as const] : [])))
+    const used: Decided["used"] = (finding) => totals.get(finding) ?? zero
+    const verdict = verdictOf(findings, { action, owner: ownerOf(call), used })
     // No one can say whether a call that is held only now would have been approved, so it uses nothing.
-    const runs = was === "run" ? verdict.then !== "deny" : verdict.then === "allow"
+    const runs = call.ran && was !== "allow" ? verdict.then !== "deny" : verdict.then === "allow"
     const giveBack = runs ? spend(findings, now) : undefined
     if (giveBack && expiresAt) ranEarly.set(entry.approvalId, { giveBack, expiresAt })
     else schedule(giveBack, undoneAt)

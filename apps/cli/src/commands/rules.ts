@@ -17,11 +17,13 @@ import { Effect, Either, Option, Schema } from "effect"
 import { command, type Common, type Group } from "../Commands.js"
 import { showExplanation } from "../Explanation.js"
 import { WrongUsage } from "../Failure.js"
-import { flag, principalFlag, readTime, repeatedFlag, required } from "../Flags.js"
+import { flag, principalFlag, readTime, repeatedFlag } from "../Flags.js"
 import { count } from "../Layout.js"
 import type { Result } from "../Output.js"
-import type { Values } from "../Parameters.js"
+import { optionalArgument, type Values, wrong } from "../Parameters.js"
 import { loadWorkspace, rulesFileFlag, type Workspace } from "../RulesSource.js"
+import { explainById, reasonFlag, replay, suggest } from "./rulesHistory.js"
+import { usage } from "./rulesUsage.js"
 
 const check = command({
   name: "check",
@@ -114,7 +116,7 @@ const test = command({
 })
 
 const callFlags = {
-  action: required(flag("action", "NAME", "Required: the call's action.", Identifier)),
+  action: flag("action", "NAME", "For a call that you describe: its action.", Identifier),
   input: flag("input", "JSON", "Its input. The default is {}.", Schema.String),
   target: flag("target", "ID", "Its target's id, where the input does not give that.", Identifier),
   principal: principalFlag("principal", "Who calls. The default is agent:example."),
@@ -172,12 +174,26 @@ const explainGiven = (
 const explain = command({
   name: "explain",
   summary: "Show each rule's result for one call, and what decides it.",
-  parameters: { file: rulesFileFlag, ...callFlags },
-  run: explainGiven
+  parameters: {
+    id: optionalArgument("id", "For a recorded call: the id of its request, or of one of its entries."),
+    file: rulesFileFlag,
+    ...callFlags,
+    reason: reasonFlag("rules_explain")
+  },
+  run: ({ id, file, reason, ...call }, common) => {
+    if (id === undefined)
+      return call.action
+        ? explainGiven({ file, ...call }, common)
+        : wrong("Give --action NAME, or a recorded call's id.")
+    const isDescribed = Object.values(call)
+      .flat()
+      .some((value) => value !== undefined)
+    return isDescribed ? wrong("Give an id, or else describe a call.") : explainById(id, { file, reason }, common)
+  }
 })
 
 export const rules: Group = {
   name: "rules",
-  summary: "Check, test and explain the rules that allow, hold or deny calls.",
-  commands: [check, test, explain]
+  summary: "Check, test, explain and replay the rules that allow, hold or deny calls.",
+  commands: [check, test, explain, replay, suggest, usage]
 }
