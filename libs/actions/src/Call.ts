@@ -67,6 +67,12 @@ export const mayBeHeld = (call: Call): boolean => {
   return approval === "conditional" && (enforcement === "handler" || !allowed)
 }
 
+/** Whether a policy that permits standing approvals may hold it. A call that names its approval can use no other. */
+export const mayUseStanding = (call: Call): boolean =>
+  (call.action.policy?.standing !== undefined || !!call.ruling?.findings.some(({ rule }) => rule.policy?.standing)) &&
+  !call.control.approvalId &&
+  mayBeHeld(call)
+
 /** A plain read goes unrecorded only while no rule has more to say of it than `allow`. */
 export const isUnrecorded = ({ action, ruling }: Call): boolean =>
   action.ledger === "none" && (ruling?.findings.every(({ rule }) => rule.then === "allow" && !rule.observe) ?? true)

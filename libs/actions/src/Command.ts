@@ -31,6 +31,8 @@ export const Event = Schema.Union(
     reversal: Schema.optional(SelectedAction.fields.reversal),
     sensitive: Schema.optional(SelectedAction.fields.sensitive),
     rules: Schema.optional(RulesRecord),
+    /** The standing approval that it ran under. Its `approvalId` is then the request that gave that. */
+    standingId: Schema.optional(Schema.String),
     limits: Schema.optional(Schema.Array(LimitUse))
   }),
   /** `omitted` says why the result was not kept whole. */

@@ -1,6 +1,15 @@
 // Step 3 of a call: every rule on whether a command may start. No I/O.
 import { budgetsOf, ended, type Link, spend } from "@countersign/access"
-import { type Answer, type Approval, approvalRequired, askFor, termsOf, use } from "@countersign/approvals"
+import {
+  type Answer,
+  type Approval,
+  approvalRequired,
+  askFor,
+  type StandingApproval,
+  termsOf,
+  use,
+  useStanding
+} from "@countersign/approvals"
 import { advance, type Change, combine, fold, type History, type Loaded } from "@countersign/ledger"
 import {
   type ApprovalRequired,
@@ -13,6 +22,7 @@ import {
   IdempotencyConflict,
   newId,
   type Refusal,
+  type Risk,
   type SelectedAction,
   sha256,
   type Caller
@@ -50,6 +60,7 @@ export interface Claim {
 interface Counted {
   readonly budgets: ReadonlyArray<Loaded<Link>>
   readonly usage: ReadonlyArray<Usage>
+  readonly standing: Loaded<StandingApproval> | undefined
 }
 
 /** A decision holds only once its `change` is committed. It has `rules` if they were asked. */
@@ -108,10 +119,14 @@ const usageOf = (counter: Counter | undefined, usage: State["usage"]): Usage => 
   return found
 }
 
+/** A person has to see each call that is past a limit, or that a hold could not evaluate. */
+const yieldsToStanding = ({ then, decidedBy }: Verdict): boolean =>
+  then === "hold" && decidedBy.every(({ rule, failure }) => rule.limit === undefined && failure === undefined)
+
 /** A call that is allowed still meets a denial, and uses up an approval that was given while it needed one. */
 const approvalFor = (
   call: Call,
-  { requests }: State,
+  { requests, standing }: State,
   verdict: Verdict,
   heldBy: RulesRecord | undefined,
   stage: Stage
@@ -131,7 +146,15 @@ const approvalFor = (
       : fingerprintJson({ command: call.fingerprint, targetState: sha256(targetState) })
   const terms = termsOf(caller, action, policy, { ...call, fingerprint, risk })
   return askFor(
-    { author: authorOf(caller), terms, heldBy, reasonCode: control.reasonCode, ...call, waived },
+    {
+      author: authorOf(caller),
+      terms,
+      heldBy,
+      reasonCode: control.reasonCode,
+      ...call,
+      waived,
+      standing: yieldsToStanding(verdict) ? standing : undefined
+    },
     requests,
     stage
   )
@@ -140,7 +163,8 @@ const approvalFor = (
 const startOf = (
   { action, control }: Call,
   rules: RulesRecord | undefined,
-  limits: ReadonlyArray<LimitUse>
+  limits: ReadonlyArray<LimitUse>,
+  standingId: string | undefined
 ): Started => ({
   _tag: "Started",
   deadlineMillis: action.deadlineMillis,
@@ -150,6 +174,7 @@ const startOf = (
   ...(action.reversal && { reversal: action.reversal }),
   ...(action.sensitive && { sensitive: action.sensitive }),
   ...(rules && { rules }),
+  ...(standingId && { standingId }),
   ...(limits.length > 0 && { limits })
 })
 
@@ -157,7 +182,8 @@ const startOf = (
 const claim = (
   call: Call,
   state: State,
-  answer: Extract<Answer, { _tag: "Approved" | "Waived" }>,
+  answer: Extract<Answer, { _tag: "Approved" | "Standing" | "Waived" }>,
+  risk: Risk,
   rules: RulesRecord | undefined,
   stage: Stage
 ): Decision => {
@@ -165,6 +191,8 @@ const claim = (
   const id = newId()
   const author = authorOf(caller)
   const approval = answer._tag === "Approved" ? answer.approval : undefined
+  const standing = answer._tag === "Standing" ? answer.standing : undefined
+  const standingUse = answer._tag === "Standing" ? useStanding(answer.stream, author, id) : undefined
   const staged = approval ? [] : stageInput(stage, call).flatMap((each) => each ?? [])
   const payloads = approval
     ? [approval.command, approval.summary ?? []].flat()
@@ -177,19 +205,20 @@ const claim = (
     {
       id,
       status: "requested",
-      approvalId: approval?.id,
-      causationActionId: approval?.requestedActionId,
+      approvalId: approval?.id ?? standing?.approvalId,
+      causationActionId: (approval ?? standing)?.requestedActionId,
       idempotencyScope: control.idempotencyKey && commandScope,
       idempotencyKey: control.idempotencyKey,
       idempotencyFingerprint: call.fingerprint,
       mutationDetail: action.kind === "read" ? null : { commandInputRef: payloads[0]?.storageRef },
       payloads,
       ...commandFields(call),
-      evaluatedRisk: higherRisk(call.risk, approval?.risk ?? call.risk),
+      evaluatedRisk: higherRisk(call.risk, approval?.risk ?? risk),
       event: startOf(
         call,
         rules,
-        limits.map(({ use }) => use)
+        limits.map(({ use }) => use),
+        standing?.id
       )
     }
   ])
@@ -201,12 +230,14 @@ const claim = (
       ...budgets,
       ...limits.map(({ change }) => change),
       cleared,
+      standingUse ?? combine(),
       ...staged.map(({ writes }) => ({ entries: [], writes })),
       started
     ),
     rules,
     budgets: budgets.map(({ next }) => next),
-    usage: limits.map(({ usage }) => usage)
+    usage: limits.map(({ usage }) => usage),
+    standing: standingUse?.next
   }
 }
 
@@ -230,7 +261,8 @@ export const decide = (call: Call, state: State, stage: Stage): Decision => {
   if (verdict.then === "deny") return { _tag: "Refuse", error: deniedByRule(call, verdict), rules }
   const answer = approvalFor(call, state, verdict, rules, stage)
   if (answer._tag === "Refused") return { _tag: "Refuse", error: answer.error, rules }
-  if (answer._tag !== "Held") return claim(call, state, answer, rules, stage)
+  if (answer._tag !== "Held")
+    return claim(call, state, answer, verdict.then === "hold" ? verdict.risk : call.risk, rules, stage)
   const why = ruling && rules && { rules: rules.decidedBy, reasons: reasonsOf(ruling.findings, verdict) }
   return { _tag: "Hold", error: approvalRequired(answer, why), approval: answer.approval, change: answer.change, rules }
 }

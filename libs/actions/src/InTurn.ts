@@ -1,4 +1,5 @@
 import { chainOf, type Link } from "@countersign/access"
+import type { StandingApproval } from "@countersign/approvals"
 import { isJoinable, type Loaded } from "@countersign/ledger"
 import type { Stage } from "@countersign/payloads"
 import type { Call } from "./Call.js"
@@ -16,6 +17,7 @@ export const decideInTurn = (
 ): ReadonlyArray<Decision | undefined> => {
   const budgets = new Map<string, Loaded<Link>>()
   const usage: Record<string, Usage> = {}
+  const used = new Map<string, Loaded<StandingApproval>>()
   const taken = new Set<string>()
   return calls.map(([call, { chain, ...state }]) => {
     const current =
@@ -24,13 +26,15 @@ export const decideInTurn = (
         chain.streams.map((link) => budgets.get(link.id) ?? link),
         chain.now
       )
-    const decision = decide(call, { chain: current, ...state, usage: { ...state.usage, ...usage } }, stage)
+    const standing = state.standing?.map((each) => used.get(each.id) ?? each)
+    const decision = decide(call, { chain: current, ...state, standing, usage: { ...state.usage, ...usage } }, stage)
     if (decision._tag !== "Claim" || !isJoinable(decision.change)) return undefined
     const versions = decision.change.entries.map(({ stream, streamVersion }) => `${stream} ${streamVersion}`)
     if (versions.some((version) => taken.has(version))) return undefined
     for (const version of versions) taken.add(version)
     for (const budget of decision.budgets) budgets.set(budget.id, budget)
     for (const each of decision.usage) usage[each.stream.id] = each
+    if (decision.standing) used.set(decision.standing.id, decision.standing)
     return decision
   })
 }

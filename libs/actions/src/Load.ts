@@ -1,10 +1,17 @@
 // Step 2 of a call: what its decision depends on, read in one statement.
 import { budgetsOf, chainLookup, type LoadedChain } from "@countersign/access"
-import { commandKeyOf, type CommandRequests, requestsOf } from "@countersign/approvals"
-import { type History, type Snapshot, streamOf, type Wanted, wholeStream } from "@countersign/ledger"
+import {
+  activeStandingLookup,
+  commandKeyOf,
+  type CommandRequests,
+  requestsOf,
+  type StandingApproval,
+  standingKeyOf
+} from "@countersign/approvals"
+import { type History, type Loaded, type Snapshot, streamOf, type Wanted, wholeStream } from "@countersign/ledger"
 import type { Caller } from "@countersign/model"
 import { sessionId, sessionLookup, type SessionRecord } from "@countersign/sessions"
-import { type Call, mayBeDenied, mayBeHeld } from "./Call.js"
+import { type Call, mayBeDenied, mayBeHeld, mayUseStanding } from "./Call.js"
 import { openClaims } from "./Command.js"
 import { type Usage, usageKey, usageLookup } from "./Limits.js"
 
@@ -24,6 +31,8 @@ export interface State extends Authority {
   readonly usage?: Readonly<Record<string, Usage>> | undefined
   /** Present for a call that may be held. */
   readonly requests?: CommandRequests | undefined
+  /** The active standing approvals for its target or its command, if it may use one. */
+  readonly standing?: ReadonlyArray<Loaded<StandingApproval>> | undefined
 }
 
 export interface Read<A> {
@@ -53,10 +62,14 @@ export const stateOf = (call: Call, first: boolean): Read<State> => {
     mayBeHeld(call) || control.approvalId
       ? requestsOf(commandKeyOf(caller.actor, action, commandFingerprint), control.approvalId)
       : undefined
+  const standingKey =
+    mayUseStanding(call) &&
+    `${standingKeyOf(caller, action, call)} ${commandKeyOf(caller.actor, action, commandFingerprint)}`
   const counters = (call.ruling?.counters ?? []).map((counter) => [counter.id, usageKey(counter)] as const)
   const others = [
     ...authority.wanted,
     ...(requests?.wanted ?? []),
+    ...(standingKey ? [[activeStandingLookup, standingKey] as const] : []),
     ...counters.map(([, key]) => [usageLookup, key] as const)
   ]
   const stream =
@@ -65,6 +78,7 @@ export const stateOf = (call: Call, first: boolean): Read<State> => {
     wanted: stream ? [...others, [wholeStream, stream]] : others,
     from: (snapshot) => ({
       requests: requests?.from(snapshot),
+      standing: standingKey ? snapshot.get(activeStandingLookup, standingKey) : undefined,
       ...authority.from(snapshot),
       usage: Object.fromEntries(counters.map(([id, key]) => [id, snapshot.get(usageLookup, key)])),
       history: stream ? snapshot.get(wholeStream, stream) : undefined
@@ -76,5 +90,7 @@ export const stateOf = (call: Call, first: boolean): Read<State> => {
 export const countersOf = ({
   call,
   authority: { chain }
-}: Readonly<{ call: Call; authority: Authority }>): ReadonlyArray<string> =>
-  [...(chain ? budgetsOf(chain) : []), ...(call.ruling?.counters ?? [])].map(({ id }) => id)
+}: Readonly<{ call: Call; authority: Authority }>): ReadonlyArray<string> => [
+  ...[...(chain ? budgetsOf(chain) : []), ...(call.ruling?.counters ?? [])].map(({ id }) => id),
+  ...(mayUseStanding(call) ? [standingKeyOf(call.caller, call.action, call)] : [])
+]

@@ -12,12 +12,14 @@ import {
   type RulesRecord,
   systemActor
 } from "@countersign/model"
+import type { StandingApproval } from "@countersign/model/shapes"
 import { type PayloadTerms, type Stage, stageInput, stagePayload } from "@countersign/payloads"
 import { enqueue } from "@countersign/sql"
 import { type Approval, asOf, isOpen, type Terms } from "./Approval.js"
 import { type Author, record } from "./ApprovalEntries.js"
 import type { CommandRequests } from "./Lookups.js"
 import { withinLimit } from "./PendingLimit.js"
+import { serves } from "./Standing.js"
 import { approvalIdOf, denialStands, invalidity, mismatchOf } from "./Validation.js"
 
 export const openedTask = "approval_opened"
@@ -36,6 +38,8 @@ export interface Ask {
   readonly heldBy?: RulesRecord | undefined
   /** The command could have been held, and as things stand needs no approval. */
   readonly waived?: boolean | undefined
+  /** The standing approvals that may be tried for it, in order. */
+  readonly standing?: ReadonlyArray<Loaded<StandingApproval>> | undefined
   readonly reasonCode?: string | null | undefined
   readonly assignee?: string | null | undefined
   /** How many requests the principal may have waiting. */
@@ -45,6 +49,7 @@ export interface Ask {
 /** Nothing has been written: the caller commits `change` together with its own. */
 export type Answer =
   | Readonly<{ _tag: "Approved"; approval: Approval; stream: Loaded<Approval> }>
+  | Readonly<{ _tag: "Standing"; standing: StandingApproval; stream: Loaded<StandingApproval>; change: Change }>
   | Readonly<{ _tag: "Waived"; change: Change }>
   | Readonly<{ _tag: "Held"; approval: Approval; change: Change | undefined }>
   | Readonly<{ _tag: "Refused"; error: ApprovalDenied | AuthorizationDenied | NotFound }>
@@ -117,6 +122,9 @@ const answerOf = (loaded: Loaded<Approval>, ask: Ask): Answer => {
   return { _tag: "Refused", error: new AuthorizationDenied({ reason, message }) }
 }
 
+const standingFor = ({ standing, terms }: Ask): Loaded<StandingApproval> | undefined =>
+  standing?.find(({ state, now }) => state !== undefined && serves(state, terms, now))
+
 /** Closes `previous` if the record still has it open, and opens the next request for the command if it needs one. */
 const open = (previous: Loaded<Approval>, ask: Ask, stage: Stage): Answer => {
   const { terms, payloadTerms, mostPending } = ask
@@ -127,6 +135,8 @@ const open = (previous: Loaded<Approval>, ask: Ask, stage: Stage): Answer => {
       ? record(previous, systemActor(organizationId), [{ _tag: now < state.expiresAt ? "Superseded" : "Expired" }])
       : combine()
   if (ask.waived) return { _tag: "Waived", change: closing }
+  const stream = standingFor(ask)
+  if (stream?.state) return { _tag: "Standing", standing: stream.state, stream, change: closing }
 
   const [command, summary] = stageInput(stage, ask)
   const targetState =
@@ -167,7 +177,8 @@ export const askFor = (ask: Ask, { newest, named }: CommandRequests, stage: Stag
     if (newest.state === undefined) return open(newest, ask, stage)
     if (denialStands(newest.state, newest.now)) return denied(newest.state)
     const current = answerOf(newest, ask)
-    return current._tag === "Refused" || (current._tag === "Held" && ask.waived) ? open(newest, ask, stage) : current
+    const needless = current._tag === "Held" && (ask.waived || standingFor(ask) !== undefined)
+    return current._tag === "Refused" || needless ? open(newest, ask, stage) : current
   }
   const { state } = named
   if (state?.commandKey !== ask.terms.commandKey) return answerOf(named, ask)

@@ -5,6 +5,9 @@ import { Database } from "@countersign/sql"
 import { Effect } from "effect"
 import { type Approval, asOf, isOpen } from "./Approval.js"
 import { approvals, record } from "./ApprovalEntries.js"
+import * as Standing from "./Standing.js"
+import { recordStanding } from "./StandingEntries.js"
+import { standingLookup } from "./StandingStore.js"
 
 type Candidate = Pick<
   Approval,
@@ -37,7 +40,37 @@ const supersedeIf = <R>(
     { discard: true }
   )
 
-/** Closes the deployment's open requests from before a version of the rules, where that version asks something else. */
+/**
+ * A standing approval is outdated when the request that gave it would be. Call this after closing requests: a vote
+ * that got in before that has then committed, and what it gave is found here.
+ */
+const supersedeStandingIf = <R>(
+  deployment: string,
+  unlessUnderRules: string | null,
+  isOutdated: IsOutdated<R>
+): Effect.Effect<void, Unavailable, Database | Journal | R> =>
+  Effect.gen(function* () {
+    const journal = yield* Journal
+    const active = yield* (yield* Database).query<{ id: string; approvalId: string }>(
+      `select id, approval_id as "approvalId" from countersign.standing_approvals
+       where deployment = $1 and status = 'active' and expires_at > statement_timestamp()
+         and (rules ->> 'version' = $2) is not true order by id`,
+      [deployment, unlessUnderRules]
+    )
+    for (const { id, approvalId } of active) {
+      const history = yield* journal.read(streamOf(approvals, approvalId))
+      const approval = fold(approvals, approvalId, history).state
+      if (approval?.standingId !== id || !(yield* isOutdated(approval, history.entries[0] as Entry))) continue
+      yield* Effect.gen(function* () {
+        const loaded = yield* journal.find(standingLookup, id)
+        if (loaded.state === undefined || Standing.asOf(loaded.state, loaded.now).status !== "active") return
+        const event = { _tag: "Superseded", used: loaded.state.used } as const
+        yield* journal.commit(recordStanding(loaded, systemActor(approval.organizationId), event))
+      }).pipe(retryOnConflict)
+    }
+  })
+
+/** Closes the deployment's open requests and standing approvals for which a new version of the rules asks otherwise. */
 export const supersedeUnderRules = <R>(
   deployment: string,
   version: string,
@@ -50,12 +83,14 @@ export const supersedeUnderRules = <R>(
         version
       ])
     ),
-    Effect.flatMap((ids) => supersedeIf(ids, isOutdated))
+    Effect.flatMap((ids) => supersedeIf(ids, isOutdated)),
+    Effect.zipRight(supersedeStandingIf(deployment, version, isOutdated))
   )
 
 /**
  * Closes the deployment's open requests whose action has been withdrawn, or has had another capability or policy, at
  * any time since they were made. It reads the history, since an earlier release left such requests open.
+ * Standing approvals end in the same way.
  */
 export const supersedeOutdated = (
   deployment: string
@@ -63,6 +98,7 @@ export const supersedeOutdated = (
   Effect.gen(function* () {
     const database = yield* Database
     const deployments = yield* Deployments
+    const isOutdated: IsOutdated<never> = (approval) => deployments.changedSince(approval, approval.requestedAt)
     // If the oldest request under some terms still holds, so do the later ones.
     const oldest = yield* database.query<Candidate>(
       `select action_name as "actionName", action_version as "actionVersion", capability_id as "capabilityId",
@@ -76,6 +112,7 @@ export const supersedeOutdated = (
         `select id from ${open} and action_name = $2 and action_version = $3 order by id`,
         [deployment, terms.actionName, terms.actionVersion]
       )
-      yield* supersedeIf(requests, (approval) => deployments.changedSince(approval, approval.requestedAt))
+      yield* supersedeIf(requests, isOutdated)
     }
+    yield* supersedeStandingIf(deployment, null, isOutdated)
   })

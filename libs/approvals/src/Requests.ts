@@ -174,7 +174,8 @@ export const makeRequests: Effect.Effect<Requests, never, Journal | Callers | De
         return yield* Effect.gen(function* () {
           const answer = askFor(ask, from(yield* journal.load(wanted)), payloads.stage)
           if (answer._tag === "Refused") return yield* answer.error
-          if (answer._tag === "Waived") return yield* Effect.dieMessage("Only an evaluator waives approval.")
+          if (answer._tag === "Waived" || answer._tag === "Standing")
+            return yield* Effect.dieMessage("Only a call can do without a request.")
           if (answer._tag === "Held" && answer.change !== undefined) yield* journal.commit(answer.change)
           return answer.approval
         }).pipe(retryOnConflict)

@@ -29,10 +29,11 @@ export const returnApproval = (claim: Draft): Effect.Effect<Change, Unavailable,
 
 /**
  * The change that uses a returned approval up again, when the claim turns out to have taken effect after all. If
- * another try has it at that moment, that one can then not return it.
+ * another try has it at that moment, that one can then not return it. A claim under a standing approval has returned nothing.
  */
 export const retakeApproval = (claim: Draft): Effect.Effect<Change, Unavailable, Journal> =>
   Effect.gen(function* () {
+    if (claim.event?.standingId !== undefined) return combine()
     const loaded = claim.approvalId && (yield* (yield* Journal).find(requestLookup, claim.approvalId))
     return loaded && loaded.state?.status === "approved" && loaded.state.usedByActionId !== claim.id
       ? use(loaded, systemActor(claim.organizationId), claim.id)

@@ -3,12 +3,14 @@ import {
   addDuration,
   type ApprovalPolicy,
   AuthorizationDenied,
+  type Caller,
   derivedId,
-  Risk,
+  type SelectedAction,
   satisfies,
   type Timestamp
 } from "@countersign/model"
 import { type StandingApproval, StandingGrant, type StandingTerms } from "@countersign/model/shapes"
+import { higherRisk } from "@countersign/rules"
 import { Duration, Either, Schema, Struct } from "effect"
 import type { Approval, Terms } from "./Approval.js"
 import { votesNeeded } from "./Tally.js"
@@ -52,6 +54,24 @@ const targetFields = [
 
 export const targetKeyOf = (terms: Pick<Terms, (typeof targetFields)[number]>): string =>
   derivedId(...targetFields.map((field) => terms[field]))
+
+/** The `targetKey` of the standing approvals that could serve a call. */
+export const standingKeyOf = (
+  { actor, delegation }: Caller,
+  { deployment, name, version }: SelectedAction,
+  { targetType, targetId }: Pick<Terms, "targetType" | "targetId">
+): string =>
+  targetKeyOf({
+    organizationId: actor.organizationId,
+    requestedByPrincipalType: actor.principalType,
+    requestedByPrincipalId: actor.principalId,
+    delegationId: delegation?.id ?? null,
+    deployment,
+    actionName: name,
+    actionVersion: version,
+    targetType,
+    targetId
+  })
 
 export interface AskedTerms {
   readonly for: number
@@ -118,7 +138,7 @@ export const serves = (standing: StandingApproval, terms: Terms, now: Timestamp)
     standing.targetKey === targetKeyOf(terms) &&
     (standing.only === "target" || standing.commandKey === terms.commandKey) &&
     (["capabilityId", "capabilityVersion", "toolName"] as const).every((field) => standing[field] === terms[field]) &&
-    Risk.literals.indexOf(terms.risk) <= Risk.literals.indexOf(standing.risk) &&
+    higherRisk(standing.risk, terms.risk) === standing.risk &&
     satisfies(standing.policy, terms.policy)
   )
 }

@@ -66,6 +66,9 @@ export const referenceTo = (created: CreatedTarget, targetId: string): string =>
 
 const sameInBoth = ["actionName", "actionVersion", "evaluatedRisk", "approvalId", "idempotencyFingerprint"] as const
 
+const authorized = ({ id, event }: Entry, approval: Approval | undefined): boolean =>
+  event?.standingId === undefined ? approval?.usedByActionId === id : approval?.standingId === event.standingId
+
 /** Checks a stored result against its claim before anything is made of it. */
 export const resultOf = (
   { claim, result }: Command,
@@ -83,7 +86,7 @@ export const resultOf = (
   const checks = {
     status: result.status === "succeeded" && result.event?._tag === "Succeeded",
     causationActionId: result.causationActionId === claim.id,
-    approval: claim.approvalId === null ? action.approval !== "required" : approval?.usedByActionId === claim.id,
+    approval: claim.approvalId === null ? action.approval !== "required" : authorized(claim, approval),
     targetType: result.targetType === action.targetType,
     commandResultRef: result.mutationDetail?.commandResultRef === referenceTo(created, result.targetId)
   }

@@ -27,7 +27,7 @@ const Row = ({ approval, summary, current }: RowProps): VNode => (
         <Name type={approval.targetType} id={approval.targetId} />
       </span>
       {summary && (
-        <span class="wide summary">
+        <span class="wide">
           <Summary of={summary} />
         </span>
       )}

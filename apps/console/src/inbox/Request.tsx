@@ -30,7 +30,7 @@ const Command = ({ command, targetState, summary }: Review): VNode => (
   <>
     {summary && (
       <p>
-        <Summary of={summary} />
+        <span class="muted">In short:</span> <Summary of={summary} />
       </p>
     )}
     <Contents of={command} />

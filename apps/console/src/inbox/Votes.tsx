@@ -17,7 +17,7 @@ const eligibleFor = ({ approvers, approverScope, independent }: Requirement): st
 }
 
 const Requirements = ({ of }: { of: ReadonlyArray<Requirement> }): VNode => (
-  <ul class="items" aria-label="Requirements">
+  <ul class="items requirements" aria-label="Requirements">
     {of.map((requirement, at) => (
       <li key={at}>
         <div>
@@ -26,7 +26,7 @@ const Requirements = ({ of }: { of: ReadonlyArray<Requirement> }): VNode => (
           </p>
           {requirement.approvedBy.length > 0 && (
             <small>
-              Counts <Text of={requirement.approvedBy.join(", ")} />
+              Approved by <Text of={requirement.approvedBy.join(", ")} />
             </small>
           )}
         </div>

@@ -13,6 +13,9 @@ const ownEvents: ReadonlyMap<string, string> = new Map([
   ["countersign.approval.approved", "Request approved"],
   ["countersign.approval.denied", "Request denied"],
   ["countersign.approval.used", "Approval used"],
+  ["countersign.standing.granted", "Standing approval given"],
+  ["countersign.standing.used", "Standing approval used"],
+  ["countersign.standing.revoked", "Standing approval revoked"],
   ["countersign.payload.read", "Contents read"]
 ])
 
