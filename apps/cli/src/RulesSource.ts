@@ -1,10 +1,9 @@
 // The rules that a `rules` command works on, and the tools around them.
 import { existsSync } from "node:fs"
-import { readFile } from "node:fs/promises"
 import { implementation, type Selection } from "@countersign/actions"
-import { errorText, InvalidConfig } from "@countersign/model"
+import { InvalidConfig } from "@countersign/model"
 import { type KnownAction, readRules, type RuleSet, type RulesSource } from "@countersign/rules"
-import { type CountersignConfig, loadConfig, resolveConfig } from "@countersign/runtime"
+import { type CountersignConfig, loadConfig, readRulesText, resolveConfig } from "@countersign/runtime"
 import { Effect, Schema } from "effect"
 import type { Common } from "./Commands.js"
 import { type Flag, flag } from "./Flags.js"
@@ -18,17 +17,8 @@ export const rulesFileFlag: Flag<string> = flag(
   Schema.NonEmptyString
 )
 
-const readRulesText = (file: string): Effect.Effect<string, InvalidConfig> =>
-  Effect.tryPromise({
-    try: () => readFile(file, "utf8"),
-    catch: (error) => new InvalidConfig({ message: `${file}: ${errorText(error)}` })
-  })
-
 const sourceOf = (file: string | undefined, config: CountersignConfig): Effect.Effect<RulesSource, InvalidConfig> => {
-  const setting =
-    file ??
-    (config as { rules?: unknown }).rules ??
-    [usualRulesFile, "countersign.yml", "countersign.json"].find(existsSync)
+  const setting = file ?? config.rules ?? [usualRulesFile, "countersign.yml", "countersign.json"].find(existsSync)
   if (setting === undefined) {
     return new InvalidConfig({
       message: `There is no ${usualRulesFile} here, and no configuration has rules. Give --rules FILE.`

@@ -132,6 +132,10 @@ const compiler = (environment: Environment, re2: typeof RE2JS | undefined): Comp
     if ((node.op === "call" || node.op === "rcall") && node.args[0].startsWith("_")) {
       throw new Error(`there is no function ${node.args[0]}`)
     }
+    // The library turns a key into text at a cost that the budget cannot see.
+    if (node.op === "map" && node.args.some(([key]) => key.op !== "value")) {
+      throw new Error("the keys of a map must be written out, as in {'EUR': 100}")
+    }
     if (node.op !== "rcall" || node.args[0] !== "matches") return
     const source = node.args[2][0]?.args
     if (node.args[2][0]?.op !== "value" || typeof source !== "string" || re2 === undefined) {

@@ -141,7 +141,7 @@ const Limit = Schema.Struct({
 export const RuleData = Schema.Struct({
   name: required(Name, "What the record and the caller know this rule by."),
   action: required(
-    Schema.Union(Identifier, listOf(Identifier, 1, 200)),
+    Schema.Union(Identifier, listOf(Identifier, 1, 200)).annotations({ description: "a name, or a list of names" }),
     "The name of an action, a pattern in which * is any text, or a list of those."
   ),
   when: optional(Source, "A condition in CEL over input, action, target, principal, organization and now."),

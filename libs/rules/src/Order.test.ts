@@ -1,8 +1,8 @@
-import { implies, requirementsOf, type SelectedAction } from "@countersign/model"
+import { implies, limits, requirementsOf, type SelectedAction } from "@countersign/model"
 import { BigDecimal, FastCheck as fc } from "effect"
 import { expect, it } from "vitest"
 import { factsOf, fromData } from "./rules.fixture.js"
-import { higherRisk, type Verdict, verdictOf } from "./Verdict.js"
+import { higherRisk, reasonsOf, recordOf, type Verdict, verdictOf } from "./Verdict.js"
 
 const seed = Number(process.env.FUZZ_SEED ?? 1)
 const runs = { seed, numRuns: 300 * Number(process.env.FUZZ_SCALE ?? 1) }
@@ -102,4 +102,16 @@ it.each([[undefined], [null], ["4"], [[4]], [-1]])("holds the amount %j, whateve
 it.each([[undefined], [null], ["4"], [[4]]])("does not allow the amount %j by comparing it", async (n) => {
   const rules = [{ name: "small", action: "*", when: "input.n <= 5", then: "allow" }]
   expect(await decide(rules, { n: n as never, approval: "conditional" })).toMatchObject({ then: "hold" })
+})
+
+it("keeps its record and its reasons small enough for an entry, however many rules match", async () => {
+  const rule = { action: "*", when: "input.absent", then: "deny", message: "m".repeat(512) }
+  const rules = Array.from({ length: 1000 }, (_, n) => ({
+    name: `${n}`.padEnd(64, "x"),
+    observe: n % 2 === 0,
+    ...rule
+  }))
+  const verdict = await decide(rules, { n: 0, approval: "never" })
+  const record = recordOf(verdict.version, verdict.matched, verdict)
+  expect(JSON.stringify([record, reasonsOf(verdict.matched, verdict)]).length).toBeLessThan(limits.entryBytes * 0.6)
 })

@@ -94,6 +94,7 @@ describe("refusing", () => {
     ["when: principal.typ == 'x'", "Did you mean type?"],
     ["when: input.a.startWith('x')", "Did you mean startsWith?"],
     ["when: input.a.matches(input.b)", "written out in quotes"],
+    ["when: size({input.a:1}) > 0", "keys of a map must be written out"],
     ["when: input.a.matches('(')", "missing closing )"],
     ["when: ! has(input.a)", "starts with ! in quotes"],
     ["when: !has(input.a)", "starts with ! in quotes"],
@@ -125,6 +126,7 @@ describe("refusing", () => {
       "rules: [{ name: r, action: a, then: allow, limit: { within: 1h, max: 1 } }]",
       "an allow cannot"
     ],
+    ["a number for an action", "rules: [{ name: r, action: 4, then: deny }]", "must be a name, or a list of names"],
     ["no actions", "rules: [{ name: r, action: [], then: deny }]", "action: must not be empty"],
     ["an open summary", "actions: [{ name: a, summary: 'x {{ input.a' }]", "never closed"],
     ["two documents", "rules: []\n---\nrules: []", "a second document"],

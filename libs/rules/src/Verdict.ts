@@ -110,6 +110,10 @@ export const verdictOf = (findings: ReadonlyArray<Finding>, { action, owner, use
   }
 }
 
+/** However many rules match, an entry has to stay within its size. */
+const mostRecorded = 150
+const mostReasons = 5
+
 export const recordOf = (
   version: string,
   findings: ReadonlyArray<Finding>,
@@ -119,9 +123,9 @@ export const recordOf = (
   const observed = matched.flatMap(({ rule }) => (rule.observe ? { rule: rule.name, then: rule.then } : []))
   return {
     version,
-    decidedBy: decidedBy.map(({ rule }) => rule.name),
-    ...(failed.length > 0 && { failed }),
-    ...(observed.length > 0 && { observed })
+    decidedBy: decidedBy.slice(0, mostRecorded).map(({ rule }) => rule.name),
+    ...(failed.length > 0 && { failed: failed.slice(0, mostRecorded) }),
+    ...(observed.length > 0 && { observed: observed.slice(0, mostRecorded) })
   }
 }
 
@@ -141,5 +145,7 @@ export const reasonsOf = (findings: ReadonlyArray<Finding>, { then, decidedBy }:
       ? `The rule ${rule.name} does not allow it, since it could not be evaluated: ${failure}.`
       : []
   )
-  return [...decided, ...failedAllows].join(" ")
+  const all = [...decided, ...failedAllows]
+  const more = all.length > mostReasons ? [`Other rules with a part in this: ${all.length - mostReasons}.`] : []
+  return [...all.slice(0, mostReasons), ...more].join(" ")
 }

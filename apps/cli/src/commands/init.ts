@@ -26,6 +26,7 @@ export const refundOrder = defineTool({
 
 export default defineConfig({
   tools: [refundOrder],
+  rules: "${usualRulesFile}",
   exporters: [{ name: "audit-file", sink: jsonLinesFile("exports/ledger.jsonl") }]
 })
 `
