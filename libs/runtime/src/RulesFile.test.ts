@@ -3,8 +3,10 @@ import { join } from "node:path"
 import { ActiveRules } from "@countersign/actions"
 import { Unavailable } from "@countersign/model"
 import { agent, call, createRefunds, refundTool, scratchFolder, start } from "@countersign/testing"
+import { metrics } from "@opentelemetry/api"
+import { MeterProvider, MetricReader } from "@opentelemetry/sdk-metrics"
 import { Effect, Logger, TestClock, TestContext } from "effect"
-import { expect, it, vi } from "vitest"
+import { expect, it, onTestFinished, vi } from "vitest"
 import { openRulesFile } from "./RulesFile.js"
 
 const denying = (...names: ReadonlyArray<string>): string =>
@@ -93,4 +95,24 @@ it("refuses to start on a broken file, and follows a good one that the configura
   expect(await deniedBy()).toEqual(["first"])
   writeFileSync(rules, denying("second"))
   await vi.waitFor(async () => expect(await deniedBy()).toEqual(["second"]), 30_000)
+})
+
+it("has a metric for a file that it cannot take", async () => {
+  const reader = new (class extends MetricReader {
+    protected onForceFlush = async () => {}
+    protected onShutdown = async () => {}
+  })()
+  metrics.setGlobalMeterProvider(new MeterProvider({ readers: [reader] }))
+  onTestFinished(() => metrics.disable())
+  const stale = async () =>
+    (await reader.collect()).resourceMetrics.scopeMetrics
+      .flatMap((scope) => scope.metrics)
+      .find(({ descriptor }) => descriptor.name === "countersign.rules.stale")?.dataPoints[0]?.value
+
+  const rules = join(scratchFolder(), "rules.yaml")
+  writeFileSync(rules, denying("first"))
+  await start({ rules })
+  expect(await stale()).toBe(0)
+  rmSync(rules)
+  await vi.waitFor(async () => expect(await stale()).toBe(1), 30_000)
 })

@@ -1,6 +1,7 @@
 import { writeFileSync } from "node:fs"
 import { join } from "node:path"
 import { defineTool } from "@countersign/actions"
+import { ApprovalService } from "@countersign/approvals"
 import { DelegationService } from "@countersign/access"
 import { PayloadService } from "@countersign/payloads"
 import { agent, approve, call, deny, entries, hold, start, testDatabase, user } from "@countersign/testing"
@@ -73,7 +74,9 @@ it("replays a limit in order, with use given back, over a period, and on the rec
   expect(await replay("--from", fourth!.occurredAt)).toMatchObject({ calls: 2, changes: ["p4 allow hold"] })
   expect(await replay("--to", fourth!.occurredAt)).toMatchObject({ calls: 3, changes: [] })
   expect(await replay("--action", "other.*")).toMatchObject({ calls: 0 })
-  expect((await program.run(["rules", "replay"])).stdout).toMatch(/payment:p4 {2}was allowed, now held by total\n\nOf 5/)
+  expect((await program.run(["rules", "replay"])).stdout).toMatch(
+    /payment:p4 {2}was allowed, now held by total\n\nOf 5/
+  )
 })
 
 it("takes a held call and its run for one command, which counts once, and replays a denial", async () => {
@@ -93,7 +96,9 @@ it("counts erased calls, doubts what rests on a secret, sees delegators, and pri
   const { run, write, attempt, replay, program } = await shop("never")
   await attempt("gone", 1)
   await attempt("p\u001b[2J", 1, { pin: "4711" })
-  const grant = Effect.flatMap(DelegationService, (it) => it.grant(user("boss"), { to: { type: "agent", id: "a1" }, scopes: [] }))
+  const grant = Effect.flatMap(DelegationService, (it) =>
+    it.grant(user("boss"), { to: { type: "agent", id: "a1" }, scopes: [] })
+  )
   await attempt("lent", 1, {}, agent("a1", { delegationId: (await run(grant)).id }))
   await run(Effect.flatMap(PayloadService, (it) => it.erase(user(), { subject: "payment:gone" })))
   write(
@@ -166,7 +171,22 @@ it("explains a recorded call by any of its ids, with a limit as it stood then", 
   }
   const reads = await run(entries({ actionName: "countersign.payload.read" }))
   expect(reads).toHaveLength(2)
-  expect((await program.run(["rules", "explain", approvalId])).stdout).toMatch(/pay was held at .* by total, under other/)
+  expect((await program.run(["rules", "explain", approvalId])).stdout).toMatch(
+    /pay was held at .* by total, under other/
+  )
   expect(await program.run(["rules", "explain", reads[0]!.id])).toMatchObject({ status: 1, stdout: "" })
   expect((await program.run(["rules", "explain", approvalId, "--input", "{}"])).status).toBe(2)
+})
+
+it("takes each call under a standing approval for a held call that ran", async () => {
+  const asking = { name: "asking", action: "pay", then: "hold", policy: { standing: { for: "1h" } } }
+  const { run, write, attempt, replay } = await shop("conditional", [asking])
+  const approvalId = await run(hold(agent(), "pay", { id: "p1", cents: 200 }))
+  const vote = { approvalId, confirmed: true, standing: { for: "1 hour" } } as const
+  await run(Effect.flatMap(ApprovalService, (approvals) => approvals.approve(user(), vote)))
+  for (let n = 0; n < 3; n++) await attempt("p1", 200)
+  await attempt("p2", 50)
+  await attempt("p3", 50)
+  write(small, total(650))
+  expect(await replay()).toMatchObject({ calls: 5, changes: ["p2 hold allow"] })
 })

@@ -79,7 +79,7 @@ const summaryOf = ({ calls, changed, contentsGone, unsure, ...counts }: ReplayRe
   )
   const sentences = [
     `Of ${count(calls, "call")}, ${changed} would have another answer.`,
-    ...(contentsGone > 0 ? [`The contents of ${count(contentsGone, "call")} are gone, so there is no answer for them.`] : []),
+    ...(contentsGone > 0 ? [`There is no answer for ${count(contentsGone, "call")} whose contents are gone.`] : []),
     ...(unsure > 0 ? [`The answer for ${count(unsure, "call")} is unsure.`] : [])
   ]
   return `${sentences.join(" ")}${section("Answers", changes)}${section("Rules", rules)}\n`
@@ -92,7 +92,11 @@ export const replay: Leaf = ledgerCommand({
   details: "It reads the calls' inputs, and records that once as a sensitive read. It changes nothing else.",
   run: ({ rules, reason = "rules_replay", ...query }, common) =>
     Effect.gen(function* () {
-      const [ruleSet, context, progress] = yield* Effect.all([loadRules(rules, common), readerContext(common), makeProgress])
+      const [ruleSet, context, progress] = yield* Effect.all([
+        loadRules(rules, common),
+        readerContext(common),
+        makeProgress
+      ])
       let printed = 0
       const asJson = (call: ReplayedCall): string => `${printed++ === 0 ? "" : ","}\n${JSON.stringify(call)}`
       const asText = (call: ReplayedCall): string => (printed++, lineOf(call))
@@ -125,7 +129,13 @@ export const suggest: Leaf = ledgerCommand({
   summary: "Print allow rules for what people keep approving and never deny.",
   parameters: {
     ...period,
-    least: flag("min", "N", `How many approvals it takes: ${fewestApprovals} by default.`, Schema.Int.pipe(Schema.positive()), Number),
+    least: flag(
+      "min",
+      "N",
+      `How many approvals it takes: ${fewestApprovals} by default.`,
+      Schema.Int.pipe(Schema.positive()),
+      Number
+    ),
     reason: reasonFlag("rules_suggest")
   },
   details: "It reads the requests' inputs, and records that once as a sensitive read. It changes no rule.",
@@ -156,7 +166,8 @@ export const explainById = (
       coreLayer({})
     )
     const { entryId, actionName, occurredAt, was, rules } = recorded
-    const under = rules === null ? "with no rules" : rules.version === ruleSet.version ? "under these rules" : "under other rules"
+    const under =
+      rules === null ? "with no rules" : rules.version === ruleSet.version ? "under these rules" : "under other rules"
     const lines = [
       `Entry ${entryId}: ${actionName} was ${past[was]} at ${occurredAt} by ${deciders(rules?.decidedBy ?? [])}, ${under}.`,
       ...(unsure ? [`The answer below is unsure: ${doubts[unsure]}.`] : [])

@@ -1,4 +1,8 @@
-import { start } from "@countersign/testing"
+import { scopes } from "@countersign/access"
+import { replayRules } from "@countersign/history"
+import { readRules } from "@countersign/rules"
+import { start, user } from "@countersign/testing"
+import { Effect } from "effect"
 import { expect, it } from "vitest"
 import { gatewayTo, operator, scripted, tool } from "./gateway.fixture.js"
 
@@ -56,4 +60,15 @@ it("looks at the upstream before a call that may be held, and not before one tha
   expect((await operator(harness).approval(id)).status).toBe("approved")
   expect(await gateway.hold("free", { size: 1001 })).not.toBe(id)
   expect((await operator(harness).approval(id)).status).toBe("superseded")
+})
+
+it("can be replayed under rules that it did not have, with what its settings hold still held", async () => {
+  const [harness, upstream] = [await start(), scripted(tool("plain"), tool("floor"))]
+  const gateway = await gatewayTo(harness, { ...upstream.config, tools: { floor: { approval: "required" } } })
+  await gateway.hold("plain", { size: 1 })
+  await gateway.hold("floor", { size: 1 })
+  const [ruleSet, reader] = [await harness.run(readRules({ data: rules })), user("u1", { scopes: [scopes.payloads] })]
+  const replay = (context: typeof reader) => replayRules(context, ruleSet, { reasonCode: "test" }, () => Effect.void)
+  expect((await harness.run(replay(reader))).answers.hold).toEqual({ allow: 1, hold: 1, deny: 0 })
+  expect(await harness.fail(replay(user()))).toMatchObject({ reason: "MissingScope" })
 })
