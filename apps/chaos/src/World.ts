@@ -19,7 +19,11 @@ export const mostCommands = 50_000
 export const sabotage = {
   horizon: `create or replace function countersign.horizon(out horizon timestamptz, out present timestamptz)
     language sql as 'select now(), now()'`,
-  claim: "drop index countersign.entries_stream, countersign.entries_idempotency"
+  claim: "drop index countersign.entries_stream, countersign.entries_idempotency",
+  limit: `create function forget() returns trigger language plpgsql as
+      $$begin new.event := jsonb_set(new.event, '{totals,used}', '"0"'); return new; end$$;
+    create trigger forget before insert on countersign.entries for each row
+      when (new.action_name = 'countersign.limit.used') execute function forget()`
 } as const
 
 export const isolations = ["read committed", "repeatable read", "serializable"] as const
