@@ -89,7 +89,8 @@ const at = (version: string): string =>
  * Those lie within `reach` of its start, and each names the one before it.
  *
  * The comparison of rows leaves the planner no index but the target's. Anyone may record an entry with that target, so
- * those are passed over, up to the first entry of another.
+ * those are passed over, up to the first entry of another. Each event is fetched by itself: given a list of versions, a
+ * plan that was made while the ledger was small reads the whole stream.
  */
 export const usageLookup: Lookup<Usage> = {
   entries: `select found.* from (
@@ -108,14 +109,13 @@ export const usageLookup: Lookup<Usage> = {
       order by organization_id desc, target_id desc, occurred_at desc, id desc limit 1
     ) as before on before.stream = asked.stream
     cross join lateral (
-      select * from countersign.entries where stream = asked.stream and stream_version = any(array[last.version, before.version] || array(
-        with recursive returns (version) as (
-          select (event #>> '{totals,lastReturn}')::integer ${at("least(last.version, before.version + last.reach)")} and last.reach > 0
-          union all
-          select (select (event ->> 'previousReturn')::integer ${at("returns.version")}) from returns where version > before.version
-        ) select version from returns where version > before.version
-      )) offset 0
-    ) as found`,
+      with recursive returns (version) as (
+        select (event #>> '{totals,lastReturn}')::integer ${at("least(last.version, before.version + last.reach)")} and last.reach > 0
+        union all
+        select (select (event ->> 'previousReturn')::integer ${at("returns.version")}) from returns where version > before.version
+      ) select version from returns where version > before.version union select last.version union select before.version
+    ) as versions
+    cross join lateral (select * ${at("versions.version")} limit 1) as found`,
   fold: (key, history) => {
     const [id, , withinMillis] = JSON.parse(key) as [string, string, number]
     const stream = fold(limitTotals, id, history)
