@@ -3,11 +3,11 @@ import { randomBytes } from "node:crypto"
 import { type Approval, supersedeUnderRules } from "@countersign/approvals"
 import { type History, Journal, retryOnConflict, type VersionConflict } from "@countersign/ledger"
 import {
+  asksTheSame,
   defaultOrganization,
   draft,
   type DraftFields,
   type Entry,
-  samePolicy,
   type SelectedAction,
   systemActor,
   Unavailable
@@ -96,7 +96,7 @@ export const limitKey: Effect.Effect<Buffer, Unavailable, Services> = Effect.gen
 
 /**
  * Decides a request's call again, as of the time when it was made, and says whether that asks for anything else. A limit
- * counts as passed if it was then.
+ * counts as passed if it was then, and a rule that names a secret, which was not kept, matches if it did then.
  */
 export const asksOtherwise = (
   set: RuleSet,
@@ -107,10 +107,13 @@ export const asksOtherwise = (
   Effect.gen(function* () {
     const input = yield* (yield* Payloads).read(approval.organizationId, approval.command)
     if (input._tag !== "Found") return true
-    const findings = set.evaluate(
-      factsOf(request, approval.delegators, action, approval, input.value, new Date(approval.requestedAt))
-    )
+    const facts = factsOf(request, approval.delegators, action, approval, input.value, new Date(approval.requestedAt))
     const wasPassed = ({ rule }: Finding): boolean => approval.rules?.decidedBy.includes(rule.name) ?? false
+    const namesSecret = ({ rule: { when, limit } }: Finding): boolean =>
+      action.secretFields.some((field) => [when, limit?.sum, limit?.per].some((text) => text?.includes(field)))
+    const findings = set
+      .evaluate(facts)
+      .map((finding): Finding => (namesSecret(finding) ? { rule: finding.rule, applies: wasPassed(finding) } : finding))
     const guarded = approval.targetState !== null
     const verdict = verdictOf(
       findings.filter((finding) => !finding.rule.limit || finding.failure || wasPassed(finding)),
@@ -120,7 +123,7 @@ export const asksOtherwise = (
         used: ({ rule }) => BigDecimal.unsafeFromNumber((rule.limit?.max ?? 0) * 2 + 1)
       }
     )
-    return verdict.then !== "hold" || verdict.risk !== approval.risk || !samePolicy(verdict.policy, approval.policy)
+    return verdict.then !== "hold" || verdict.risk !== approval.risk || !asksTheSame(verdict.policy, approval.policy)
   })
 
 export class ActiveRules extends Effect.Service<ActiveRules>()("countersign/ActiveRules", {

@@ -51,9 +51,9 @@ export class Claims extends Effect.Service<Claims>()("countersign/Claims", {
         database.underLocks(counters, retryOnConflict(tryOnce(pending, false)))
       )
 
-    const tryTogether = (group: ReadonlyArray<Queued>): Tried<ReadonlyArray<Decision | undefined>> =>
+    const tryTogether = (group: ReadonlyArray<Queued>, first: boolean): Tried<ReadonlyArray<Decision | undefined>> =>
       Effect.gen(function* () {
-        const reads = group.map(({ pending: { call } }) => [call, stateOf(call, false)] as const)
+        const reads = group.map(({ pending: { call } }) => [call, stateOf(call, first)] as const)
         const snapshot = yield* journal.load(reads.flatMap(([, { wanted }]) => wanted))
         const decisions = decideInTurn(
           reads.map(([call, { from }]) => [call, from(snapshot)]),
@@ -71,9 +71,9 @@ export class Claims extends Effect.Service<Claims>()("countersign/Claims", {
       alone: ({ pending }) => alone(pending, countersOf(pending)),
       together: (take) => {
         const group = take()
-        return tryTogether(group).pipe(
+        return tryTogether(group, true).pipe(
           Effect.catchTag("VersionConflict", () =>
-            database.underLocks(group[0] ? countersOf(group[0].pending) : [], tryTogether(group))
+            database.underLocks(group[0] ? countersOf(group[0].pending) : [], tryTogether(group, false))
           ),
           orEachAlone,
           database.outside

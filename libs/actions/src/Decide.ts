@@ -5,6 +5,8 @@ import {
   type Approval,
   approvalRequired,
   askFor,
+  commandKeyOf,
+  firstRequestStream,
   type StandingApproval,
   termsOf,
   use,
@@ -134,8 +136,10 @@ const approvalFor = (
   const { caller, action, control, targetState } = call
   const waived = verdict.then !== "hold"
   if (requests === undefined) {
-    if (waived) return { _tag: "Waived", change: combine() }
-    throw new Error("The requests of a call that may be held must be loaded.")
+    if (!waived) throw new Error("The requests of a call that may be held must be loaded.")
+    // A rule may have held the same command at another hour, or under another version.
+    const unread = call.ruling && [firstRequestStream(commandKeyOf(caller.actor, action, call.commandFingerprint))]
+    return { _tag: "Waived", change: { entries: [], writes: [], unread } }
   }
   const { policy, risk } = waived
     ? ((requests.named ?? requests.newest).state ?? { policy: defaultPolicy(action.name), risk: call.risk })

@@ -15,6 +15,7 @@ import {
   start,
   user
 } from "@countersign/testing"
+import { SqlClient } from "@effect/sql/SqlClient"
 import { executeAdmittedCreatedTargetCommand, executeGuardedCommand } from "countersign"
 import { Effect, Schema } from "effect"
 import { describe, expect, it } from "vitest"
@@ -263,6 +264,24 @@ describe("other kinds of tool", () => {
     expect(await run(Effect.repeatN(refund(5000, { idempotencyKey: "k" }), 1))).toMatchObject({ replayed: true })
   })
 
+  it("let a command run in its handler's own transaction unless a rule does hold it", async () => {
+    const nested = tool({ createdTarget: {} }, (_, { admitted }) =>
+      Effect.flatMap(SqlClient, (sql) =>
+        sql.withTransaction(
+          executeAdmittedCreatedTargetCommand(
+            { admitted },
+            { create: () => Effect.succeed({ value: 1, targetId: "new" }), replay: () => Effect.succeed(1) }
+          )
+        )
+      )
+    )
+    const limit = { name: "one", action, then: "hold", limit: { within: "1h", max: 1 } }
+    const { run, fail } = await start({ tools: [nested], rules: { rules: [limit] } })
+    await run(refund(1, { idempotencyKey: "a" }))
+    expect(await fail(refund(1, { idempotencyKey: "b" }))).toMatchObject({ reason: "InsideTransaction" })
+    expect(await run(query("select id from countersign.approvals"))).toEqual([])
+  })
+
   it("apply to a read that is otherwise not recorded", async () => {
     const read = tool({ ...target, kind: "read", ledger: "none" }, () => Effect.succeed("seen"))
     const { run, fail } = await start({ tools: [read], rules: { rules: [small, large, embargo] } })
@@ -301,4 +320,54 @@ describe("a summary", () => {
 
   it("that is not a valid template is refused at start-up, by its tool's name", () =>
     expect(start({ tools: [refundTool({ summary: "{{ input. }}" })] })).rejects.toThrow("Tool refund: summary"))
+})
+
+describe.each(["external", "database"])("a command with a %s effect that no rule holds any longer", (effect) => {
+  const once = { name: "once", action, when: "input.amount > 10", then: "hold" }
+  const later = { ...once, when: "input.amount > 1000" }
+
+  it("still meets its denial", async () => {
+    const { run, fail } = await shop([once], { approval: "never", effect })
+    await run(Effect.flatMap(held(50), (id) => deny(id)))
+    await run(change([later]))
+    expect((await fail(refund(50))).code).toBe("APPROVAL_DENIED")
+    await run(refund(51))
+    expect(await run(refunded)).toHaveLength(1)
+  })
+
+  it("uses up its approval, which so cannot let it run again", async () => {
+    const afterNow = { ...once, when: `now < timestamp('${new Date(Date.now() + 86_400_000).toISOString()}')` }
+    const { run } = await shop([afterNow], { approval: "never", effect })
+    const id = await run(held(50))
+    await run(approve(id))
+    await run(change([{ ...once, when: `now < timestamp('${new Date(Date.now() + 1).toISOString()}')` }]))
+    expect((await run(request(id))).status).toBe("approved")
+    await run(refund(50))
+    expect((await run(request(id))).usedAt).toEqual(expect.any(String))
+  })
+})
+
+describe("a hold's policy", () => {
+  it("cannot loosen the default policy of an action that requires approval", async () => {
+    const loose = { name: "loose", action, then: "hold", policy: { lifetime: "300 days", retries: 5 } }
+    const { run } = await shop([loose], { approval: "required" })
+    const { policy } = await run(Effect.flatMap(held(1), request))
+    expect([policy.name, policy.lifetimeMillis, policy.retries]).toEqual(["countersign.rules", 86_400_000, undefined])
+  })
+
+  it("that adds nothing leaves an earlier approval good", async () => {
+    const { run } = await shop([embargo], { approval: "required" })
+    await run(Effect.flatMap(held(1), (id) => approve(id)))
+    await run(change([{ name: "all", action, then: "hold" }]))
+    await run(refund(1))
+    expect(await run(refunded)).toHaveLength(1)
+  })
+
+  it("stands through another rule's change where its condition reads a secret", async () => {
+    const secret = { name: "secret", action, when: "input.amount == 7", then: "hold" }
+    const { run } = await shop([secret], { approval: "never", secretFields: ["amount"] })
+    const id = await run(held(7))
+    await run(change([secret, embargo]))
+    expect((await run(request(id))).status).toBe("pending")
+  })
 })

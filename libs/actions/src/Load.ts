@@ -29,7 +29,7 @@ export interface State extends Authority {
   readonly history?: History | undefined
   /** What has been used of each of the call's limits, by the id of its counter. */
   readonly usage?: Readonly<Record<string, Usage>> | undefined
-  /** Present for a call that may be held. */
+  /** Absent when they were not read. Under rules, the claim then cannot commit if there are any. */
   readonly requests?: CommandRequests | undefined
   /** The active standing approvals for its target or its command, if it may use one. */
   readonly standing?: ReadonlyArray<Loaded<StandingApproval>> | undefined
@@ -54,12 +54,15 @@ export const authorityOf = ({ actor, session }: Caller, delegationId: string | n
   }
 }
 
-/** `first`: a call's first try leaves out the history, unless it has to read in any case. Most commands are new. */
+/**
+ * Most commands are new, so a call's `first` try leaves out the history, unless it has to read in any case, and the
+ * requests, unless it may be held.
+ */
 export const stateOf = (call: Call, first: boolean): Read<State> => {
   const { caller, action, control, commandId, commandFingerprint } = call
   const authority = authorityOf(caller, caller.delegation?.id)
   const requests =
-    mayBeHeld(call) || control.approvalId
+    mayBeHeld(call) || control.approvalId || (call.ruling && !first)
       ? requestsOf(commandKeyOf(caller.actor, action, commandFingerprint), control.approvalId)
       : undefined
   const standingKey =

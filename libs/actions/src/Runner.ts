@@ -40,6 +40,7 @@ export class Runner extends Effect.Service<Runner>()("countersign/Runner", {
     const inTransaction = <A, E, R>(running: RunningCall, steps: Steps<A, E, R>): Effect.Effect<A, E | Refusal, R> => {
       const { call } = running
       const { idempotencyKey } = call.control
+      let nested = false
       // A refusal is a value here, because a request that was opened must be committed though the call is refused.
       const work = Effect.gen(function* () {
         // A finished command has changed its own target, and must be replayed without looking at it.
@@ -52,6 +53,8 @@ export class Runner extends Effect.Service<Runner>()("countersign/Runner", {
           ))
         running.rules = decision.rules
         if (decision._tag === "Replay") return Exit.succeed(yield* steps.replay(decision.command))
+        // Its request would go with the caller's transaction, which the refusal is about to roll back.
+        if (decision._tag === "Hold" && nested) return yield* insideTransaction()
         if (decision._tag !== "Claim") return Exit.fail(decision.error)
         const [value, outcome] = yield* steps.run((running.claim = decision.claim.entry))
         return Exit.succeed({ value, entryId: yield* finish(decision.claim, outcome), replayed: false })
@@ -60,8 +63,8 @@ export class Runner extends Effect.Service<Runner>()("countersign/Runner", {
         ? database.underLocks([streamOf(openClaims, call.commandId)], work)
         : database.transaction(work)
       return Effect.gen(function* () {
-        const nested = yield* database.inTransaction
-        if (nested && mayBeHeld(call)) return yield* insideTransaction()
+        nested = yield* database.inTransaction
+        if (nested && call.action.policy !== null && mayBeHeld(call)) return yield* insideTransaction()
         // Above READ COMMITTED, the loser of a race needs a new snapshot, which only the outermost transaction can get.
         const { value, ...result } = yield* yield* nested ? transaction : retry(transaction, onContention)
         running.result = result

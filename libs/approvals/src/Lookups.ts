@@ -26,6 +26,9 @@ export interface CommandRequests {
   readonly named?: Loaded<Approval> | undefined
 }
 
+/** The stream that is empty for as long as nobody has asked for approval of a command. */
+export const firstRequestStream = (commandKey: string): string => `${approvals.kind}/${approvalIdOf(commandKey, 1)}`
+
 export const requestsOf = (
   commandKey: string,
   approvalId?: string | null

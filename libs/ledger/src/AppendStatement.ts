@@ -7,11 +7,14 @@ import { toRow } from "./EntryRows.js"
 export interface Change {
   readonly entries: ReadonlyArray<Draft>
   readonly writes: ReadonlyArray<Write>
+  /** Streams that its author took to be empty without reading them. If one is not, nothing is written. */
+  readonly unread?: ReadonlyArray<string> | undefined
 }
 
 export const combine = (...changes: ReadonlyArray<Change>): Change => ({
   entries: new Array<Draft>().concat(...changes.map(({ entries }) => entries)),
-  writes: new Array<Write>().concat(...changes.map(({ writes }) => writes))
+  writes: new Array<Write>().concat(...changes.map(({ writes }) => writes)),
+  unread: new Array<string>().concat(...changes.map(({ unread = [] }) => unread))
 })
 
 export interface Circumstances {
@@ -22,8 +25,9 @@ export interface Circumstances {
 }
 
 /** Whether the database can find nothing to refuse or to replay in a change, and so has only to insert it. */
-export const isPlain = ({ entries, writes }: Change): boolean =>
+export const isPlain = ({ entries, writes, unread }: Change): boolean =>
   writes.length === 0 &&
+  !unread?.length &&
   entries.every((entry) => entry.idempotencyKey === null && entry.stream === null && entry.amendsActionId === null)
 
 const toJson = (entries: ReadonlyArray<Draft>): string => JSON.stringify(entries.map(toRow))
@@ -50,13 +54,21 @@ const queriesOf = (writes: ReadonlyArray<Write>, bind: Bind): ReadonlyArray<stri
   return [...inOrder.map(([query, own]) => query.text(bind(JSON.stringify([...own.values()])), appended)), ...queries]
 }
 
-/** For any change. It gives the `outcome` of `countersign.append`. */
-export const appendStatement = ({ entries, writes }: Change, { after, joined }: Circumstances): Query => {
+/** The order keeps the plan on the index, however few streams the statistics know of. */
+const areEmpty = (streams: string): string =>
+  `not exists (select from unnest(${streams}::text[]) as unread (name),
+    lateral (select from countersign.entries where stream = unread.name order by stream_version limit 1) as found)`
+
+/** For any change. It gives the `outcome` of `countersign.append`, or no row where a condition does not hold. */
+export const appendStatement = ({ entries, writes, unread }: Change, { after, joined }: Circumstances): Query => {
   const { bind, values } = parameters()
-  const source = joined
-    ? " from set_config('lock_timeout', '20ms', true)"
-    : after && ` from countersign.entries where id = ${bind(after)}`
-  const append = `select countersign.append(${bind(toJson(entries))}) as outcome${source ?? ""}`
+  const conditions = [
+    ...(after ? [`exists (select from countersign.entries where id = ${bind(after)})`] : []),
+    ...(unread?.length ? [areEmpty(bind(unread))] : [])
+  ]
+  const source = joined ? " from set_config('lock_timeout', '20ms', true)" : ""
+  const where = conditions.length > 0 ? ` where ${conditions.join(" and ")}` : ""
+  const append = `select countersign.append(${bind(toJson(entries))}) as outcome${source}${where}`
   if (writes.length === 0) return { text: append, values }
   const queries = queriesOf(writes, bind)
   const text = `with appended as materialized (${append}),

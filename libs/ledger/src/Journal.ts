@@ -129,7 +129,8 @@ export const inTraceOf = (span: SpanContext | undefined, change: Change): Change
     ? change
     : {
         entries: change.entries.map((entry) => (entry.traceId === null ? { ...entry, traceId: span.traceId } : entry)),
-        writes: change.writes.map((write) => withTraceparent(write, toTraceparent(span)))
+        writes: change.writes.map((write) => withTraceparent(write, toTraceparent(span))),
+        unread: change.unread
       }
 
 /** So a slow statement delays those behind it by no more than this. */
@@ -165,7 +166,7 @@ export class Journal extends Effect.Service<Journal>()("countersign/Journal", {
           const outcome = plain
             ? { stamps: (answer as ReadonlyArray<Stamp>).map(({ id, occurredAt }) => [id, occurredAt] as const) }
             : (answer[0] as { outcome: Outcome } | undefined)?.outcome
-          if (outcome === undefined) return Effect.fail(predecessorGone())
+          if (outcome === undefined) return Effect.fail(circumstances.after ? predecessorGone() : new VersionConflict())
           return "refused" in outcome
             ? Effect.fail(refusalOf(outcome, entries))
             : Effect.succeed(appendedOf(entries, outcome))

@@ -72,14 +72,21 @@ export const madeByRules = (own: ApprovalPolicy | null): Pick<ApprovalPolicy, "n
 
 export const isMadeByRules = ({ name }: ApprovalPolicy): boolean => name === "countersign.rules"
 
+const asIfMadeByRules = (policy: ApprovalPolicy): ApprovalPolicy =>
+  isMadeByRules(policy) ? policy : { ...policy, ...madeByRules(policy) }
+
+/** Whether two policies for one action ask for the same, though only one of them may come from a rule. */
+export const asksTheSame = (a: ApprovalPolicy, b: ApprovalPolicy): boolean =>
+  samePolicy(asIfMadeByRules(a), asIfMadeByRules(b))
+
 /**
  * Whether an approval under `given` serves a call that needs `needed`. Rules can ask less of the same call later, as
  * when a limit has room again, and then what people have approved under more still counts.
  */
 export const satisfies = (given: ApprovalPolicy, needed: ApprovalPolicy): boolean => {
-  if (!isMadeByRules(given)) return samePolicy(given, needed)
+  if (!isMadeByRules(given)) return asksTheSame(given, needed)
   return (
-    given.version === (isMadeByRules(needed) ? needed : madeByRules(needed)).version &&
+    given.version === asIfMadeByRules(needed).version &&
     given.lifetimeMillis <= needed.lifetimeMillis &&
     requirementsOf(needed).every((loose) => requirementsOf(given).some((strict) => implies(strict, loose)))
   )

@@ -1,8 +1,9 @@
-// A budget of steps for the evaluation of one expression. The CEL library has none, so this file reaches into its
+// A budget of steps for the evaluation of expressions. The CEL library has none, so this file reaches into its
 // evaluator, which is why package.json pins the library's version.
 import type { ASTNode, Environment } from "@marcbachmann/cel-js"
 
 export const stepsPerExpression = 2_000_000
+export const stepsPerCall = 10_000_000
 
 const charactersPerStep = 16
 const stepsPerError = 200
@@ -12,6 +13,7 @@ export const exhausted: Error = new Error("The budget is spent.")
 
 // Evaluation is synchronous, so one counter serves every expression.
 let left = 0
+let granted = 0
 
 export const spend = (steps: number): void => {
   left -= steps
@@ -19,7 +21,14 @@ export const spend = (steps: number): void => {
 }
 
 export const refill = (): void => {
+  granted += stepsPerExpression - Math.max(left, 0)
   left = stepsPerExpression
+}
+
+/** Starts a count of the steps that all expressions take from now on. */
+export const countSteps = (): (() => number) => {
+  granted = left = 0
+  return () => granted - Math.max(left, 0)
 }
 
 const weights = new WeakMap<object, number>()

@@ -1,7 +1,7 @@
 // From rules that have been checked to the set that evaluates them.
 import { canonicalJson, defaultLifetimeMillis, defaultStandingUses, type Json, sha256 } from "@countersign/model"
 import { Either, Schema } from "effect"
-import { evaluatorOf } from "./Evaluate.js"
+import { evaluatorOf, findingsOf } from "./Evaluate.js"
 import type { Compile, Expression } from "./Expression.js"
 import { type ActionData, type RuleData, RulesData } from "./Format.js"
 import { matches, mostSpecific } from "./Pattern.js"
@@ -103,10 +103,7 @@ export const ruleSetOf = (
     rules,
     text,
     rulesFor: (name) => about(name).rules,
-    evaluate: (facts) => {
-      const variables = new Variables(facts)
-      return about(facts.action.name).own.map(({ evaluate }) => evaluate(variables))
-    },
+    evaluate: (facts) => findingsOf(about(facts.action.name).own, new Variables(facts)),
     summaryFor: (name) => about(name).summary
   }
 }

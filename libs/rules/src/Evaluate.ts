@@ -1,4 +1,5 @@
-// One rule's finding for one call.
+// The rules' findings for one call.
+import { countSteps, stepsPerCall } from "./Budget.js"
 import { type Expression, Failure, quoted } from "./Expression.js"
 import type { Finding, Rule } from "./RuleSet.js"
 import type { Variables } from "./Variables.js"
@@ -62,4 +63,25 @@ export const evaluatorOf = (rule: Rule, compiled: (text: string) => Expression):
       ...(typeof key === "string" && { use: { amount: typeof amount === "number" ? amount : 0, per: key } })
     }
   }
+}
+
+export interface Evaluator {
+  readonly rule: Rule
+  readonly evaluate: Evaluate
+}
+
+const tooCostly = `the rules for this call take more than the limit of ${stepsPerCall.toLocaleString("en")} steps in all`
+
+/** Past the budget, every rule with an expression fails, so that it does not matter which of them came first. */
+export const findingsOf = (evaluators: ReadonlyArray<Evaluator>, variables: Variables): ReadonlyArray<Finding> => {
+  const steps = countSteps()
+  const findings = evaluators.map(({ rule, evaluate }) =>
+    steps() > stepsPerCall ? { rule, applies: false } : evaluate(variables)
+  )
+  if (steps() <= stepsPerCall) return findings
+  return evaluators.map(({ rule, evaluate }) =>
+    (rule.when ?? rule.limit?.sum ?? rule.limit?.per)
+      ? { rule, applies: false, failure: tooCostly }
+      : evaluate(variables)
+  )
 }

@@ -1,6 +1,7 @@
 import { implies, limits, requirementsOf, type SelectedAction } from "@countersign/model"
 import { BigDecimal, FastCheck as fc } from "effect"
 import { expect, it } from "vitest"
+import { idlePatterns } from "./Pattern.js"
 import { factsOf, fromData } from "./rules.fixture.js"
 import { higherRisk, reasonsOf, recordOf, type Verdict, verdictOf } from "./Verdict.js"
 
@@ -114,4 +115,29 @@ it("keeps its record and its reasons small enough for an entry, however many rul
   const verdict = await decide(rules, { n: 0, approval: "never" })
   const record = recordOf(verdict.version, verdict.matched, verdict)
   expect(JSON.stringify([record, reasonsOf(verdict.matched, verdict)]).length).toBeLessThan(limits.entryBytes * 0.6)
+})
+
+it("fails every rule with an expression once a call's rules have used up their steps together", async () => {
+  const costly = (at) => ({
+    name: `r${at}`,
+    action: "*",
+    then: "allow",
+    when: `input.all(a, input.all(b, b > -${at + 1}))`
+  })
+  const facts = factsOf(Array.from({ length: 400 }, (_, at) => at))
+  const failures = async (count) =>
+    (
+      await fromData({
+        rules: [...Array.from({ length: count }, (_, at) => costly(at)), { name: "z", action: "*", then: "hold" }]
+      })
+    )
+      .evaluate(facts)
+      .map(({ failure }) => failure)
+  expect(await failures(2)).toEqual([undefined, undefined, undefined])
+  expect(await failures(100)).toEqual([...Array(100).fill(expect.stringContaining("10,000,000 steps")), undefined])
+})
+
+it("names the patterns under a prefix that fit no action", () => {
+  const rules = [{ name: "r", actions: ["mcp.crm.delte", "mcp.crm.get*", "mcp.mail.send"] }]
+  expect(idlePatterns(rules, "mcp.crm.", [{ name: "mcp.crm.get_one" }])).toEqual([expect.stringContaining("delte")])
 })

@@ -19,3 +19,15 @@ export const mostSpecific = <A extends { readonly name: string }>(all: ReadonlyA
   all
     .filter((each) => matches(each.name, name))
     .sort((a, b) => fixedLength(b.name) - fixedLength(a.name) || (a.name < b.name ? 1 : -1))[0]
+
+/** A sentence for each pattern that starts with `prefix` and fits none of the actions, as a misspelt one would. */
+export const idlePatterns = (
+  rules: ReadonlyArray<Readonly<{ name: string; actions: ReadonlyArray<string> }>>,
+  prefix: string,
+  actions: ReadonlyArray<Readonly<{ name: string }>>
+): ReadonlyArray<string> =>
+  rules.flatMap((rule) =>
+    rule.actions
+      .filter((pattern) => pattern.startsWith(prefix) && !actions.some(({ name }) => matches(pattern, name)))
+      .map((pattern) => `the rule ${rule.name} is for ${pattern}, and there is no such tool.`)
+  )

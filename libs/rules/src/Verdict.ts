@@ -64,13 +64,18 @@ const strictest = (all: ReadonlyArray<Requirement>): ReadonlyArray<Requirement> 
 
 /**
  * Everything that the action's own policy and the holds ask for, and only what all of them permit. A hold that states
- * no policy has the action's. Where every hold states one, an action that states none has no say.
+ * no policy has the action's. Where every hold states one, an action that states none has no say, unless it
+ * requires approval itself.
  */
-const policyOf = ({ name, policy: own }: Circumstances["action"], holds: ReadonlyArray<Rule>): ApprovalPolicy => {
+const policyOf = (
+  { name, approval, policy: own }: Circumstances["action"],
+  holds: ReadonlyArray<Rule>
+): ApprovalPolicy => {
   if (own !== null && holds.length === 0) return own
   const fallback: Terms = own ?? defaultPolicy(name)
   const fromRules = holds.map(({ policy }) => (policy && !asksNothing(Struct.omit(policy, "risk")) ? policy : fallback))
-  const all = fromRules.length > 0 && asksNothing(fallback) ? fromRules : [fallback, ...fromRules]
+  const hasSay = approval === "required" || fromRules.length === 0 || !asksNothing(fallback)
+  const all = hasSay ? [fallback, ...fromRules] : fromRules
   const least = (of: (terms: Terms) => number | undefined): number => Math.min(...all.map((terms) => of(terms) ?? 0))
   const [first, ...also] = strictest(all.flatMap((terms) => requirementsOf({ ...terms, ...unnamed })))
   const [retries, millis, uses] = [
@@ -78,17 +83,14 @@ const policyOf = ({ name, policy: own }: Circumstances["action"], holds: Readonl
     least((it) => it.standing?.millis),
     least((it) => it.standing?.uses)
   ]
-  const terms: Terms = {
+  return {
+    ...madeByRules(own),
     lifetimeMillis: least((it) => it.lifetimeMillis),
     ...(first as Requirement),
     ...(also.length > 0 && { also }),
     ...(retries > 0 && { retries }),
     ...(millis > 0 && { standing: { millis, uses } })
   }
-  // Where rules add nothing, the request is the one that there would be without them.
-  return own && samePolicy({ ...terms, name: own.name, version: own.version }, own)
-    ? own
-    : { ...madeByRules(own), ...terms }
 }
 
 /** Deny beats hold, hold beats allow, and allow beats the action's default, unless that is `required`. */

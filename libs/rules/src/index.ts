@@ -1,7 +1,7 @@
 export * from "./Check.js"
 export * from "./Described.js"
 export { CallData, type CaseData, type RulesData } from "./Format.js"
-export { matches } from "./Pattern.js"
+export { idlePatterns, matches } from "./Pattern.js"
 export { formatProblem, type Problem, toInvalidConfig } from "./Problem.js"
 export * from "./Read.js"
 export type * from "./RuleSet.js"

@@ -59,6 +59,7 @@ it("follows a link whose folder is swapped, as a ConfigMap's is", async () => {
 
 it.each<[string, (file: string) => void]>([
   ["broken", (file) => writeFileSync(file, denying("second").replace("deny", "dney"))],
+  ["in Latin-1", (file) => writeFileSync(file, `${denying("second")}# Zürich`, "latin1")],
   ["empty", (file) => writeFileSync(file, "")],
   ["missing", (file) => rmSync(file)]
 ])("keeps the old rules while the file is %s, and says so again each minute", async (_, spoil) => {

@@ -1,4 +1,5 @@
 // Rules from a file, which a running process follows.
+import { isUtf8 } from "node:buffer"
 import { readFile, stat } from "node:fs/promises"
 import { resolve } from "node:path"
 import { setTimeout } from "node:timers/promises"
@@ -23,7 +24,9 @@ export const readRulesText = (file: string, path = file): Effect.Effect<string, 
       const found = await stat(path)
       if (!found.isFile()) throw new Error("it is not a regular file.")
       if (found.size > mostBytes) throw new Error("it is far larger than a rules file may be.")
-      return readFile(path, "utf8")
+      const bytes = await readFile(path)
+      if (!isUtf8(bytes)) throw new Error("it is not in UTF-8. Save it in that encoding.")
+      return bytes.toString()
     },
     catch: (error) =>
       new InvalidConfig({

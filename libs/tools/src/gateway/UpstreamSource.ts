@@ -2,6 +2,7 @@ import type { Deployments } from "@countersign/access"
 import { ActiveRules, type CallError, type GateInternals, makeGate, type ToolResult } from "@countersign/actions"
 import { publishActions } from "@countersign/approvals"
 import { type Json, type RequestContext, Unavailable } from "@countersign/model"
+import { idlePatterns } from "@countersign/rules"
 import { Context, Data, Duration, Effect, Either, FiberHandle, PubSub, Queue, Scope, Stream } from "effect"
 import { type JsonObject, ReportProgress, type ToolSource } from "../ToolSource.js"
 import { type Catalog, catalogOf, type Read, type Site, toolNameOf } from "./Catalog.js"
@@ -112,6 +113,8 @@ export const upstreamSource = (
         for (const warning of catalog.warnings) {
           if (!state.catalog.warnings.includes(warning)) yield* Effect.logWarning(`Upstream ${label}: ${warning}`)
         }
+        const idle = idlePatterns(rules.current()?.set.rules ?? [], `mcp.${label}.`, actionsOf(next))
+        for (const each of idle) yield* Effect.logWarning(`Upstream ${label}: ${each}`)
         state = next
         yield* PubSub.publish(changed, undefined)
       }
