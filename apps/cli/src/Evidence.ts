@@ -43,10 +43,12 @@ const bundleValues = 4_000_000
 /** A bundle's limit counts only its entries, written compactly. Parsing takes many times the size, so it comes after. */
 const readEvidence = async (path: string): Promise<Buffer> => {
   const bytes = await readWhole(path, 4 * bundleBytes)
+  if (compactSize(bytes) > bundleBytes + 2 * noteBytes) {
+    throw new Error(`it is past the limit of ${formatBytes(bundleBytes)}, not counting indentation`)
+  }
   const excess = excessIn(bytes, bundleValues)
   if (excess) throw new Error(`it ${excess.problem}`)
-  if (compactSize(bytes) <= bundleBytes + 2 * noteBytes) return bytes
-  throw new Error(`it is past the limit of ${formatBytes(bundleBytes)}, not counting indentation`)
+  return bytes
 }
 
 export const readJsonFile = (path: string): Effect.Effect<unknown, InvalidInput> =>

@@ -39,9 +39,12 @@ describe("fingerprints", () => {
   })
 
   // An approval is bound to its policy in fields of its own, so a command's fingerprint takes no policy inputs.
-  it.each(cases.filter(({ input }) => !("policyInputs" in input)))("$name, as a command", (given) => {
+  // And every command has an input.
+  const commands = cases.filter(({ input }) => "commandInput" in input && !("policyInputs" in input))
+
+  it.each(commands)("$name, as a command", (given) => {
     const { actionName: name, actionVersion: version, targetType, targetId, commandInput } = given.input
     const action = { name, version, targetType } as SelectedAction
-    expect(commandFingerprint(action, targetId, commandInput)).toBe(given.fingerprint)
+    expect(commandFingerprint(action, targetId, canonical(commandInput))).toBe(given.fingerprint)
   })
 })

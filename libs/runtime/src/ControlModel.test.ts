@@ -49,6 +49,8 @@ const databaseWithClock = async () => {
      create table skipped as select 0 as hours;
      create function public.clock_timestamp() returns timestamptz language sql
        return pg_catalog.clock_timestamp() + (select hours from skipped) * interval '1 hour';
+     create function public.statement_timestamp() returns timestamptz language sql stable
+       return pg_catalog.statement_timestamp() + (select hours from skipped) * interval '1 hour';
      alter database ${new URL(databaseUrl).pathname.slice(1)} set search_path = public, pg_catalog`
   )
   return { databaseUrl }
