@@ -16,7 +16,14 @@ export const hundredRules: RulesData = {
 }
 
 export const oneLimit: RulesData = {
-  rules: [{ name: "daily", action: "gate", limit: { sum: "size(input.id)", per: "principal.id", within: "24h", max: 1e12 }, then: "hold" }]
+  rules: [
+    {
+      name: "daily",
+      action: "gate",
+      limit: { sum: "size(input.id)", per: "principal.id", within: "24h", max: 1e12 },
+      then: "hold"
+    }
+  ]
 }
 
 const round =
@@ -48,7 +55,11 @@ const fillWindow = async ({ pool, writes }: Ours, uses: number): Promise<void> =
   await pool.query("vacuum analyze")
 }
 
-export const rulesCases = (sides: Readonly<Record<"plain" | "ruled" | "limited", Ours>>, seconds: number, uses: number): ReadonlyArray<Case> => {
+export const rulesCases = (
+  sides: Readonly<Record<"plain" | "ruled" | "limited", Ours>>,
+  seconds: number,
+  uses: number
+): ReadonlyArray<Case> => {
   const { plain, ruled, limited } = sides
   const beside = (name: string, ours: Ours, baseline: Ours, callers: number, organizationId = name): Case => ({
     name,

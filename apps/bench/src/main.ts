@@ -68,7 +68,11 @@ const runCases = async (): Promise<void> => {
   const known: ReadonlyArray<Case> = [
     ...writeCases(writers, await ours(), seconds),
     ...budgetCases(writers.ours, seconds),
-    ...rulesCases({ plain: await ours(), ruled: await ours(hundredRules), limited: await ours(oneLimit) }, seconds, entries / 10),
+    ...rulesCases(
+      { plain: await ours(), ruled: await ours(hundredRules), limited: await ours(oneLimit) },
+      seconds,
+      entries / 10
+    ),
     ...gatewayCases(writers.ours.databaseUrl, Math.ceil(300 * seconds)),
     ...envelopeCases(entries / 100),
     ...bulkCases(writers.ours, await ours(), Math.round(entries / 40)),

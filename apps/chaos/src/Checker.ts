@@ -64,7 +64,12 @@ const checkCommands = ({ commands, domain, sinks }: Evidence, report: Report): v
     if (effects > 1) say("twice", `took effect ${effects} times`)
     if (entryIds.size > 1) say("twice", "was given two outcomes")
     if (entryIds.size > 0 && effects === 0) say("answer", "was acknowledged, and had no effect")
-    const allowed = held && verdict === "deny" ? ["APPROVAL_DENIED"] : kind === "letter" ? ["OUTCOME_UNKNOWN", "AUTHORIZATION_DENIED"] : []
+    const allowed =
+      held && verdict === "deny"
+        ? ["APPROVAL_DENIED"]
+        : kind === "letter"
+          ? ["OUTCOME_UNKNOWN", "AUTHORIZATION_DENIED"]
+          : []
     for (const code of refusals) if (!allowed.includes(code)) say("answer", `ended in ${code}`)
 
     const approvedFirst = ({ approvalId, occurredAt }: Entry): boolean =>
@@ -84,12 +89,16 @@ const checkCommands = ({ commands, domain, sinks }: Evidence, report: Report): v
 
 const checkLimits = ({ commands, domain, sinks }: Evidence, report: Report): void => {
   const [sent, claimed] = [new Set(domain.letters), new Set(sinks.table.map(({ idempotencyKey }) => idempotencyKey))]
-  const sacks = Array.groupBy(commands.filter(({ kind }) => kind === "letter"), (letter) => String(letter.sack))
+  const sacks = Array.groupBy(
+    commands.filter(({ kind }) => kind === "letter"),
+    (letter) => String(letter.sack)
+  )
   for (const [name, letters] of Object.entries(sacks)) {
     const count = (keys: ReadonlySet<unknown>): number => letters.filter(({ key }) => keys.has(key)).length
     const denied = letters.filter(({ refusals }) => refusals.has("AUTHORIZATION_DENIED"))
     if (count(sent) > sack.most) report("limit", `Sack ${name} got ${count(sent)} letters.`)
-    if (denied.length > 0 && count(claimed) !== sack.most) report("limit", `Sack ${name} was closed at ${count(claimed)} letters.`)
+    if (denied.length > 0 && count(claimed) !== sack.most)
+      report("limit", `Sack ${name} was closed at ${count(claimed)} letters.`)
     for (const { key } of denied) if (sent.has(key)) report("limit", `The letter ${key} was denied, and was sent.`)
   }
 

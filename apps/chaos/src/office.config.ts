@@ -33,8 +33,19 @@ export default defineConfig({
   tools: [createPerson, changeBookingPrice, refundInvoice, sendLetter],
   rules: {
     rules: [
-      { name: "sack", action: "letter.send", limit: { per: "input.sack", within: "24h", max: sack.most }, then: "deny" },
-      { name: "refunds", action: "invoice.refund", limit: { sum: "input.cents", within: "24h", max: 0 }, then: "hold", observe: true }
+      {
+        name: "sack",
+        action: "letter.send",
+        limit: { per: "input.sack", within: "24h", max: sack.most },
+        then: "deny"
+      },
+      {
+        name: "refunds",
+        action: "invoice.refund",
+        limit: { sum: "input.cents", within: "24h", max: 0 },
+        then: "hold",
+        observe: true
+      }
     ]
   },
   exporters: [

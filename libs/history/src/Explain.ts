@@ -1,6 +1,15 @@
 // Decides one recorded call again, with limits as the calls before it left them.
 import { Callers, LedgerStore } from "@countersign/ledger"
-import { addDuration, type Entry, isUuid, NotFound, type RequestContext, type RulesRecord, type SelectedAction, type Timestamp } from "@countersign/model"
+import {
+  addDuration,
+  type Entry,
+  isUuid,
+  NotFound,
+  type RequestContext,
+  type RulesRecord,
+  type SelectedAction,
+  type Timestamp
+} from "@countersign/model"
 import { whyNotWhole } from "@countersign/payloads"
 import type { RuleSet, Then } from "@countersign/rules"
 import { Effect, Stream } from "effect"

@@ -58,11 +58,28 @@ export const sightingOf = (entry: Entry): Sighting | undefined => {
   if (reference?.payloadKind !== "command_input") return undefined
   if (_tag === "Requested" && request) {
     const { actionName, actionVersion, expiresAt } = request
-    return { entry, actionName, actionVersion, was: "hold", ran: false, rules: request.rules ?? undefined, reference, expiresAt }
+    return {
+      entry,
+      actionName,
+      actionVersion,
+      was: "hold",
+      ran: false,
+      rules: request.rules ?? undefined,
+      reference,
+      expiresAt
+    }
   }
   if (_tag !== "Started" && _tag !== "Refused") return undefined
   const was = _tag === "Refused" ? "deny" : standingId ? "hold" : entry.approvalId === null ? "allow" : "run"
-  return { entry, actionName: entry.actionName, actionVersion: entry.actionVersion, was, ran: _tag === "Started", rules, reference }
+  return {
+    entry,
+    actionName: entry.actionName,
+    actionVersion: entry.actionVersion,
+    was,
+    ran: _tag === "Started",
+    rules,
+    reference
+  }
 }
 
 /** Undefined once the contents are gone. */

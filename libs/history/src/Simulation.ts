@@ -53,8 +53,7 @@ export const makeSimulation = (ruleSet: RuleSet): Simulation => {
 
   const recall: Simulation["recall"] = (call, undoneAt) => {
     const now = advanceTo(call)
-    if (call.ran)
-      schedule(spend(ruleSet.evaluate(factsOfRecord(call)), now), undoneAt)
+    if (call.ran) schedule(spend(ruleSet.evaluate(factsOfRecord(call)), now), undoneAt)
   }
 
   const decide: Simulation["decide"] = (call, undoneAt) => {
