@@ -44,6 +44,9 @@ const unitsOf = (sent: ReadonlyArray<Sent>): ReadonlyArray<ReadonlyArray<Query>>
   return units
 }
 
+/** A joined write gives up on a lock after 20 ms, and its members then go alone. The floor cannot, so it waits. */
+const patient = (text: string): string => text.replace("'lock_timeout', '20ms'", "'lock_timeout', '0'")
+
 /**
  * Records `callers` writes that start together, joined as our side joins them, and returns what does as many again.
  * A unit waits for the earlier ones that name one of its ids. For one caller, it waits for all of them.
@@ -60,7 +63,11 @@ export const recordWrites = async (
   const recordedIn = randomUUID()
   const units = unitsOf(await record(recordedIn)).map((queries) => ({
     ids: queries.flatMap(idsIn).filter((id) => !shared.has(id) && id !== recordedIn),
-    statements: queries.map((query) => ({ query, text: templateOf(query.text), values: templateOf(query.values) }))
+    statements: queries.map((query) => ({
+      query,
+      text: templateOf(patient(query.text)),
+      values: templateOf(query.values)
+    }))
   }))
   const ownIds = [...new Set(units.flatMap(({ ids }) => ids))]
   const steps = units.map(({ ids, statements }, at) => ({
