@@ -4,7 +4,8 @@ import { createServer } from "node:http"
 import type { AddressInfo } from "node:net"
 import { join } from "node:path"
 import { text } from "node:stream/consumers"
-import { describeOnServer, scratchFolder, serverDatabase, sqlOn } from "@countersign/testing"
+import { describeOnServer, receiver, scratchFolder, serverDatabase, sqlOn, webhookSecret } from "@countersign/testing"
+import { Webhook } from "standardwebhooks"
 import { expect, it, onTestFinished } from "vitest"
 import { countersign, fromRoot, script } from "./process.fixture.js"
 
@@ -33,6 +34,22 @@ describeOnServer("a program in the manual", () => {
     const config = fromRoot("apps/example/src/snippets/manual/notifications.config.ts")
     await countersign(place, "worker", "--once", "--config", config)
     expect(posts).toEqual([expect.stringContaining("https://countersign.example.com/#/approvals/")])
+  })
+
+  it("posts a decision to the receiver that asks for it", async () => {
+    const { url, received } = await receiver()
+    const env = {
+      DATABASE_URL: await serverDatabase(),
+      WORKFLOW_WEBHOOK_URL: url,
+      COUNTERSIGN_WEBHOOK_SECRET: webhookSecret
+    }
+    const place = { cwd: scratchFolder(), env }
+    await script(place, "snippets/manual/approval.ts").finished()
+    const config = fromRoot("apps/example/src/snippets/manual/decisions.config.ts")
+    await countersign(place, "worker", "--once", "--config", config)
+    expect(received.map(({ body, headers }) => new Webhook(webhookSecret).verify(body, headers))).toMatchObject([
+      { type: "approval.approved" }
+    ])
   })
 })
 

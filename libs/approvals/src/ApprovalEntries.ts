@@ -1,5 +1,6 @@
 import { advance, type Advanced, type Loaded, type Projection } from "@countersign/ledger"
 import type { ActionKind, Actor, DraftFields, EntryStatus } from "@countersign/model"
+import { enqueue } from "@countersign/sql"
 import { Schema } from "effect"
 import { type Approval, Event, evolve, opened } from "./Approval.js"
 
@@ -27,7 +28,7 @@ const shapes: Readonly<Record<Event["_tag"], readonly [ActionKind, EntryStatus]>
 export type Author = Pick<Actor, "principalType" | "principalId"> & Partial<DraftFields>
 
 /** Each event is an entry on the command's own target, so that the target's timeline tells the whole story. */
-export const record = (loaded: Loaded<Approval>, author: Author, events: ReadonlyArray<Event>): Advanced<Approval> =>
+const entriesFor = (loaded: Loaded<Approval>, author: Author, events: ReadonlyArray<Event>): Advanced<Approval> =>
   advance(
     approvals,
     loaded,
@@ -59,3 +60,28 @@ export const record = (loaded: Loaded<Approval>, author: Author, events: Readonl
       }
     })
   )
+
+/** A worker takes only the tasks that it knows, so one of an earlier release leaves these alone. */
+export const settledTask = "approval_settled"
+
+const settling: ReadonlySet<unknown> = new Set<Event["_tag"]>([
+  "Approved",
+  "Denied",
+  "Cancelled",
+  "Expired",
+  "Superseded"
+])
+
+/**
+ * Every change of a request is made here, so none is settled without the job that tells of it. Only the worker's
+ * configuration says whether anyone listens.
+ */
+export const record = (loaded: Loaded<Approval>, author: Author, events: ReadonlyArray<Event>): Advanced<Approval> => {
+  const { entries, writes, next } = entriesFor(loaded, author, events)
+  const jobs = entries
+    .filter(({ event }) => settling.has(event?._tag))
+    .map(({ id, organizationId }) =>
+      enqueue({ task: settledTask, ids: { approvalId: loaded.id, organizationId, entryId: id } })
+    )
+  return { entries, writes: [...writes, ...jobs], next }
+}

@@ -1,5 +1,5 @@
 export { Approval, ApprovalStatus } from "./Approval.js"
-export { approvals } from "./ApprovalEntries.js"
+export { approvals, settledTask } from "./ApprovalEntries.js"
 export type {
   ApprovalCallInput,
   ApprovalRequestInput,
@@ -25,6 +25,7 @@ export type { RequestSummary, Review } from "./Review.js"
 export { ineligibility, requirementsMet } from "./Decision.js"
 export { StandingInput } from "./ApprovalInput.js"
 export type { StandingApproval } from "@countersign/model/shapes"
+export { readSettlement, type Settlement, type SettlementIds } from "./Settlement.js"
 export { standingKeyOf } from "./Standing.js"
 export { standingApprovals, useStanding } from "./StandingEntries.js"
 export { activeStandingLookup, StandingQuery } from "./StandingStore.js"

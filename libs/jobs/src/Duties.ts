@@ -1,5 +1,5 @@
 import { markOverdue } from "@countersign/actions"
-import { ApprovalService, expireTask, openedTask } from "@countersign/approvals"
+import { ApprovalService, expireTask, openedTask, settledTask } from "@countersign/approvals"
 import type { Exporter, ExporterNeeds } from "@countersign/export"
 import type { Journal } from "@countersign/ledger"
 import {
@@ -15,7 +15,15 @@ import {
 import type { Publishing, SigningKeys } from "@countersign/sealing"
 import type { Database } from "@countersign/sql"
 import { type Duration, Effect, Schema } from "effect"
-import { followUp, type NotificationSettings, notify, notifyTask } from "./Notifications.js"
+import {
+  followSettled,
+  followUp,
+  type NotificationSettings,
+  notify,
+  notifySettled,
+  notifySettledTask,
+  notifyTask
+} from "./Notifications.js"
 import type { Tasks } from "./Queue.js"
 import type { WorkerConfig } from "./Settings.js"
 
@@ -47,11 +55,16 @@ export const sweepsOf = ({ retention }: WorkerSettings): ReadonlyArray<Sweep> =>
 const ofApproval = { approvalId: Schema.String, organizationId: Schema.String }
 const approvalIds = Schema.decodeUnknown(Schema.Struct(ofApproval))
 const noticeIds = Schema.decodeUnknown(Schema.Struct({ ...ofApproval, receiverId: Schema.String }))
+const ofSettlement = { ...ofApproval, entryId: Schema.UUID }
+const settlementIds = Schema.decodeUnknown(Schema.Struct(ofSettlement))
+const settledNoticeIds = Schema.decodeUnknown(Schema.Struct({ ...ofSettlement, receiverId: Schema.String }))
 const payloadIds = Schema.decodeUnknown(Schema.Struct({ payloadId: Schema.UUID }))
 
 export const tasksOf = (settings: WorkerSettings): Tasks<WorkerNeeds> => ({
   [openedTask]: (ids) => Effect.flatMap(approvalIds(ids), (request) => followUp(settings, request)),
   [notifyTask]: (ids) => Effect.flatMap(noticeIds(ids), (notice) => notify(settings, notice)),
+  [settledTask]: (ids) => Effect.flatMap(settlementIds(ids), (settlement) => followSettled(settings, settlement)),
+  [notifySettledTask]: (ids) => Effect.flatMap(settledNoticeIds(ids), (notice) => notifySettled(settings, notice)),
   [expireTask]: (ids) =>
     Effect.flatMap(Effect.all([ApprovalService, approvalIds(ids)]), ([approvals, { approvalId, organizationId }]) =>
       approvals.expire(approvalId, { organizationId })

@@ -8,6 +8,16 @@ it("refuses settings that cannot work", () => {
   expect(problem({ worker: { lease: "10 millis" } })).toBe("worker.lease must be at least 1 second.")
   expect(problem({ notifications: [hook] })).toContain("needs publicUrl")
   expect(problem({ notifications: [{ url: "SECRET" }] })).toMatch(/^notifications\[0\].url must be an http[^A-Z]*URL/)
+  expect(problem({ notifications: [{ ...hook, events: ["approval.denied", "approved"] }] })).toBe(
+    'notifications[0].events[1] must be "approval.requested" or "approval.approved" or "approval.denied" or ' +
+      '"approval.cancelled" or "approval.superseded" or "approval.expired".'
+  )
+  expect(problem({ notifications: [{ ...hook, events: [] }] })).toBe(
+    "notifications[0].events must name at least one event."
+  )
+  expect(problem({ notifications: [{ ...hook, events: "approval.denied" }] })).toBe(
+    "notifications[0].events must be an array."
+  )
   expect(problem({ publicUrl: "https://a.invalid/#x" })).toContain("no query or fragment")
 })
 

@@ -73,13 +73,17 @@ export const expectStoryToHold = async (databaseUrl: string, maxConnections?: nu
   expect(firsts(await atOnce(ledger.append(anEntry({ idempotencyKey: "k" }))))).toHaveLength(1)
 
   const lapsed = await hold(lapse)
-  await run(approvals.approve(user(), { approvalId: await hold(refund), confirmed: true }))
+  const approvalId = await hold(refund)
+  const waiting = atOnce(approvals.wait(approvalId, { timeout: "1 minute" }))
+  expect(await run(approvals.wait(approvalId, { timeout: 1 }))).toMatchObject({ status: "pending" })
+  await run(approvals.approve(user(), { approvalId, confirmed: true }))
+  expect(await waiting).toMatchObject(Array(8).fill({ status: "approved" }))
   expect(firsts(await atOnce(gate.call(agent(), refund, { id: "i1" }, { idempotencyKey: "refund" })))).toHaveLength(1)
   expect(firsts(await atOnce(gate.call(agent(), create, { name: "Ada" }, { idempotencyKey: "c" })))).toHaveLength(1)
   expect(await run(sql`select name from effects order by name`)).toEqual([{ name: "Ada" }, { name: "refund" }])
 
   const due = sql`select from countersign_jobs.jobs where run_at <= now()`
-  expect(await run(due)).toHaveLength(2)
+  expect(await run(due)).toHaveLength(3)
   const { exported } = await run(worker.runOnce)
   await expect.poll(() => run(due), { timeout: 30_000 }).toHaveLength(0)
 
