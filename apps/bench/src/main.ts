@@ -16,6 +16,7 @@ import { openPromises } from "./Promises.js"
 import { replayCases } from "./ReplayCases.js"
 import { growthTable, tableOf } from "./Report.js"
 import { hundredRules, oneLimit, rulesCases } from "./RulesCases.js"
+import { waitCases } from "./WaitCases.js"
 
 const { values, positionals: names } = parseArgs({
   options: {
@@ -73,6 +74,7 @@ const runCases = async (): Promise<void> => {
       seconds,
       entries / 10
     ),
+    ...waitCases(await ours(), seconds),
     ...gatewayCases(writers.ours.databaseUrl, Math.ceil(300 * seconds)),
     ...envelopeCases(entries / 100),
     ...bulkCases(writers.ours, await ours(), Math.round(entries / 40)),

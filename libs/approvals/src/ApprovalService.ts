@@ -29,7 +29,7 @@ import {
 import { Payloads } from "@countersign/payloads"
 import { type DecisionName, decisions } from "@countersign/model/shapes"
 import { Database } from "@countersign/sql"
-import { Context, Duration, Effect, Layer, Option, Record, Schedule, String } from "effect"
+import { Context, Effect, Layer, Record, String } from "effect"
 import { type Approval, asOf, type Event } from "./Approval.js"
 import { type Author, record } from "./ApprovalEntries.js"
 import * as Input from "./ApprovalInput.js"
@@ -45,6 +45,7 @@ import { grantOf } from "./Standing.js"
 import { recordStanding } from "./StandingEntries.js"
 import { makeStandingMethods, revocation, type StandingMethods } from "./StandingMethods.js"
 import { standingLookup } from "./StandingStore.js"
+import { makeWait } from "./Waiting.js"
 
 type ReadError = NotFound | InvalidInput | Unavailable
 type ChangeError = ReadError | AuthorizationDenied
@@ -76,14 +77,15 @@ export interface ApprovalServiceShape extends Requests, StandingMethods, Readonl
     context: RequestContext,
     input: Input.SummariesInput
   ) => Effect.Effect<ReadonlyArray<RequestSummary>, AuthorizationDenied | InvalidInput | Unavailable>
-  /** The request once it is no longer pending, whichever process decides it, or as it stands after `timeout`. */
+  /**
+   * The request once it is no longer pending, whichever process decides it, or as it stands after `timeout`. It sees
+   * only what is committed, and lasts through a database outage of up to 30 seconds.
+   */
   readonly wait: (id: string, options: Input.WaitOptions) => Effect.Effect<Approval, ReadError>
   readonly list: (query?: ApprovalQuery) => Effect.Effect<Page<Approval>, InvalidInput | Unavailable>
 }
 
 const decodeQuery = decoder(ApprovalQuery, "query")
-
-const pollInterval = Duration.millis(200)
 
 const make = Effect.gen(function* () {
   const database = yield* Database
@@ -91,6 +93,7 @@ const make = Effect.gen(function* () {
   const access = yield* Access
   const store = yield* ApprovalStore
   const requests = yield* makeRequests
+  const wait = yield* makeWait
   const deployments = yield* Deployments
   const forReview = Context.pick(Database, Journal, Payloads)(yield* Effect.context<Database | Journal | Payloads>())
 
@@ -253,19 +256,10 @@ const make = Effect.gen(function* () {
         )
         .pipe(Effect.provide(forReview), traced("ApprovalService.summaries")),
 
-    // It polls: LISTEN needs a session of its own, which a transaction pooler does not give.
     wait: (id, options) =>
       Effect.gen(function* () {
         const { timeout, organizationId } = yield* Input.decodeWait(options)
-        const current = database.outside(get(id, { organizationId }))
-        const settled = Effect.repeat(current, {
-          until: ({ status }) => status !== "pending",
-          schedule: Schedule.passthrough(Schedule.spaced(pollInterval) as Schedule.Schedule<number, Approval>)
-        })
-        return yield* Effect.flatMap(
-          Effect.timeoutOption(settled, timeout),
-          Option.match({ onNone: () => current, onSome: Effect.succeed })
-        )
+        return yield* wait(id, yield* organizationOf(id, { organizationId }), timeout)
       }).pipe(traced("ApprovalService.wait")),
 
     list: (query = {}) => Effect.flatMap(decodeQuery(query), store.list).pipe(traced("ApprovalService.list"))
@@ -282,4 +276,4 @@ export const approvalsLayer: Layer.Layer<
   ApprovalService | OwnTools,
   never,
   Database | Journal | Callers | Access | Deployments | Payloads
-> = Layer.effect(ApprovalService, make).pipe(Layer.provideMerge(OwnTools.Default), Layer.provide(ApprovalStore.Default))
+> = Layer.scoped(ApprovalService, make).pipe(Layer.provideMerge(OwnTools.Default), Layer.provide(ApprovalStore.Default))

@@ -36,12 +36,14 @@ export const approvals = (pendingApprovals: number): Handlers<"approvals", Appro
         .handle("get", ({ path }) => asCaller(({ context }) => service.getAs(context, path.id)))
         .handle("wait", ({ path, urlParams }) =>
           asCaller(({ context, organizationId }) =>
-            Effect.zipRight(
+            Effect.filterOrElse(
               service.getAs(context, path.id),
-              Effect.raceFirst(
-                service.wait(path.id, { organizationId, timeout: seconds(urlParams.waitSeconds) ?? "30 seconds" }),
-                Effect.zipRight(drain.begun, service.get(path.id, { organizationId }))
-              )
+              ({ status }) => status !== "pending",
+              () =>
+                Effect.raceFirst(
+                  service.wait(path.id, { organizationId, timeout: seconds(urlParams.waitSeconds) ?? "30 seconds" }),
+                  Effect.zipRight(drain.begun, service.get(path.id, { organizationId }))
+                )
             )
           )
         )
