@@ -1,10 +1,12 @@
 // From rules that have been checked to the set that evaluates them.
 import { canonicalJson, defaultLifetimeMillis, defaultStandingUses, type Json, sha256 } from "@countersign/model"
 import { Either, Schema } from "effect"
+import { declarationOf } from "./Declaration.js"
 import { evaluatorOf, findingsOf } from "./Evaluate.js"
 import type { Compile, Expression } from "./Expression.js"
 import { type ActionData, type RuleData, RulesData } from "./Format.js"
-import { matches, mostSpecific } from "./Pattern.js"
+import type { InputCheck, JsonSchema } from "./InputSchema.js"
+import { matches } from "./Pattern.js"
 import type { Rule, RuleSet } from "./RuleSet.js"
 import { partsOf, templateOf } from "./Template.js"
 import { Variables } from "./Variables.js"
@@ -84,19 +86,24 @@ const remembered = <A extends object>(compute: (name: string) => A): ((name: str
 export const ruleSetOf = (
   written: ReadonlyArray<RuleData>,
   actions: ReadonlyArray<ActionData>,
-  compile: Compile
+  compile: Compile,
+  checks: ReadonlyMap<JsonSchema, InputCheck>
 ): RuleSet => {
   const compiled = (text: string): Expression => Either.getOrThrow(compile(text))
   const normals = byName(written).map(normal)
   const text = canonicalJson(Schema.encodeSync(RulesData)({ actions: byName(actions), rules: normals }) as Json)
   const rules = normals.map((rule) => ruleOf(rule, compiled))
   const evaluators = rules.map((rule) => ({ rule, evaluate: evaluatorOf(rule, compiled) }))
-  const summaries = actions.flatMap(({ name, summary }) =>
-    summary ? { name, template: templateOf(Either.getOrThrow(partsOf(compile, summary))) } : []
-  )
   const about = remembered((name) => {
     const own = evaluators.filter(({ rule }) => rule.actions.some((pattern) => matches(pattern, name)))
-    return { own, rules: own.map(({ rule }) => rule), summary: mostSpecific(summaries, name)?.template }
+    const declaration = declarationOf(actions, name)
+    const { input, summary } = declaration ?? {}
+    return {
+      own,
+      rules: own.map(({ rule }) => rule),
+      declared: declaration && { ...declaration, checkInput: input && checks.get(input) },
+      summary: summary ? templateOf(Either.getOrThrow(partsOf(compile, summary))) : undefined
+    }
   })
   return {
     version: sha256(text),
@@ -104,6 +111,7 @@ export const ruleSetOf = (
     text,
     rulesFor: (name) => about(name).rules,
     evaluate: (facts) => findingsOf(about(facts.action.name).own, new Variables(facts)),
+    declared: (name) => about(name).declared,
     summaryFor: (name) => about(name).summary
   }
 }

@@ -29,43 +29,57 @@ const note = (key: Key, message: string): Remark => ({ key, message: message.tri
 
 const written = (path: Path): string => path.map((step) => (step === null ? "[]" : `.${step}`)).join("")
 
-const remarksOn = (
-  document: RulesDocument,
-  actions: ReadonlyArray<KnownAction>,
-  hasUpstreams: boolean
-): ReadonlyArray<Remark> => {
+/** An action whose input has a known schema, or none. A declared one may be a pattern. */
+type Shaped = Readonly<{ name: string; inputSchema: unknown }>
+
+const overlap = (a: string, b: string): boolean => matches(a, b) || matches(b, a)
+
+const remarksOn = (document: RulesDocument, { actions, hasUpstreams }: Surroundings): ReadonlyArray<Remark> => {
   const { rules = [], actions: declared = [], tests = [] } = document.written
-  const names = actions.map(({ action }) => action.name)
+  const names = (actions ?? []).map(({ action }) => action.name)
   const matching = (patterns: ReadonlyArray<string>): ReadonlyArray<KnownAction> =>
-    actions.filter(({ action }) => patterns.some((pattern) => matches(pattern, action.name)))
+    (actions ?? []).filter(({ action }) => patterns.some((pattern) => matches(pattern, action.name)))
   const mayBeGateways = (pattern: string): boolean =>
     pattern.startsWith("mcp.") ||
     (hasUpstreams && pattern.includes("*") && "mcp.".startsWith(pattern.split("*")[0] as string))
-  const isDeclared = (pattern: string): boolean =>
-    declared.some(({ name }) => matching([name]).length === 0 && (matches(pattern, name) || matches(name, pattern)))
+  const remote = declared.filter(({ name }) => !names.includes(name))
 
-  const onPattern = (key: Key, pattern: string, isDeclaration = false): ReadonlyArray<Remark> => {
-    if (matching([pattern]).length > 0) return []
+  const remoteOf = (pattern: string): ReadonlyArray<Shaped> => {
+    const reached = pattern.includes("*") ? remote.filter(({ name }) => overlap(pattern, name)) : [{ name: pattern }]
+    return reached.flatMap(({ name }) => {
+      const declaration = names.includes(name) ? undefined : document.ruleSet.declared(name)
+      return declaration ? { name, inputSchema: declaration.input } : []
+    })
+  }
+
+  const onPattern = (key: Key, pattern: string): ReadonlyArray<Remark> => {
+    if (actions === undefined || matching([pattern]).length > 0 || remoteOf(pattern).length > 0) return []
     if (mayBeGateways(pattern)) {
       return [note(key, `${pattern} is not checked, since a gateway's tools are known only once it runs.`)]
     }
-    const parts = pattern.split("*")
-    const alike =
-      parts.length === 1 ? names : names.flatMap((name) => [name.replace(/[^.]*$/, "*"), name.replace(/^[^.]*/, "*")])
-    const hint = didYouMean(pattern, alike, names.length > 0 ? `The actions are ${names.slice(0, 20).join(", ")}.` : "")
-    const message = `${pattern} matches no action of the configuration. ${hint}`
-    return isDeclaration ? [note(key, message)] : isDeclared(pattern) ? [] : [problem(key, message)]
+    const all = [...names, ...remote.map(({ name }) => name)]
+    const alike = pattern.includes("*")
+      ? all.flatMap((name) => [name.replace(/[^.]*$/, "*"), name.replace(/^[^.]*/, "*")])
+      : all
+    const hint = didYouMean(pattern, alike, all.length > 0 ? `The actions are ${all.slice(0, 20).join(", ")}.` : "")
+    return [problem(key, `${pattern} matches no action of the configuration. ${hint}`)]
   }
 
   const onFields = (key: Key, patterns: ReadonlyArray<string>, { text, paths }: Expression): ReadonlyArray<Remark> => {
-    const tools = matching(patterns)
-    const reachesOthers = patterns.some((pattern) => mayBeGateways(pattern) || isDeclared(pattern))
+    const elsewhere = patterns.flatMap(remoteOf)
+    const shaped: ReadonlyArray<Shaped> = [
+      ...matching(patterns).map(({ action, inputSchema }) => ({ name: action.name, inputSchema })),
+      ...elsewhere.filter(({ inputSchema }) => inputSchema)
+    ]
+    const reachesOthers =
+      elsewhere.some(({ inputSchema }) => !inputSchema) ||
+      patterns.some((pattern) => mayBeGateways(pattern) || (actions === undefined && pattern.includes("*")))
     const asksFirst = /\bhas\(|[.[]\?|\baction\./.test(text)
     return paths.flatMap(([variable, ...path]) => {
       if (variable !== "input") return []
-      const lacks = tools.map(({ inputSchema }) => lackIn(inputSchema, path))
-      const lacking = tools
-        .flatMap(({ action }, at) => (lacks[at] ? action.name : []))
+      const lacks = shaped.map(({ inputSchema }) => lackIn(inputSchema, path))
+      const lacking = shaped
+        .flatMap(({ name }, at) => (lacks[at] ? name : []))
         .slice(0, 5)
         .join(", ")
       const lack = sharedLack(lacks)
@@ -88,7 +102,11 @@ const remarksOn = (
   }
 
   return [
-    ...declared.flatMap(({ name }, at) => onPattern(["actions", at, "name"], name, true)),
+    ...declared.flatMap(({ name, summary: _, ...others }, at) =>
+      Object.keys(names.includes(name) ? others : {}).map((key) =>
+        note(["actions", at, key], `has no effect, since a tool performs ${name}. Set it on the tool.`)
+      )
+    ),
     ...rules.flatMap(({ action, then }, at) => {
       const required = matching([action].flat()).filter((known) => known.action.approval === "required")
       const floor = `${required[0]?.action.name} has approval: "required", which no allow lowers. Make it "conditional".`
@@ -122,14 +140,17 @@ export const problemsInCases = ({ written, ruleSet, locate }: RulesDocument): Re
   ])
 }
 
-export const checkDocument = (document: RulesDocument, { actions, hasUpstreams }: Surroundings): CheckReport => {
-  const remarks = actions ? remarksOn(document, actions, hasUpstreams) : []
+export const checkDocument = (document: RulesDocument, surroundings: Surroundings): CheckReport => {
+  const remarks = remarksOn(document, surroundings)
   const distinct = [...new Map(remarks.map((remark) => [formatPath(remark.key) + remark.message, remark])).values()]
   const located = (isProblem: boolean): ReadonlyArray<Problem> =>
     distinct.filter((remark) => remark.isProblem === isProblem).map(document.locate)
   const unchecked = {
     key: "",
-    message: "No configuration gives tools, so the names of actions and of input fields are not checked."
+    message: "No configuration gives tools, so the names of their actions and input fields are not checked."
   }
-  return { problems: [...located(true), ...problemsInCases(document)], notes: actions ? located(false) : [unchecked] }
+  return {
+    problems: [...located(true), ...problemsInCases(document)],
+    notes: [...(surroundings.actions ? [] : [unchecked]), ...located(false)]
+  }
 }

@@ -2,7 +2,6 @@
 import { defaultOrganization, type Json, type SelectedAction } from "@countersign/model"
 import { BigDecimal, Predicate } from "effect"
 import type { CallData, CaseData } from "./Format.js"
-import { mostSpecific } from "./Pattern.js"
 import type { RulesDocument } from "./Read.js"
 import type { Facts, Finding } from "./RuleSet.js"
 import { type Circumstances, type Verdict, verdictOf } from "./Verdict.js"
@@ -25,23 +24,21 @@ export interface Explanation {
 }
 
 export const explainDescribed = (
-  { ruleSet, written }: RulesDocument,
+  { ruleSet }: RulesDocument,
   call: CallData,
   known: KnownAction | undefined
 ): Explanation => {
   const { action: name, principal, used: totals = {} } = call
   const input = (call.input === undefined ? {} : call.input) as Json
-  const declared = mostSpecific(written.actions ?? [], name)
-  const field = known?.commandTargetField ?? declared?.commandTargetField
-  const named = field !== undefined && Predicate.hasProperty(input, field) ? String(input[field]) : ""
-  const { version = "v1", kind = "execute", risk = "low", tool = name, policy = null } = known?.action ?? {}
+  const declared = known ? undefined : ruleSet.declared(name)
+  const field = (known ?? declared)?.commandTargetField
+  const named = field === undefined ? declared?.name : Predicate.hasProperty(input, field) ? String(input[field]) : ""
+  const { kind = "execute", risk = "low", targetType = "" } = known?.action ?? declared ?? {}
+  const { version = "v1", tool = name, policy = null } = known?.action ?? {}
   const facts: Facts = {
     input,
     action: { name, version, kind, risk, tool },
-    target: {
-      type: call.target?.type ?? known?.action.targetType ?? declared?.targetType ?? "",
-      id: call.target?.id ?? named
-    },
+    target: { type: call.target?.type ?? targetType, id: call.target?.id ?? named ?? "" },
     principal: {
       type: "agent",
       id: "example",

@@ -154,10 +154,24 @@ export const RuleData = Schema.Struct({
 
 export const ActionData = Schema.Struct({
   name: required(Identifier, "The name of an action, or a pattern in which * is any text."),
-  targetType: optional(Identifier, "The type of what it acts on."),
+  summary: optional(Summary, "A line for approvers, with expressions between {{ and }}."),
+  input: optional(
+    Schema.Record({ key: Schema.String, value: Schema.Unknown }).annotations({ jsonSchema: { type: "object" } }),
+    "A JSON Schema (2020-12) that the input must fit."
+  ),
+  scopes: optional(listOf(Identifier, 0, 100), "The caller needs all of these. Without any, every token may call it."),
+  kind: optional(word(SelectedAction.fields.kind.literals), "The default is execute. A read is never replayed."),
+  risk: optional(word(Risk.literals), "The default is low."),
+  targetType: optional(Identifier, "The type of what it acts on. The default is its name up to the first dot."),
   commandTargetField: optional(Identifier, "The field of the input that holds the target's id."),
-  deadline: optional(duration("7 days"), "How long it may run."),
-  summary: optional(Summary, "A line for approvers, with expressions between {{ and }}.")
+  deadline: optional(duration("7 days"), "How long a claim waits for its report. The default is 1 minute."),
+  maxDeadline: optional(duration("7 days"), "How far from its start a claim's deadline may be extended."),
+  package: optional(Identifier, "The part of the application that owns it, for a control session's scope."),
+  subjects: optional(
+    Schema.Record({ key: Schema.String, value: Identifier }),
+    "For each field of the input that holds the ids of data subjects, their type."
+  ),
+  secretFields: optional(listOf(Identifier, 0, 100), "The names of members that are never stored, at any depth.")
 })
 
 const Party = {
@@ -212,7 +226,7 @@ export const CaseData = Schema.Struct({
 
 export const RulesData = Schema.Struct({
   $schema: optional(Schema.String, "Where an editor finds this schema."),
-  actions: optional(listOf(ActionData, 0, 1000), "What is known of actions, beyond what their tools declare."),
+  actions: optional(listOf(ActionData, 0, 1000), "Commands that run in another process, and summaries for tools."),
   rules: optional(listOf(RuleData, 0, 1000), "Their order never matters."),
   tests: optional(Schema.Array(CaseData), "The cases that countersign rules test runs.")
 })

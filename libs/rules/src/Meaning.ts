@@ -1,4 +1,5 @@
 // What a schema cannot say of a rules file. The data may be malformed, so that one reading finds every problem.
+import { parseDuration } from "@countersign/model"
 import { Either, Predicate } from "effect"
 import { type Compile, type Expression } from "./Expression.js"
 import type { Complaint, Key } from "./Problem.js"
@@ -89,8 +90,17 @@ const contradictions = (data: unknown, rule: Key): ReadonlyArray<Complaint> => {
   return all.flatMap(([broken, key, message]) => (broken ? { key: [...rule, ...key], message } : []))
 }
 
+const shortBound = (data: unknown, action: Key): ReadonlyArray<Complaint> => {
+  const [deadline = 0, bound = Infinity] = ["deadline", "maxDeadline"].map((key) =>
+    parseDuration(String(get(data, [...action, key])).slice(0, 64))
+  )
+  const message = "is shorter than deadline. Raise it, or leave it out."
+  return bound < deadline ? [{ key: [...action, "maxDeadline"], message }] : []
+}
+
 export const inconsistencies = (data: unknown): ReadonlyArray<Complaint> => [
   ...repeatedNames(data, "rules"),
   ...repeatedNames(data, "actions"),
-  ...keysIn(data, "rules").flatMap((rule) => contradictions(data, rule))
+  ...keysIn(data, "rules").flatMap((rule) => contradictions(data, rule)),
+  ...keysIn(data, "actions").flatMap((action) => shortBound(data, action))
 ]

@@ -14,11 +14,14 @@ export const matches = (pattern: string, name: string): boolean => {
 
 const fixedLength = (pattern: string): number => (pattern.includes("*") ? pattern.replaceAll("*", "").length : Infinity)
 
-/** Of those that match: the very name, or else the pattern that spells out most of it. Their order never matters. */
-export const mostSpecific = <A extends { readonly name: string }>(all: ReadonlyArray<A>, name: string): A | undefined =>
+/** Those that match: first the very name, then the patterns that spell out most of it. Their order never matters. */
+export const bySpecificity = <A extends { readonly name: string }>(
+  all: ReadonlyArray<A>,
+  name: string
+): ReadonlyArray<A> =>
   all
     .filter((each) => matches(each.name, name))
-    .sort((a, b) => fixedLength(b.name) - fixedLength(a.name) || (a.name < b.name ? 1 : -1))[0]
+    .sort((a, b) => fixedLength(b.name) - fixedLength(a.name) || (a.name < b.name ? 1 : -1))
 
 /** A sentence for each pattern that starts with `prefix` and fits none of the actions, as a misspelt one would. */
 export const idlePatterns = (

@@ -1,9 +1,10 @@
 // Reading rules, from a file or from data.
 import { checkJson, type InvalidConfig } from "@countersign/model"
-import { Effect, Either, ParseResult } from "effect"
+import { Array as Arr, Effect, Either, ParseResult } from "effect"
 import { ruleSetOf } from "./Build.js"
 import { compilerFor } from "./Expression.js"
-import { RulesData } from "./Format.js"
+import { type ActionData, RulesData } from "./Format.js"
+import { type InputCheck, type JsonSchema, schemaCompiler } from "./InputSchema.js"
 import { compileAll, type Compiled, inconsistencies } from "./Meaning.js"
 import { type Complaint, complaintsOf, type Locate, type Problem, toInvalidConfig, withoutPlace } from "./Problem.js"
 import type { RuleSet } from "./RuleSet.js"
@@ -27,6 +28,19 @@ const withoutEmptyLists = (data: unknown): unknown =>
   typeof data === "object" && data !== null && !Array.isArray(data)
     ? Object.fromEntries(Object.entries(data).map(([key, value]) => [key, value ?? []]))
     : data
+
+/** The validator is loaded only where there is a schema. */
+const compileSchemas = (
+  actions: ReadonlyArray<ActionData>
+): Effect.Effect<readonly [ReadonlyArray<Complaint>, ReadonlyArray<readonly [JsonSchema, InputCheck]>]> => {
+  const schemas = actions.flatMap(({ input }, at) => (input ? { key: ["actions", at, "input"], input } : []))
+  if (schemas.length === 0) return Effect.succeed([[], []])
+  return Effect.map(schemaCompiler, (compile) =>
+    Arr.partitionMap(schemas, ({ key, input }) =>
+      Either.mapBoth(compile(input), { onLeft: (message) => ({ key, message }), onRight: (it) => [input, it] as const })
+    )
+  )
+}
 
 export const readDocument = (source: RulesSource): Effect.Effect<RulesDocument, ReadonlyArray<Problem>> =>
   Effect.gen(function* () {
@@ -54,7 +68,9 @@ export const readDocument = (source: RulesSource): Effect.Effect<RulesDocument, 
     if (Either.isLeft(decoded) || complaints.length > 0) return yield* refuse(...complaints.slice(0, 1000))
 
     const written = decoded.right
-    const ruleSet = ruleSetOf(written.rules ?? [], written.actions ?? [], compile)
+    const [unusable, checks] = yield* compileSchemas(written.actions ?? [])
+    if (unusable.length > 0) return yield* refuse(...unusable)
+    const ruleSet = ruleSetOf(written.rules ?? [], written.actions ?? [], compile, new Map(checks))
     if (Buffer.byteLength(ruleSet.text) > mostBytes)
       return yield* refuse({ key: [], message: `written out in full, it ${tooLarge}` })
     return { ruleSet, written, expressions, locate }

@@ -1,5 +1,7 @@
 // A set of rules, once it has been read and checked, and what it finds in a call.
 import type { ApprovalPolicy, Json, Principal, Risk, SelectedAction } from "@countersign/model"
+import type { Declaration } from "./Declaration.js"
+import type { InputCheck } from "./InputSchema.js"
 
 export type Then = "allow" | "hold" | "deny"
 
@@ -67,6 +69,10 @@ export interface Finding {
   readonly use?: Use
 }
 
+export interface Declared extends Declaration {
+  readonly checkInput: InputCheck | undefined
+}
+
 export interface RuleSet {
   /** A digest of what the rules mean: neither their order, their layout, comments nor test cases change it. */
   readonly version: string
@@ -78,6 +84,8 @@ export interface RuleSet {
   readonly rulesFor: (actionName: string) => ReadonlyArray<Rule>
   /** A finding for each of those. It does no I/O, its cost is bounded, and it never throws. */
   readonly evaluate: (facts: Facts) => ReadonlyArray<Finding>
+  /** Undefined for an action that no entry of `actions` matches. */
+  readonly declared: (actionName: string) => Declared | undefined
   /** The summary of a declared action that has this name or matches it. */
   readonly summaryFor: (actionName: string) => Template | undefined
 }
