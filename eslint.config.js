@@ -6,6 +6,7 @@ import tseslint from "typescript-eslint"
 // A library may import only the libraries before it.
 const order = [
   "model",
+  "client",
   "files",
   "outbound",
   "envelope",
@@ -38,11 +39,14 @@ const boundaries = (options) => ({
         { sourceTag: "app:product", onlyDependOnLibsWithTags: order },
         {
           sourceTag: "app:bench",
-          onlyDependOnLibsWithTags: ["lib:runtime", "lib:envelope", "lib:proof", "lib:testing"]
+          onlyDependOnLibsWithTags: ["lib:runtime", "lib:client", "lib:envelope", "lib:proof", "lib:testing"]
         },
-        { sourceTag: "app:chaos", onlyDependOnLibsWithTags: ["lib:runtime", "lib:testing"] },
+        { sourceTag: "app:chaos", onlyDependOnLibsWithTags: ["lib:runtime", "lib:client", "lib:testing"] },
         { sourceTag: "app:console", onlyDependOnLibsWithTags: ["lib:http"] },
-        { sourceTag: "app:public", onlyDependOnLibsWithTags: ["lib:runtime", "lib:envelope", "lib:proof"] }
+        {
+          sourceTag: "app:public",
+          onlyDependOnLibsWithTags: ["lib:runtime", "lib:client", "lib:envelope", "lib:proof"]
+        }
       ],
       ...options
     }

@@ -30,6 +30,7 @@ export default defineConfig([
       promises: "libs/runtime/src/promises.ts",
       mcp: "libs/runtime/src/mcp.ts",
       http: "libs/runtime/src/http.ts",
+      client: "libs/client/src/public.ts",
       envelope: "libs/envelope/src/public.ts",
       proof: "libs/proof/src/public.ts",
       cli: "apps/cli/src/launch.ts",

@@ -278,6 +278,14 @@ const reading: Record<string, Case> = Object.fromEntries([
       tool: (id) => ["get_action_approval", { id }]
     }
   ],
+  [
+    "commands.get",
+    {
+      given: "command",
+      answers: { requester: "ok", bound: "ok" },
+      rest: (key) => [`GET /v1/commands?idempotencyKey=${key}`]
+    }
+  ],
   read("approvals.list", "/approvals?limit=1", { tool: () => ["list_action_approvals", { limit: 1 }] }),
   read("standing.list", "/standing-approvals"),
   read("delegations.list", "/delegations", { tool: () => ["list_action_delegations", {}] }),

@@ -83,6 +83,11 @@ const makers = (ledger, query) => {
       return (await ledger.approvals.approve(host, vote)).standingId
     },
     entry: async () => (await ledger.call(requester, "send", { id: name() })).entryId,
+    command: async () => {
+      const idempotencyKey = name()
+      await ledger.call(requester, "send", { id: name() }, { idempotencyKey })
+      return idempotencyKey
+    },
     unresolved: async () => (await refusalOf("hang")).entryId,
     delegation: async () => (await ledger.delegations.grant(host, { to: { type: "agent", id: "a" }, scopes: [] })).id,
     token: async () => (await ledger.tokens.create(host, { principal: { type: "agent", id: "a" } })).id,

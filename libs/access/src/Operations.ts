@@ -50,6 +50,7 @@ const owned = rules({
   "approvals.review": { ...approval, anyOf: [approve, payloads] },
   "approvals.summaries": { anyOf: [approve, payloads], targetType: "approval" },
   "approvals.get": { ...approval, anyOf: [read], orRequester: true },
+  "commands.get": { anyOf: [read], orRequester: true, targetType: "command" },
   "standing.revoke": {
     anyOf: [approve, operate],
     orRequester: true,
@@ -112,5 +113,7 @@ export type Operation = keyof typeof owned | keyof typeof reads
 
 export const operations: Readonly<Record<Operation, OperationRule>> = { ...owned, ...reads }
 
+export const staffPrefix = "action-ledger."
+
 export const actionNameOf = (operation: Operation): string =>
-  `action-ledger.${operations[operation].targetType}.${operation.split(".")[1]}`
+  `${staffPrefix}${operations[operation].targetType}.${operation.split(".")[1]}`

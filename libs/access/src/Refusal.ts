@@ -5,7 +5,7 @@ import { actionNameOf, type Operation, operations, reads } from "./Operations.js
 /** What is kept of an error. Its message stays out: it may quote the input, and an entry can never be erased. */
 export interface Refused {
   readonly code: string
-  readonly reason?: string
+  readonly reason?: string | undefined
 }
 
 /** Each door finds malformed input in its own way, and an outage is no decision. */
@@ -13,24 +13,24 @@ export const isRecorded = ({ code }: Refused): boolean => code !== "INVALID_INPU
 
 const isIdentifier = Schema.is(Identifier)
 
+/** What makes an entry the record of a refusal. */
+export const refusalFields = ({ code, reason }: Refused): Pick<Draft, "status" | "summary" | "event"> => ({
+  status: "denied",
+  summary: `Refused: ${code}${reason ? ` (${reason})` : ""}`,
+  event: { _tag: "Refused", code, reason }
+})
+
 /** It says nothing of the door, so that a refusal is the same entry wherever it was asked for. */
-export const refusalEntry = (
-  operation: Operation,
-  caller: Caller,
-  input: unknown,
-  { code, reason }: Refused
-): Draft => {
+export const refusalEntry = (operation: Operation, caller: Caller, input: unknown, error: Refused): Draft => {
   const { targetType, targetField } = operations[operation]
   const id: unknown = targetField === undefined ? caller.actor.organizationId : Object(input)[targetField]
   return draft({
     ...authorOf(caller),
+    ...refusalFields(error),
     actionName: actionNameOf(operation),
     actionKind: operation in reads ? "read" : "execute",
-    status: "denied",
-    summary: `Refused: ${code}${reason ? ` (${reason})` : ""}`,
     authorizationSource: "countersign.access",
     targetType,
-    targetId: isIdentifier(id) ? id : "(no valid id)",
-    event: { _tag: "Refused", code, reason }
+    targetId: isIdentifier(id) ? id : "(no valid id)"
   })
 }

@@ -126,21 +126,25 @@ export const asksOtherwise = (
     return verdict.then !== "hold" || verdict.risk !== approval.risk || !asksTheSame(verdict.policy, approval.policy)
   })
 
+/** For actions that the rules themselves declare. */
+type ActionsUnder = (set: RuleSet) => Effect.Effect<ReadonlyArray<SelectedAction>, Unavailable>
+
 export class ActiveRules extends Effect.Service<ActiveRules>()("countersign/ActiveRules", {
   effect: Effect.gen(function* () {
     const services = Context.pick(Database, Journal, Payloads)(yield* Effect.context<Services>())
     const oneAtATime = (yield* Effect.makeSemaphore(1)).withPermits(1)
-    const served = new Map<string, ReadonlyArray<SelectedAction>>()
+    const served = new Map<string, ActionsUnder>()
     let current: Rules | undefined
 
     /** Another process may serve other actions of the deployment, under rules of its own. */
     const supersede = (deployment: string, set: RuleSet): Effect.Effect<void, Unavailable, Services> =>
-      supersedeUnderRules(deployment, set.version, (approval, request) => {
-        const action = served
-          .get(deployment)
-          ?.find(({ name, version }) => name === approval.actionName && version === approval.actionVersion)
-        return action ? asksOtherwise(set, action, approval, request) : Effect.succeed(false)
-      })
+      Effect.flatMap((served.get(deployment) as ActionsUnder)(set), (actions) =>
+        supersedeUnderRules(deployment, set.version, (approval, request) => {
+          const { actionName, actionVersion } = approval
+          const action = actions.find(({ name, version }) => name === actionName && version === actionVersion)
+          return action ? asksOtherwise(set, action, approval, request) : Effect.succeed(false)
+        })
+      )
 
     return {
       /** Undefined where this process has no rules. */
@@ -156,9 +160,12 @@ export class ActiveRules extends Effect.Service<ActiveRules>()("countersign/Acti
         }).pipe(oneAtATime, Effect.provide(services)),
 
       /** Says which actions this process serves for a deployment, so that a change of rules reaches their requests. */
-      serve: (deployment: string, actions: ReadonlyArray<SelectedAction>): Effect.Effect<void, Unavailable> =>
+      serve: (
+        deployment: string,
+        actions: ReadonlyArray<SelectedAction> | ActionsUnder
+      ): Effect.Effect<void, Unavailable> =>
         Effect.suspend(() => {
-          served.set(deployment, actions)
+          served.set(deployment, typeof actions === "function" ? actions : () => Effect.succeed(actions))
           return current ? supersede(deployment, current.set) : Effect.void
         }).pipe(oneAtATime, Effect.provide(services))
     }

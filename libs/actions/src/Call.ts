@@ -45,6 +45,8 @@ export interface Call {
   readonly summary?: string | undefined
   /** How many requests the principal may have waiting. */
   readonly mostPending?: number | undefined
+  /** For a command that runs elsewhere: a digest of what tells this try from the caller's others. */
+  readonly attempt?: string | undefined
   /** For a guarded command: its locked target's state, as canonical JSON. */
   readonly targetState?: string
   /** For a guarded command: whether its owner has found that it needs no approval in that state. */
@@ -85,7 +87,7 @@ export const callFields = (caller: Caller, action: SelectedAction): Omit<DraftFi
   evaluatedRisk: action.risk,
   capabilityId: action.capabilityId,
   capabilityVersion: action.capabilityVersion,
-  authorizationSource: `countersign.${action.enforcement}`,
+  authorizationSource: `countersign.${action.remote ? "remote" : action.enforcement}`,
   routeOrToolName: action.tool,
   ...authorOf(caller)
 })

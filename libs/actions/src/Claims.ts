@@ -1,6 +1,14 @@
 // Steps 2 to 4 of a call, and their repeat after a lost race. A command's stream is its lock: only one writer can
 // append each version.
-import { inTraceOf, joining, Journal, orEachAlone, retryOnConflict, type VersionConflict } from "@countersign/ledger"
+import {
+  type Appended,
+  inTraceOf,
+  joining,
+  Journal,
+  orEachAlone,
+  retryOnConflict,
+  type VersionConflict
+} from "@countersign/ledger"
 import { currentTrace, type Unavailable } from "@countersign/model"
 import { Payloads } from "@countersign/payloads"
 import { Database } from "@countersign/sql"
@@ -14,6 +22,9 @@ import { countersOf, type Read, stateOf } from "./Load.js"
 type Tried<A> = Effect.Effect<A, VersionConflict | Unavailable>
 
 type Pending = Pick<RunningCall, "call" | "authority" | "checkRepeatable">
+
+/** A decision that holds. `appended` has the entries of its change, with their times, and perhaps others. */
+export type Committed = Decision & Readonly<{ appended?: ReadonlyArray<Appended> }>
 
 interface Queued {
   readonly pending: Pending
@@ -30,15 +41,16 @@ export class Claims extends Effect.Service<Claims>()("countersign/Claims", {
     const load = <A>({ wanted, from }: Read<A>): Effect.Effect<A | Record<string, never>, Unavailable> =>
       wanted.length === 0 ? Effect.succeed({}) : Effect.map(journal.load(wanted), from)
 
-    const tryOnce = ({ call, checkRepeatable }: Pending, first: boolean): Tried<Decision> =>
+    /** With `onlyAsk`, a request is opened as usual, and a claim is decided and never made. */
+    const tryOnce = ({ call, checkRepeatable }: Pending, first: boolean, onlyAsk = false): Tried<Committed> =>
       Effect.flatMap(load(stateOf(call, first)), (state) => {
         const decision = decide(call, state, stage)
-        if (decision.change === undefined) return Effect.succeed(decision)
-        const commit = Effect.as(journal.commit(decision.change), decision)
+        if (decision.change === undefined || (onlyAsk && decision._tag === "Claim")) return Effect.succeed(decision)
+        const commit = Effect.map(journal.commit(decision.change), (appended) => ({ appended, ...decision }))
         if (decision._tag !== "Hold") return commit
         return Effect.matchEffect(checkRepeatable, {
           onSuccess: () => commit,
-          onFailure: (error) => Effect.succeed<Decision>({ _tag: "Refuse", error })
+          onFailure: (error) => Effect.succeed<Committed>({ _tag: "Refuse", error })
         })
       })
 
@@ -46,12 +58,12 @@ export class Claims extends Effect.Service<Claims>()("countersign/Claims", {
      * Callers that all retried would lose to each other again and again, at a cost that grows with the square of their
      * number. So the loser of a race over a counter waits for the counter's lock, and reads only once it has it.
      */
-    const alone = (pending: Pending, counters: ReadonlyArray<string>): Effect.Effect<Decision, Unavailable> =>
+    const alone = (pending: Pending, counters: ReadonlyArray<string>): Effect.Effect<Committed, Unavailable> =>
       Effect.catchTag(tryOnce(pending, true), "VersionConflict", () =>
         database.underLocks(counters, retryOnConflict(tryOnce(pending, false)))
       )
 
-    const tryTogether = (group: ReadonlyArray<Queued>, first: boolean): Tried<ReadonlyArray<Decision | undefined>> =>
+    const tryTogether = (group: ReadonlyArray<Queued>, first: boolean): Tried<ReadonlyArray<Committed | undefined>> =>
       Effect.gen(function* () {
         const reads = group.map(({ pending: { call } }) => [call, stateOf(call, first)] as const)
         const snapshot = yield* journal.load(reads.flatMap(([, { wanted }]) => wanted))
@@ -62,12 +74,12 @@ export class Claims extends Effect.Service<Claims>()("countersign/Claims", {
         const changes = decisions.flatMap((decision, at) =>
           decision?.change ? inTraceOf(group[at]?.trace, decision.change) : []
         )
-        if (changes.length > 0) yield* journal.commit(...changes)
-        return decisions
+        const appended = changes.length > 0 ? yield* journal.commit(...changes) : []
+        return decisions.map((decision) => decision && { appended, ...decision })
       })
 
     /** Calls on the same counters would only race, so they queue, and each group of them is one read and one write. */
-    const inQueue = yield* joining<Queued, Decision | undefined, Unavailable>({
+    const inQueue = yield* joining<Queued, Committed | undefined, Unavailable>({
       alone: ({ pending }) => alone(pending, countersOf(pending)),
       together: (take) => {
         const group = take()
@@ -77,12 +89,12 @@ export class Claims extends Effect.Service<Claims>()("countersign/Claims", {
           ),
           orEachAlone,
           database.outside
-        ) as Effect.Effect<ReadonlyArray<Decision | undefined> | undefined, Unavailable>
+        ) as Effect.Effect<ReadonlyArray<Committed | undefined> | undefined, Unavailable>
       }
     })
 
     /** For a claim that commits by itself. */
-    const claim = (pending: Pending): Effect.Effect<Decision, Unavailable> => {
+    const claim = (pending: Pending): Effect.Effect<Committed, Unavailable> => {
       const counters = countersOf(pending)
       if (counters.length === 0) return alone(pending, [])
       return currentTrace.pipe(
@@ -92,13 +104,16 @@ export class Claims extends Effect.Service<Claims>()("countersign/Claims", {
     }
 
     /** For a claim in its effect's transaction, which keeps its counters from others until it ends in any case. */
-    const claimInTransaction = (pending: Pending): Effect.Effect<Decision, Unavailable> => {
+    const claimInTransaction = (pending: Pending): Effect.Effect<Committed, Unavailable> => {
       const counters = countersOf(pending)
       return counters.length === 0
         ? alone(pending, [])
         : Effect.zipRight(database.lock(...counters), alone(pending, []))
     }
 
-    return { load, claim, claimInTransaction }
+    const ask = (pending: Pending): Effect.Effect<Committed, Unavailable> =>
+      retryOnConflict(tryOnce(pending, false, true))
+
+    return { load, claim, claimInTransaction, ask }
   })
 }) {}

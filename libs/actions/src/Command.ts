@@ -11,9 +11,12 @@ import {
   type Timestamp
 } from "@countersign/model"
 import { RulesRecord } from "@countersign/model/shapes"
-import { Schema } from "effect"
+import { Schema, Struct } from "effect"
 
 export const commandScope = "countersign.command"
+
+/** The `authorizationSource` of an outcome that no handler of ours has seen. */
+export const callerReport = "countersign.caller_report"
 
 /** What a claim took of one limit, and at which version of its stream. */
 const LimitUse = Schema.Struct({ id: Schema.String, version: Schema.Int, amount: Schema.String })
@@ -33,8 +36,14 @@ export const Event = Schema.Union(
     rules: Schema.optional(RulesRecord),
     /** The standing approval that it ran under. Its `approvalId` is then the request that gave that. */
     standingId: Schema.optional(Schema.String),
-    limits: Schema.optional(Schema.Array(LimitUse))
+    limits: Schema.optional(Schema.Array(LimitUse)),
+    /** Its caller runs it, and reports the outcome. */
+    remote: Schema.optional(
+      Schema.Struct({ maxDeadlineMillis: Schema.Number, attempt: Schema.optional(Schema.String) })
+    )
   }),
+  /** The claim's new deadline, counted from its start. */
+  Schema.TaggedStruct("Extended", { deadlineMillis: Schema.Number }),
   /** `omitted` says why the result was not kept whole. */
   Schema.TaggedStruct("Succeeded", {
     omitted: Schema.optional(Schema.Literal("too_large", "not_encodable", "secret"))
@@ -66,6 +75,7 @@ export const openClaims: Projection<OpenClaim, Event> = {
       return event.external ? { entryId: entry.id, deadlineMillis: event.deadlineMillis, marked: false } : undefined
     // A late result of an earlier claim says nothing about this one.
     if (entry.causationActionId !== open?.entryId) return open
+    if (event._tag === "Extended") return { ...open, deadlineMillis: event.deadlineMillis }
     return event._tag === "MarkedUnknown" ? { ...open, marked: true } : undefined
   },
   toRow: (claim) => claim
@@ -80,8 +90,12 @@ export interface Command {
   readonly resolution: Entry | undefined
   /** The entry that records its outcome as unknown, which can come before its deadline. */
   readonly marked: Entry | undefined
+  /** The entry that gives its deadline: the claim, or its last extension. */
+  readonly timing: Entry
   readonly now: Timestamp
 }
+
+const noResults = ["MarkedUnknown", "Resolved", "Extended"] as const
 
 /** It decodes nothing, so that a damaged result is still found, and refused by whoever would replay it. */
 export const commandOf = ({ entries, now }: History): Command | undefined => {
@@ -92,16 +106,23 @@ export const commandOf = ({ entries, now }: History): Command | undefined => {
   const own = later.filter(({ causationActionId }) => !entries.slice(0, at).some(({ id }) => id === causationActionId))
   const resolvedAt = own.findIndex(is("Resolved"))
   // The later word counts: an operator overrules a failure, and a result that comes late overrules the operator.
-  const result = own.slice(resolvedAt + 1).find((entry) => !is("MarkedUnknown")(entry) && !is("Resolved")(entry))
-  return { claim, result, resolution: own[resolvedAt], marked: own.find(is("MarkedUnknown")), now }
+  const result = own.slice(resolvedAt + 1).find((entry) => !noResults.some((tag) => is(tag)(entry)))
+  const timing = own.findLast(is("Extended")) ?? claim
+  return { claim, result, resolution: own[resolvedAt], marked: own.find(is("MarkedUnknown")), timing, now }
 }
 
 /** Whether it may be claimed again. */
 export const leftNoEffect = ({ result, resolution }: Command): boolean =>
   result === undefined ? resolution?.event?.outcome === "did_not_happen" : result.event?.noEffect === true
 
-export const deadlineOf = (claim: Entry): Timestamp =>
-  addDuration(claim.occurredAt, Number(claim.event?.deadlineMillis ?? 0))
+export const deadlineOf = ({ claim, timing }: Pick<Command, "claim" | "timing">): Timestamp =>
+  addDuration(claim.occurredAt, Number(timing.event?.deadlineMillis ?? 0))
+
+/** Whether a claim that has no result has ceased to be expected to get one. */
+export const isOverdue = (command: Command): boolean =>
+  command.marked !== undefined || command.now >= deadlineOf(command)
+
+export const attemptOf = ({ event }: Entry): string | undefined => (event as Partial<Started> | null)?.remote?.attempt
 
 /** A replay hands over an earlier result, so it must come from the same principal under the same authority. */
 const continuous = [
@@ -123,6 +144,13 @@ const continuous = [
 export const breakInContinuity = (claim: Draft, other: DraftFields): string | undefined =>
   continuous.find((field) => claim[field] !== (other[field] ?? null))
 
+/** The fields of an entry that says something of a claim, and is not its outcome. */
+export const aboutClaim = (claim: Entry): Pick<DraftFields, "targetType" | "targetId"> & Partial<DraftFields> => ({
+  ...Struct.pick(claim, "targetType", "targetId", "evaluatedRisk", "approvalId", "routeOrToolName", "correlationId"),
+  actionKind: "update",
+  causationActionId: claim.id
+})
+
 export const outcomeUnknown = (claim: Pick<Draft, "id" | "actionName">): OutcomeUnknown =>
   new OutcomeUnknown({
     entryId: claim.id,
@@ -132,9 +160,9 @@ export const outcomeUnknown = (claim: Pick<Draft, "id" | "actionName">): Outcome
   })
 
 /** What to tell a caller who repeats a command that has no result. */
-export const unfinished = ({ claim, marked, now }: Command): InProgress | OutcomeUnknown => {
-  const deadline = deadlineOf(claim)
-  if (marked || now >= deadline) return outcomeUnknown(claim)
+export const unfinished = (command: Command): InProgress | OutcomeUnknown => {
+  const { claim } = command
+  if (isOverdue(command)) return outcomeUnknown(claim)
   const message = `${claim.actionName} is still running. Repeat this call unchanged in a moment, to get its outcome.`
-  return new InProgress({ entryId: claim.id, deadline, message })
+  return new InProgress({ entryId: claim.id, deadline: deadlineOf(command), message })
 }

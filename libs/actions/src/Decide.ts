@@ -34,6 +34,7 @@ import { higherRisk, reasonsOf, recordOf, type Verdict, verdictOf } from "@count
 import { restraintOf } from "@countersign/sessions"
 import { type Call, commandFields } from "./Call.js"
 import {
+  attemptOf,
   breakInContinuity,
   type Command,
   commandOf,
@@ -85,7 +86,11 @@ export const decideRepeat = (call: Call, history: History | undefined): Decision
   if (command === undefined) return undefined
   const { claim } = command
   if (claim.idempotencyFingerprint !== call.fingerprint) return conflict("for another command. Use a new key")
-  if (leftNoEffect(command)) return undefined
+  if (leftNoEffect(command)) {
+    // A copy of an old request can arrive late, and no one would be there to run its claim.
+    const spent = call.attempt !== undefined && history?.entries.some((entry) => attemptOf(entry) === call.attempt)
+    return spent ? conflict("by this attempt, which left no effect. Send a new attempt") : undefined
+  }
   const field = breakInContinuity(claim, commandFields(call))
   if (field !== undefined) return conflict(`under another ${field}`)
   const { approvalId } = call.control
@@ -165,7 +170,7 @@ const approvalFor = (
 }
 
 const startOf = (
-  { action, control }: Call,
+  { action, control, attempt }: Call,
   rules: RulesRecord | undefined,
   limits: ReadonlyArray<LimitUse>,
   standingId: string | undefined
@@ -179,7 +184,8 @@ const startOf = (
   ...(action.sensitive && { sensitive: action.sensitive }),
   ...(rules && { rules }),
   ...(standingId && { standingId }),
-  ...(limits.length > 0 && { limits })
+  ...(limits.length > 0 && { limits }),
+  ...(action.remote && { remote: { ...action.remote, ...(attempt && { attempt }) } })
 })
 
 /** One change: a use of each budget and limit, the approval's use or else the input, which a request has kept, and the claim. */

@@ -1,7 +1,8 @@
 import type { ApprovalPolicy, Refusal, ToolFailed } from "@countersign/model"
 import type { Stage } from "@countersign/payloads"
 import type { Call } from "./Call.js"
-import { decide } from "./Decide.js"
+import type { Committed } from "./Claims.js"
+import { decide, type Decision } from "./Decide.js"
 import type { State } from "./Load.js"
 
 /** What would happen to a call, as things stand. */
@@ -27,9 +28,11 @@ export const wouldRefuse = (error: Refusal | ToolFailed): DryRun => ({ ...nothin
 
 const keepNothing: Stage = ({ payloadKind }) => ({ reference: { payloadKind, storageRef: "" }, writes: [] })
 
-/** The decision, without its change. A guarded command's owner is not asked, since that would lock its target. */
-export const dryRunOf = (call: Call, state: State): DryRun => {
-  const decision = decide(call, state, keepNothing)
+/** A guarded command's owner is not asked, since that would lock its target. */
+export const decideDry = (call: Call, state: State): Decision => decide(call, state, keepNothing)
+
+/** The decision, without its change. A request that has only been decided on has no id to give. */
+export const dryRunOf = (call: Call, decision: Committed): DryRun => {
   const { decidedBy: rules = [], observed = [] } = decision.rules ?? {}
   const common = { ...nothing, rules, observed, summary: call.summary ?? null }
   switch (decision._tag) {
@@ -42,7 +45,7 @@ export const dryRunOf = (call: Call, state: State): DryRun => {
         ...common,
         would: "hold",
         policy: decision.approval.policy,
-        approvalId: decision.change ? null : decision.approval.id
+        approvalId: decision.change && !decision.appended ? null : decision.approval.id
       }
     case "Refuse":
       return { ...common, would: "refuse", error: decision.error }

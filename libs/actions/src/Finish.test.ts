@@ -1,3 +1,4 @@
+import { Journal } from "@countersign/ledger"
 import { admitCaller } from "@countersign/model"
 import { agent, call, entries, refundTool, start, user } from "@countersign/testing"
 import { Effect, Either } from "effect"
@@ -22,14 +23,18 @@ const claimed = async (action = {}) => {
   const claim = Effect.flatMap(Claims, (claims) => claims.claim({ call: prepared, authority: {} }))
   const decision = await first.run(claim)
   const second = await start({}, first.database)
-  const finish = (outcome, more = {}) =>
-    Effect.flatMap(Finisher, (it) => it.finish({ commandId: prepared.commandId, ...more }, outcome))
-  return { first, ...second, claim, claimId: decision.claim.entry.id, finish, repeat: call(agent(), tool, input, key) }
+  const { id, stream } = decision.claim.entry
+  const finish = (outcome) =>
+    Effect.gen(function* () {
+      const history = yield* (yield* Journal).read(stream)
+      return yield* (yield* Finisher).finishFound(history.entries[0], history, outcome, () => Effect.void)
+    })
+  return { first, ...second, claim, claimId: id, finish, repeat: call(agent(), tool, input, key) }
 }
 
 const paid = { outcome: "succeeded", result: '{"paid":10}' }
 
-it("finishes a command from its id alone, with all that its own process would have recorded", async () => {
+it("finishes a command from its history alone, with all that its own process would have recorded", async () => {
   const { first, run, finish, repeat } = await claimed({ reversal: { command: "undo" }, retention: "year" })
   const entryId = await run(finish(paid))
   expect(await first.run(repeat)).toEqual({ value: { paid: 10 }, entryId, replayed: true })
@@ -47,7 +52,6 @@ it("records one outcome, however many report it, and refuses another", async () 
   const ids = await run(Effect.replicateEffect(finish(paid), 8, { concurrency: 8 }))
   expect(new Set(ids).size).toBe(1)
   expect(await fail(finish({ outcome: "failed", error: "no" }))).toMatchObject({ code: "IDEMPOTENCY_CONFLICT" })
-  expect(await fail(finish(paid, { commandId: "other" }))).toMatchObject({ code: "NOT_FOUND" })
   expect(await run(entries({ targetId: "i1" }))).toHaveLength(2)
 })
 
@@ -66,12 +70,11 @@ it("keeps no result that could quote a secret of an input that it has not seen",
 })
 
 it("never takes a repeated report of one claim for the outcome of the next", async () => {
-  const { first, run, fail, finish, claim, claimId, repeat } = await claimed()
+  const { first, run, finish, claim, repeat } = await claimed()
   const busy = { outcome: "no_effect", error: "busy" }
   const entryId = await run(finish(busy))
   await first.run(claim)
-  expect(await fail(finish(busy))).toMatchObject({ code: "IDEMPOTENCY_CONFLICT" })
-  expect(await run(finish(busy, { claimId }))).toBe(entryId)
+  expect(await run(finish(busy))).toBe(entryId)
   expect(await first.fail(repeat)).toMatchObject({ code: "IN_PROGRESS" })
 })
 

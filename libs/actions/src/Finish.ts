@@ -11,10 +11,9 @@ import {
   Journal,
   type Loaded,
   retryOnConflict,
-  streamOf,
-  type VersionConflict
+  VersionConflict
 } from "@countersign/ledger"
-import { type Entry, IdempotencyConflict, NotFound, retry, type Unavailable } from "@countersign/model"
+import { type Entry, IdempotencyConflict, type Refusal, retry, type Unavailable } from "@countersign/model"
 import { Payloads } from "@countersign/payloads"
 import { Database } from "@countersign/sql"
 import { Context, Effect, Schedule } from "effect"
@@ -25,22 +24,16 @@ import { type Outcome, outcomeEntry } from "./Outcome.js"
 
 /** About twelve seconds in all: long enough for a database to restart. */
 const untilRecorded = {
-  while: (error: IdempotencyConflict | Unavailable) => error._tag === "Unavailable" && error.reason !== "Statement",
+  while: (error: Refusal) => error._tag === "Unavailable" && error.reason !== "Statement",
   schedule: Schedule.intersect(Schedule.exponential("50 millis"), Schedule.recurs(8))
 }
 
-const outcomeIn = (entry: Entry): Outcome["outcome"] | "resolved" | undefined => {
+const outcomes = { Succeeded: "succeeded", MarkedUnknown: "unknown", Resolved: "resolved" } as const
+
+export const outcomeIn = (entry: Entry): Outcome["outcome"] | "resolved" | undefined => {
   const event = eventOf(entry)
   if (event._tag === "Failed") return event.noEffect ? "no_effect" : "failed"
-  return ({ Started: undefined, Succeeded: "succeeded", MarkedUnknown: "unknown", Resolved: "resolved" } as const)[
-    event._tag
-  ]
-}
-
-export interface CommandReference {
-  readonly commandId: string
-  /** Needed once a command has been claimed again, or a repeated report of one claim would end the next. */
-  readonly claimId?: string
+  return event._tag === "Started" || event._tag === "Extended" ? undefined : outcomes[event._tag]
 }
 
 /** From its entry alone. Without the input, a secret of it could not be found in a result. */
@@ -62,7 +55,8 @@ const claimOf = (entry: Entry, history: History): Claim => {
   }
 }
 
-type FinishError = IdempotencyConflict | NotFound | Unavailable
+/** Can turn an outcome down, given the command's history as it is just before that is appended. */
+type Veto<E> = (history: History) => Effect.Effect<void, E>
 
 export class Finisher extends Effect.Service<Finisher>()("countersign/Finisher", {
   effect: Effect.gen(function* () {
@@ -71,10 +65,15 @@ export class Finisher extends Effect.Service<Finisher>()("countersign/Finisher",
     const { stage } = yield* Payloads
     const forRetries = Context.pick(Journal, Deployments)(yield* Effect.context<Journal | Deployments>())
 
-    type Finished = Effect.Effect<string, IdempotencyConflict | Unavailable>
+    type Finished<E = never> = Effect.Effect<string, E | IdempotencyConflict | Unavailable>
 
     /** `history` is given when the claim's stream may have more in it than the claim. */
-    const record = (claim: Claim, outcome: Outcome, history?: History): Finished =>
+    const record = <E extends Refusal>(
+      claim: Claim,
+      outcome: Outcome,
+      history: History | undefined,
+      veto: Veto<E>
+    ): Finished<E> =>
       Effect.flatMap(database.inTransaction, (inTransaction) => {
         const { fields, writes } = outcomeEntry(claim, outcome, stage)
         const consequences = (overrulesOperator: boolean): Effect.Effect<Change, Unavailable> => {
@@ -101,30 +100,29 @@ export class Finisher extends Effect.Service<Finisher>()("countersign/Finisher",
           ).pipe(Effect.as(fields.id))
 
         // The outcome may be on record already, from an earlier try of ours too. Only a success overrules an operator.
-        const appendAfter = (
-          read: History
-        ): Effect.Effect<string, IdempotencyConflict | VersionConflict | Unavailable> => {
-          const outcomes = read.entries.filter(
-            (entry) => entry.causationActionId === claim.entry.id && outcomeIn(entry)
-          )
-          const same = outcomes.find((entry) => outcomeIn(entry) === outcome.outcome)
-          const other = outcomes
+        const appendUnlessKnown = (read: History): Finished<VersionConflict> => {
+          const earlier = read.entries.filter((entry) => entry.causationActionId === claim.entry.id && outcomeIn(entry))
+          const same = earlier.find((entry) => outcomeIn(entry) === outcome.outcome)
+          const other = earlier
             .map(outcomeIn)
-            .find((earlier) => earlier !== "unknown" && (earlier !== "resolved" || outcome.outcome !== "succeeded"))
+            .find((said) => said !== "unknown" && (said !== "resolved" || outcome.outcome !== "succeeded"))
           if (same !== undefined) return Effect.succeed(same.id)
           if (other === undefined)
             return append(
               fold(openClaims, claim.stream.id, read),
-              outcomes.some(({ event }) => event?.outcome === "did_not_happen")
+              earlier.some(({ event }) => event?.outcome === "did_not_happen")
             )
           return new IdempotencyConflict({
             message: `The outcome of entry ${claim.entry.id} is already on record as ${other}.`
           })
         }
 
-        const recording = Effect.catchTag(
+        const appendAfter = (read: History): Finished<E | VersionConflict> =>
+          Effect.flatMap(veto(read), () => appendUnlessKnown(read))
+
+        const recording = Effect.catchIf(
           history ? appendAfter(history) : append(claim.stream),
-          "VersionConflict",
+          (error) => error instanceof VersionConflict,
           () =>
             database.underLocks(
               limitsUsedBy(claim.entry).map(({ id }) => id),
@@ -134,27 +132,14 @@ export class Finisher extends Effect.Service<Finisher>()("countersign/Finisher",
         return inTransaction ? recording : retry(recording, untilRecorded)
       })
 
-    const byId = ({ commandId, claimId }: CommandReference, outcome: Outcome): Effect.Effect<string, FinishError> =>
-      Effect.gen(function* () {
-        const history = yield* journal.read(streamOf(openClaims, commandId))
-        const [entry, another] = history.entries.filter(
-          ({ id, event }) => event?._tag === "Started" && id === (claimId ?? id)
-        )
-        if (entry === undefined)
-          return yield* new NotFound({ message: `There is no such claim of command ${commandId}.` })
-        if (another === undefined) return yield* record(claimOf(entry, history), outcome, history)
-        return yield* new IdempotencyConflict({
-          message: `Command ${commandId} has several claims. Say which one this outcome is of.`
-        })
-      })
-
-    /**
-     * Appends a command's outcome, and returns that entry's id. It takes one statement with the claim at hand, and any
-     * process can do it from the command's id. The same outcome may be given again, and another is a conflict.
-     */
-    const finish = (command: Claim | CommandReference, outcome: Outcome): Effect.Effect<string, FinishError> =>
-      "commandId" in command ? byId(command, outcome) : record(command, outcome)
-
-    return { finish }
+    // Both append a command's outcome, and return that entry's id. The same outcome may be given again, and another is
+    // a conflict.
+    return {
+      /** One statement, with the claim at hand. */
+      finish: (claim: Claim, outcome: Outcome): Finished => record<never>(claim, outcome, undefined, () => Effect.void),
+      /** In any process, from the claim's entry and its command's history. */
+      finishFound: <E extends Refusal>(entry: Entry, history: History, outcome: Outcome, veto: Veto<E>): Finished<E> =>
+        record(claimOf(entry, history), outcome, history, veto)
+    }
   })
 }) {}

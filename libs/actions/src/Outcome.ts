@@ -1,19 +1,20 @@
 // How a command ended: from a handler's value or error to plain data, and from that to the fields of an entry.
 import {
+  type ActionKind,
   type Draft,
   type DraftFields,
   errorText,
   isRefusal,
   limits,
+  losslessJson,
   newId,
   type Refusal,
-  type SelectedAction,
   ToolFailed
 } from "@countersign/model"
 import { addSubject, type Stage, stagePayload, subjectOf } from "@countersign/payloads"
 import type { Write } from "@countersign/sql"
 import { Cause, Effect } from "effect"
-import type { Event, Started } from "./Command.js"
+import { callerReport, type Event, type Started } from "./Command.js"
 import type { Claim } from "./Decide.js"
 import type { FailureOutcome, OutputCodec, Tool } from "./Tool.js"
 
@@ -72,30 +73,18 @@ export const failureOf = (tool: Tool, { error, detail }: ToolFailed): Failure =>
   return { outcome: said === "failed" || said === "no_effect" ? said : "unknown", error: detail }
 }
 
-/** JSON.stringify gives `{}` for a Map, an Error or an object with only private fields, and `null` for NaN. */
-const isLost = (value: unknown): boolean => {
-  if (typeof value === "number") return !Number.isFinite(value)
-  if (typeof value !== "object" || value === null || Array.isArray(value)) return false
-  if (Object.prototype.toString.call(value) !== "[object Object]") return true
-  const prototype: object | null = Object.getPrototypeOf(value)
-  const hasMethods = prototype !== null && prototype !== Object.prototype && Reflect.ownKeys(prototype).length > 1
-  return hasMethods && Object.keys(value).length === 0
-}
-
-const unlessLost = (_: string, value: unknown): unknown => {
-  if (isLost(value)) throw new TypeError("JSON cannot hold the result.")
-  return value
-}
-
 /** Never fails: the effect has happened, and nothing in its result may cost us the record of it. */
-export const successOf = ({ kind }: SelectedAction, codec: OutputCodec, value: unknown): Effect.Effect<Success> =>
+export const successOf = (
+  { kind }: Readonly<{ kind: ActionKind }>,
+  codec: OutputCodec,
+  value: unknown
+): Effect.Effect<Success> =>
   kind === "read"
     ? Effect.succeed({ outcome: "succeeded" })
     : Effect.suspend(() => codec.encode(value)).pipe(
         Effect.map((encoded): Success => {
           if (encoded === undefined) return { outcome: "succeeded" }
-          // JSON.stringify escapes NUL and lone surrogates, so both are kept.
-          const result = JSON.stringify(encoded, unlessLost)
+          const result = losslessJson(encoded) as string
           return Buffer.byteLength(result) > limits.payloadBytes
             ? { outcome: "succeeded", omitted: "too_large" }
             : { outcome: "succeeded", result }
@@ -183,6 +172,10 @@ export const outcomeEntry = (
       ...(outcome.outcome === "unknown" && {
         actionName: "countersign.command.outcome_unknown",
         summary: `${entry.actionName} was started and got no answer, so its outcome is unknown`
+      }),
+      ...(entry.event?.remote !== undefined && {
+        authorizationSource: callerReport,
+        summary: `The caller reports ${entry.actionName} as ${outcome.outcome}`
       }),
       sensitiveReadDetail: sensitive && {
         reasonCode,

@@ -13,13 +13,13 @@ import {
   streamOf
 } from "@countersign/ledger"
 import {
+  addDuration,
   AuthorizationDenied,
   authorOf,
   ConfirmationRequired,
   Cursor,
   decoder,
   defaultOrganization,
-  type DraftFields,
   type Entry,
   Identifier,
   type InProgress,
@@ -39,8 +39,8 @@ import {
   type Unavailable
 } from "@countersign/model"
 import { Database, keyset, parameters, toPage } from "@countersign/sql"
-import { Context, Effect, Layer, Schema, Struct } from "effect"
-import { deadlineOf, openClaims } from "./Command.js"
+import { Context, Effect, Layer, Schema } from "effect"
+import { aboutClaim, openClaims } from "./Command.js"
 import { recountLimits } from "./Limits.js"
 import { checkResolvable } from "./Resolution.js"
 
@@ -90,12 +90,6 @@ export const countUnresolved: Effect.Effect<number, Unavailable, Database> = Dat
   Effect.map(({ count }) => count)
 )
 
-const about = (claim: Entry): Pick<DraftFields, "targetType" | "targetId"> & Partial<DraftFields> => ({
-  ...Struct.pick(claim, "targetType", "targetId", "evaluatedRisk", "approvalId", "routeOrToolName"),
-  actionKind: "update",
-  causationActionId: claim.id
-})
-
 const sweepRows = 100
 
 /** Puts on record each claim that has passed its deadline. Any number of workers may do so at once. */
@@ -106,8 +100,9 @@ export const markOverdue: Effect.Effect<void, Unavailable, Database | Journal> =
     Effect.flatMap(journal.read(claim.stream as string), (history) => {
       const stream = fold(openClaims, idOfStream(claim.stream as string), history)
       if (stream.state?.entryId !== claim.id || stream.state.marked) return Effect.void
+      if (history.now < addDuration(claim.occurredAt, stream.state.deadlineMillis)) return Effect.void
       const entry = {
-        ...about(claim),
+        ...aboutClaim(claim),
         ...systemActor(claim.organizationId),
         actionName: "countersign.command.outcome_unknown",
         status: "expired",
@@ -142,13 +137,16 @@ const make = Effect.gen(function* () {
       Effect.gen(function* () {
         const query = yield* decodeQuery(input)
         const { bind, values } = parameters()
-        const claims = yield* database.query<Entry>(
-          `select ${entryColumns} from ${overdue} and e.organization_id = ${bind(query.organizationId ?? defaultOrganization)}
+        const claims = yield* database.query<Entry & { deadlineMillis: number }>(
+          `select ${entryColumns}, d.deadline_millis::float8 as "deadlineMillis" from ${overdue} and e.organization_id = ${bind(query.organizationId ?? defaultOrganization)}
            ${keyset(bind, "e.occurred_at", "e.id", query)}`,
           values
         )
         return toPage(
-          claims.map((claim) => ({ ...claim, deadline: deadlineOf(claim) })),
+          claims.map(({ deadlineMillis, ...claim }) => ({
+            ...claim,
+            deadline: addDuration(claim.occurredAt, deadlineMillis)
+          })),
           query,
           positionOf
         )
@@ -178,7 +176,7 @@ const make = Effect.gen(function* () {
 
             const resolved = advance(openClaims, fold(openClaims, idOfStream(stream), history), [
               {
-                ...about(claim),
+                ...aboutClaim(claim),
                 ...authorOf(caller),
                 actionName: "countersign.command.resolved",
                 status: outcome === "happened" ? "succeeded" : "failed",

@@ -21,6 +21,8 @@ export interface Known {
   readonly toolName: string
   caller: Caller
   action?: SelectedAction
+  /** As its tool says. */
+  ownRefusals?: boolean | undefined
   running?: Pick<RunningCall, "call" | "claim" | "rules">
 }
 

@@ -30,6 +30,7 @@ export const replay = (
     const { claim, result, resolution } = command
     const gone = (why: string): NotFound =>
       new NotFound({
+        reason: "ResultNotKept",
         message: `${claim.actionName} succeeded (entry ${(result ?? resolution)?.id}) and will not run again, but its result ${why}.`
       })
     if (result === undefined)

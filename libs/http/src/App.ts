@@ -13,6 +13,7 @@ import { guard, type Visit } from "./Guard.js"
 import { about } from "./handlers/About.js"
 import { activity } from "./handlers/Activity.js"
 import { approvals } from "./handlers/Approvals.js"
+import { commands } from "./handlers/Commands.js"
 import { delegations } from "./handlers/Delegations.js"
 import { entries } from "./handlers/Entries.js"
 import { envelopes } from "./handlers/Envelopes.js"
@@ -48,6 +49,7 @@ const groups = ({ approvalWait, pendingApprovals }: AppOptions) =>
     about,
     activity,
     approvals(pendingApprovals),
+    commands(approvalWait, pendingApprovals),
     delegations,
     entries,
     envelopes,

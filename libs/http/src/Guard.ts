@@ -17,6 +17,7 @@ import type { Problem } from "./api/Problem.js"
 import { type ConsolePage, isPageRequest } from "./ConsolePage.js"
 import { allowsHost, allowsOrigin, type Origins } from "./Origins.js"
 import { answerProblems, asProblem, problem } from "./Problems.js"
+import { endpointsAt } from "./Routes.js"
 import { authorizationOf } from "./SignInCookie.js"
 
 /** A request that has passed the guard. */
@@ -31,11 +32,16 @@ export interface Visit {
 /** The largest input of a tool, and room for what travels with it. */
 export const bodyBytes: number = limits.payloadBytes + 1024 * 1024
 
-const tooLarge = problem(413, "INVALID_INPUT", `The body is larger than the limit of ${formatBytes(bodyBytes)}.`)
+const pastLimit = ({ url }: HttpServerRequest, status: 400 | 413, what: string): Effect.Effect<never, Problem> => {
+  const remedies = endpointsAt(url.split("?")[0] as string).flatMap(({ ifTooLarge }) => ifTooLarge ?? [])
+  return Effect.fail(problem(status, "INVALID_INPUT", [`The body ${what}.`, ...remedies].join(" ")))
+}
+
+const tooLarge = `is larger than the limit of ${formatBytes(bodyBytes)}`
 
 const readBody = (request: HttpServerRequest): Effect.Effect<Buffer<ArrayBuffer>, Problem, Scope.Scope> =>
   Effect.gen(function* () {
-    if (Number(request.headers["content-length"]) > bodyBytes) return yield* Effect.fail(tooLarge)
+    if (Number(request.headers["content-length"]) > bodyBytes) return yield* pastLimit(request, 413, tooLarge)
     const chunks: Array<Uint8Array> = []
     if (request.source instanceof Request && request.source.body === null) return Buffer.concat(chunks)
     // Closing the stream closes the connection, so it stays open until the request's scope has sent the answer.
@@ -47,7 +53,7 @@ const readBody = (request: HttpServerRequest): Effect.Effect<Buffer<ArrayBuffer>
         return yield* Effect.fail(problem(400, "INVALID_INPUT", "The body could not be read to its end."))
       }
       for (const chunk of next.right) {
-        if ((size += chunk.length) > bodyBytes) return yield* Effect.fail(tooLarge)
+        if ((size += chunk.length) > bodyBytes) return yield* pastLimit(request, 413, tooLarge)
         chunks.push(chunk)
       }
     }
@@ -111,7 +117,7 @@ export const guard = <E, R>(
       }
       const body = withBody.includes(method) ? yield* readBody(incoming) : null
       const excess = body && excessIn(body)
-      if (excess) return yield* Effect.fail(problem(400, "INVALID_INPUT", `The body ${excess.problem}.`))
+      if (excess) return yield* pastLimit(incoming, 400, excess.problem)
       const request = new Request(url, { method, headers, body })
       // MCP answers in fibers of its own, which learn of this span from the header.
       const span = yield* currentTrace

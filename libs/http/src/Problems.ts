@@ -45,7 +45,7 @@ const outage = (failure: Unavailable): Effect.Effect<Problem> =>
     problem(outageStatuses[reason] ?? 503, "UNAVAILABLE", message, { reason, retryAfterSeconds })
   )
 
-const problemOf = (failure: Failure): Effect.Effect<Problem> => {
+export const problemOf = (failure: Failure): Effect.Effect<Problem> => {
   if (!("_tag" in failure)) return Effect.succeed(failure)
   if (failure._tag === "Unavailable") return outage(failure)
   if (failure._tag === "NotProved") return Effect.succeed(problem(409, failure.code, failure.message))

@@ -29,13 +29,15 @@ export const routesOf = (definition: HttpApi.Any): ReadonlyArray<Route> =>
 
 export const routes: ReadonlyArray<Route> = routesOf(api)
 
-/** For the `Allow` header and spans' names. Nothing is authorized by this match, only by the router's own. */
-export const endpointsAt = (pathname: string): ReadonlyArray<Readonly<{ method: string; path: string }>> => {
+/** For the `Allow` header, spans' names and messages. Nothing is authorized by this match, only by the router's own. */
+export const endpointsAt = (
+  pathname: string
+): ReadonlyArray<Readonly<{ method: string; path: string; ifTooLarge: string | undefined }>> => {
   const given = pathname.split("/")
-  return routes.flatMap(({ endpoint: { path, method } }) => {
+  return routes.flatMap(({ endpoint: { path, method }, ifTooLarge }) => {
     const wanted = path.split("/")
     const matches = wanted.length === given.length && wanted.every((part, at) => part[0] === ":" || part === given[at])
-    return matches ? [{ method, path }] : []
+    return matches ? [{ method, path, ifTooLarge }] : []
   })
 }
 

@@ -208,14 +208,14 @@ export class Journal extends Effect.Service<Journal>()("countersign/Journal", {
     const commitAfter = (
       after: string | undefined,
       change: Change
-    ): Effect.Effect<void, VersionConflict | Unavailable> =>
-      Effect.matchEffect(append(change, after), {
-        onSuccess: () => Effect.void,
-        onFailure: (error) =>
-          error._tag === "IdempotencyConflict" || error._tag === "InvalidInput" ? Effect.die(error) : Effect.fail(error)
-      })
+    ): Effect.Effect<ReadonlyArray<Appended>, VersionConflict | Unavailable> =>
+      Effect.catchAll(append(change, after), (error) =>
+        error._tag === "IdempotencyConflict" || error._tag === "InvalidInput" ? Effect.die(error) : Effect.fail(error)
+      )
 
-    const commit = (...changes: ReadonlyArray<Change>): Effect.Effect<void, VersionConflict | Unavailable> =>
+    const commit = (
+      ...changes: ReadonlyArray<Change>
+    ): Effect.Effect<ReadonlyArray<Appended>, VersionConflict | Unavailable> =>
       commitAfter(undefined, combine(...changes))
 
     const loadAlone = (wanted: ReadonlyArray<Wanted>): Effect.Effect<Snapshot, Unavailable> => {

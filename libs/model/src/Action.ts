@@ -29,6 +29,8 @@ export const SelectedAction = Schema.Struct({
   enforcement: Schema.Literal("gate", "handler"),
   effect: Schema.Literal("database", "external"),
   deadlineMillis: Schema.Number,
+  /** For an action that has no handler: its caller runs it, and reports the outcome. */
+  remote: Schema.optional(Schema.Struct({ maxDeadlineMillis: Schema.Number })),
   createdTarget: Schema.NullOr(
     Schema.Struct({ protocol: Schema.String, commandTargetType: Schema.String, resultReferenceType: Schema.String })
   ),

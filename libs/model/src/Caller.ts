@@ -7,6 +7,14 @@ import { Identifier, maybe } from "./Text.js"
 // An id that is blank is no id: it is refused as a missing principal, and ignored under another caller type.
 const claimedId = maybe(Schema.Union(Identifier, Schema.String.pipe(Schema.pattern(/^\s*$/))))
 
+/** Ids that tie entries to the work that they are part of. They grant nothing, so a request may bring them. */
+export const Links = Schema.Struct({
+  correlationId: maybe(Identifier),
+  workflowRunId: maybe(Identifier),
+  workflowStepId: maybe(Identifier)
+})
+export type Links = typeof Links.Type
+
 const RequestContext = Schema.Struct({
   /** Decides which one of the ids below counts. The default is `session`, a signed-in person. */
   callerType: maybe(Schema.Literal("session", "api_key", "agent", "workflow", "internal")),
@@ -31,7 +39,9 @@ const RequestContext = Schema.Struct({
   envelopeSession: maybe(Schema.Struct({ workerSession: Identifier, task: Identifier })),
   sessionId: maybe(Identifier),
   correlationId: maybe(Identifier),
-  traceId: maybe(Identifier)
+  traceId: maybe(Identifier),
+  /** What the caller itself says of its work, under any caller type. A workflow's own ids above come first. */
+  links: maybe(Links)
 })
 
 /** What the host's own authentication established about a request. Never build it from the request's body. */
@@ -95,9 +105,9 @@ export const admitCaller = (input: RequestContext): Either.Either<Caller, Author
       apiTokenId: callerType === "api_key" ? principalId : null,
       internalRequest: callerType === "internal",
       organizationId: context.organizationId ?? defaultOrganization,
-      correlationId: context.correlationId ?? null,
-      workflowRunId: workflow?.workflowRunId ?? null,
-      workflowStepId: workflow?.workflowStepId ?? null,
+      correlationId: context.links?.correlationId ?? context.correlationId ?? null,
+      workflowRunId: workflow?.workflowRunId ?? context.links?.workflowRunId ?? null,
+      workflowStepId: workflow?.workflowStepId ?? context.links?.workflowStepId ?? null,
       traceId: context.traceId ?? null
     }
     return Either.right({

@@ -14,7 +14,9 @@ export class InvalidInput extends Schema.TaggedError<InvalidInput>()("InvalidInp
 
 /** No such thing in the caller's organization. */
 export class NotFound extends Schema.TaggedError<NotFound>()("NotFound", {
-  message: Schema.String
+  message: Schema.String,
+  /** `ResultNotKept`: the command has succeeded and will not run again. Only its result cannot be given. */
+  reason: Schema.optional(Schema.Literal("ResultNotKept"))
 }) {
   readonly code = "NOT_FOUND"
 }

@@ -1,4 +1,13 @@
-import { ActiveRules, compileSummaries, Gate, makeGate, ToolActionPolicyGate } from "@countersign/actions"
+import { staffPrefix } from "@countersign/access"
+import {
+  ActiveRules,
+  compileSummaries,
+  Gate,
+  makeGate,
+  makeRemoteCommands,
+  RemoteCommands,
+  ToolActionPolicyGate
+} from "@countersign/actions"
 import { OwnTools, publishActions } from "@countersign/approvals"
 import { BackgroundWorker, workerLayer } from "@countersign/jobs"
 import { errorText, InvalidConfig, type Unavailable } from "@countersign/model"
@@ -26,8 +35,9 @@ const gateLayer = ({
   named,
   graph,
   rules,
-  layer
-}: Deployment): Layer.Layer<ToolActionPolicyGate | Gate, StartError, CoreServices> =>
+  layer,
+  upstreams
+}: Deployment): Layer.Layer<ToolActionPolicyGate | Gate | RemoteCommands, StartError, CoreServices> =>
   Layer.scopedContext(
     Effect.gen(function* () {
       if (rules !== undefined) yield* checkRules(rules)
@@ -37,8 +47,13 @@ const gateLayer = ({
       if (graph !== undefined) yield* publishActions({ deployment: name, actions: gate.actions, complete: named })
       const active = yield* ActiveRules
       yield* active.serve(name, gate.actions)
+      // An upstream's tools go by their prefix, since one that is down lists none.
+      const prefixes = [staffPrefix, ...upstreams.map((upstream) => `mcp.${upstream.name}.`)]
+      const own = new Set(gate.actions.map((action) => action.name))
+      const hasHandler = (action: string): boolean => own.has(action) || prefixes.some((it) => action.startsWith(it))
+      const remote = yield* makeRemoteCommands({ owner: name, named, hasHandler })
       if (rules !== undefined) yield* useRules(name, rules)
-      return Context.make(ToolActionPolicyGate, gate).pipe(Context.add(Gate, gate))
+      return Context.make(ToolActionPolicyGate, gate).pipe(Context.add(Gate, gate), Context.add(RemoteCommands, remote))
     })
   ).pipe(
     Layer.provide(
@@ -61,7 +76,7 @@ const forDeployment = <R, A>(
 
 export const servingLayer = <R>(
   options: CountersignOptions<R>
-): Layer.Layer<CountersignServices | CoreServices | Gate, StartError> =>
+): Layer.Layer<CountersignServices | CoreServices | Gate | RemoteCommands, StartError> =>
   forDeployment(options, (deployment) => Layer.merge(gateLayer(deployment), workerLayer(deployment)))
 
 /** Countersign for an Effect application. The database is `databaseUrl`, or `DATABASE_URL`, or the embedded one. */

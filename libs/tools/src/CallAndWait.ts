@@ -1,8 +1,7 @@
-import type { CallError, Control, ToolResult } from "@countersign/actions"
+import type { CallError } from "@countersign/actions"
 import type { ApprovalServiceShape } from "@countersign/approvals"
-import type { Json, Refusal, RequestContext } from "@countersign/model"
+import type { Refusal, RequestContext } from "@countersign/model"
 import { Duration, Effect, Schedule } from "effect"
-import type { ToolSource } from "./ToolSource.js"
 
 export interface WaitProgress {
   readonly approvalId: string
@@ -25,16 +24,13 @@ export interface Waiting {
 const progressSeconds = 2
 
 /** Makes a call. If it is held, waits a bounded time for the decision, and then repeats it once. */
-export const callAndWait = (
-  source: ToolSource,
+export const callAndWait = <A>(
   approvals: Pick<ApprovalServiceShape, "wait">,
   context: RequestContext,
-  name: string,
-  input: unknown,
-  control: Control,
+  call: (context: RequestContext, approved?: Readonly<{ approvalId: string }>) => Effect.Effect<A, CallError>,
   { wait = 0, onProgress, recheck = Effect.succeed(context), until = Effect.never }: Waiting = {}
-): Effect.Effect<ToolResult<Json>, CallError> =>
-  Effect.catchTag(source.call(context, name, input, control), "ApprovalRequired", (held) =>
+): Effect.Effect<A, CallError> =>
+  Effect.catchTag(call(context), "ApprovalRequired", (held) =>
     Effect.gen(function* () {
       const timeout = Duration.toMillis(wait)
       if (timeout < 1) return yield* held
@@ -50,6 +46,6 @@ export const callAndWait = (
         .pipe(Effect.raceFirst(heartbeat), Effect.raceFirst(Effect.as(until, { status: "pending" })))
       if (status === "pending") return yield* held
       // Without its id, a request that was cancelled, or used by a twin of this call, would be opened anew.
-      return yield* source.call(yield* recheck, name, input, { ...control, approvalId })
+      return yield* call(yield* recheck, { approvalId })
     })
   )

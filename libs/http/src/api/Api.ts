@@ -5,6 +5,7 @@ import { Record, Schema, Struct } from "effect"
 import { about } from "./About.js"
 import { activity } from "./Activity.js"
 import { approvals } from "./Approvals.js"
+import { commands } from "./Commands.js"
 import { delegations } from "./Delegations.js"
 import { entries } from "./Entries.js"
 import { envelopes } from "./Envelopes.js"
@@ -51,6 +52,7 @@ export const api = HttpApi.make("countersign")
   .add(entries)
   .add(activity)
   .add(tools)
+  .add(commands)
   .add(approvals)
   .add(inbox)
   .add(delegations)

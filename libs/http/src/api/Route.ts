@@ -14,6 +14,8 @@ export type Access =
   | "authenticated"
   /** Each tool declares its own scopes, and the gate checks them and records its refusals. */
   | "gate"
+  /** The principal who has claimed the command, which its service checks. */
+  | "claimant"
   /** A caller who is bound to a control session, for that session only. */
   | "session"
   /** The staff operation that the route stands for, which says who may use it. */
@@ -24,6 +26,8 @@ export interface Terms {
   readonly summary: string
   /** Sending it twice does it twice, so an `Idempotency-Key` is refused rather than seeming to protect it. */
   readonly repeats?: true
+  /** What a caller whose body is past a limit has to do. */
+  readonly ifTooLarge?: string
 }
 
 /** The server does not start with a route that lacks this annotation. */
@@ -48,7 +52,8 @@ const describe = (access: Access): string => {
     return {
       anonymous: "Needs no token.",
       authenticated: "Needs a token.",
-      gate: "Needs the scopes that the tool declares.",
+      gate: "Needs the scopes that the tool or the action declares.",
+      claimant: "Needs a token of the principal who claimed the command.",
       session: "Needs a token that is bound to a control session."
     }[access]
   }

@@ -35,6 +35,18 @@ export const Tool = Schema.Struct({
 }).annotations({ identifier: "Tool" })
 export type Tool = typeof Tool.Type
 
+/** What the body of any call may have. */
+export const callFields = {
+  input: Schema.optional(Schema.Unknown),
+  confirmed: maybe(Schema.Boolean),
+  approvalId: maybeText,
+  reasonCode: maybeText,
+  waitSeconds: maybe(whole(0, longestPollSeconds)),
+  correlationId: maybeText,
+  workflowRunId: maybeText,
+  workflowStepId: maybeText
+}
+
 export const tools = HttpApiGroup.make("tools")
   .add(
     route("list", "GET", "/tools", { access: "gate", summary: "List the tools that the caller may use" }).addSuccess(
@@ -45,15 +57,7 @@ export const tools = HttpApiGroup.make("tools")
     route("call", "POST", "/tools/:name/calls", { access: "gate", summary: "Call a tool through the gate" })
       .setPath(Schema.Struct({ name: Text }))
       .setHeaders(KeyHeader)
-      .setPayload(
-        input({
-          input: Schema.optional(Schema.Unknown),
-          confirmed: maybe(Schema.Boolean),
-          approvalId: maybeText,
-          reasonCode: maybeText,
-          waitSeconds: maybe(whole(0, longestPollSeconds))
-        })
-      )
+      .setPayload(input(callFields))
       .addSuccess(Schema.Struct({ value: Schema.Unknown, entryId: NullOrText, replayed: Schema.Boolean }))
   )
   .middleware(Authorization)

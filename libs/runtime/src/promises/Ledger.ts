@@ -17,6 +17,7 @@ import {
   type ToolResult
 } from "@countersign/actions"
 import { type Approval, ApprovalService, type ApprovalServiceShape, type WaitOptions } from "@countersign/approvals"
+import { type Client, clientOver, type Persistence } from "@countersign/client"
 import { type Reversal, type ReversalInput, ReversalService, type ReversalServiceShape } from "@countersign/commands"
 import {
   type Checkpoint,
@@ -42,6 +43,7 @@ import { ProofService, type ProofServiceShape } from "@countersign/sealing"
 import { Database, type DatabaseOptions, type Migrated } from "@countersign/sql"
 import { Effect, Layer, Record } from "effect"
 import { Countersign, type CountersignOptions, servingLayer } from "../Layers.js"
+import { localTransport } from "../LocalClient.js"
 import { callback, isInsideTransaction, unwrap } from "./Bridge.js"
 import { type AppendOneOptions, type AppendOptions, storeOptions } from "./Clients.js"
 import { type Envelopes, envelopes } from "./Envelopes.js"
@@ -87,6 +89,8 @@ export interface Ledger
     input: NoInfer<Input>,
     control?: Control
   ) => Promise<DryRun>
+  /** The client of `countersign/client`, with no server between: it claims declared actions here, as this caller. */
+  readonly client: (context: RequestContext, options?: Persistence) => Client
   readonly approvals: Promised<Omit<ApprovalServiceShape, "wait">> & {
     /** The request once it is no longer pending, or as it stands after `timeout`. The signal or `close` rejects it. */
     readonly wait: (id: string, options: WaitOptions & Stoppable) => Promise<Approval>
@@ -181,6 +185,14 @@ export const openLedger = async <R = never>(options: CountersignOptions<R> = {})
     call: (context, tool, input, control) => alone(gate.call(withTrace(context), tool, input, control)),
     access: promised(run, AccessService, { authorize: "context" }),
     dryRun: (context, tool, input, control) => run(gate.dryRun(context, tool, input, control)),
+    client: (context, persistence) =>
+      clientOver(
+        localTransport(
+          (effect, signal) => (signal ? runUntil(effect, signal) : alone(effect)),
+          () => withTrace(context)
+        ),
+        persistence
+      ),
     approvals: {
       ...promised(alone, ApprovalService, {
         request: "context",

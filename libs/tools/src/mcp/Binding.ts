@@ -112,7 +112,9 @@ export const serverFactory = (
           const { input, control, waitSeconds } = yield* readArguments(tool, params.arguments ?? {}, limits)
           let waited = 0
           const onToolProgress = toolReporter(request, () => waited)
-          return yield* callAndWait(source, approvals, context, params.name, input, control, {
+          const send = (caller: RequestContext, approved?: Readonly<{ approvalId: string }>) =>
+            source.call(caller, params.name, input, { ...control, ...approved })
+          return yield* callAndWait(approvals, context, send, {
             wait: Duration.seconds(waitSeconds),
             onProgress: (progress) => {
               waited = progress.waitedSeconds + 1
