@@ -50,5 +50,8 @@ const launch = ({ cwd, env }: Place, args: ReadonlyArray<string>): Running => {
 export const script = (place: Place, file: string, ...args: ReadonlyArray<string>): Running =>
   launch(place, [fromRoot("node_modules/.bin/jiti"), fromRoot(`apps/example/src/${file}`), ...args])
 
+export const started = (place: Place, ...args: ReadonlyArray<string>): Running =>
+  launch(place, [fromRoot("dist/cli.js"), ...args])
+
 export const countersign = (place: Place, ...args: ReadonlyArray<string>): Promise<string> =>
-  launch(place, [fromRoot("dist/cli.js"), ...args]).finished()
+  started(place, ...args).finished()
