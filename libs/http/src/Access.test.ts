@@ -88,6 +88,7 @@ const cases = (ids): Record<string, Case> => ({
   "envelopes.fetch": ["session", "GET /v1/session/envelopes", 200],
   "envelopes.receive": ["session", "POST /v1/session/envelopes/1/receive", 404, generation],
   "envelopes.own": ["session", "GET /v1/session", 409],
+  "envelopes.receiveWaiting": ["authenticated", "POST /v1/session/receive", 200, {}],
   "envelopes.open": [[control], "POST /v1/sessions", 200, { ...session, leaseGeneration: "7" }],
   "envelopes.issue": [[control], "POST /v1/envelopes", 201, { ...session, ...generation, body: "go" }],
   "tail.read": [[read], "GET /v1/tail", 200],

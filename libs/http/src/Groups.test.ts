@@ -201,6 +201,24 @@ it("carries a correction to the bound worker, and to the gate", async () => {
   })
 })
 
+it("receives all that waits for a bound token, and says what to set if there is no secret to check it", async () => {
+  const { as, staff } = await serve()
+  const session = { workerSession: "w1", task: "t1" }
+  const [maria, worker] = [await staff(), await as("agent:a1", { envelopeSession: session })]
+  const receive = (who = worker) => who("POST /v1/session/receive", {})
+  expect((await receive(await as("agent:free"))).body).toEqual({ bound: false, stopped: false, instructions: [] })
+  vi.stubEnv("COUNTERSIGN_ENVELOPE_SECRET", "a secret")
+  await maria("POST /v1/sessions", { ...session, leaseGeneration: "3" })
+  await maria("POST /v1/envelopes", { ...session, leaseGeneration: "3", body: "Use pnpm." })
+  vi.stubEnv("COUNTERSIGN_ENVELOPE_SECRET", "")
+  expect(await receive()).toMatchObject({
+    status: 501,
+    body: { detail: expect.stringContaining("COUNTERSIGN_ENVELOPE_SECRET") }
+  })
+  vi.stubEnv("COUNTERSIGN_ENVELOPE_SECRET", "a secret")
+  expect((await receive()).body).toEqual({ bound: true, stopped: false, instructions: ["Use pnpm."] })
+})
+
 it("pages the tail, waits for more, and advances a checkpoint by compare-and-set", async () => {
   const { run, staff } = await serve()
   const maria = await staff()

@@ -5,7 +5,16 @@ export { EntryFilter, matching } from "./Filter.js"
 export * from "./Journal.js"
 export { joining } from "./Joining.js"
 export * from "./LedgerStore.js"
-export { endsOf, entriesOf, type History, type Lookup, type Snapshot, type Wanted, wholeStream } from "./Lookup.js"
+export {
+  endsOf,
+  entriesOf,
+  type History,
+  type Lookup,
+  type Snapshot,
+  streamEnds,
+  type Wanted,
+  wholeStream
+} from "./Lookup.js"
 export * from "./Projection.js"
 export { positionOf, start as tailStart, tail } from "./Tail.js"
 export { Callers } from "./Callers.js"

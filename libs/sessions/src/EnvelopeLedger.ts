@@ -1,13 +1,16 @@
 import { Access, type Operation } from "@countersign/access"
 import {
   clearSessionBlock,
+  type EnvelopeError,
   EnvelopeIssuer,
   type EnvelopeIssuerService,
   EnvelopeSession,
   type EnvelopeSessionService,
   type IssuerConfig,
   IssuerStore,
+  loadSecrets,
   rebindSession,
+  type Secrets,
   type SessionConfig,
   type SessionKey,
   SessionStore,
@@ -24,17 +27,17 @@ import {
   type InvalidInput,
   maybe,
   type Page,
-  type PayloadReference,
   type RequestContext,
   traced,
   type Unavailable
 } from "@countersign/model"
 import type { Payloads } from "@countersign/payloads"
-import { Database } from "@countersign/sql"
+import type { Database } from "@countersign/sql"
 import { Context, Effect, Layer, Schema } from "effect"
-import { issuerStream, ledgerStores } from "./LedgerStores.js"
+import { ledgerStores } from "./LedgerStores.js"
+import { type Received, receiveWaiting } from "./Receiving.js"
 import type { SessionRecord } from "./SessionEntries.js"
-import { SessionQuery, SessionReader } from "./SessionReader.js"
+import { type IssuedEnvelope, SessionQuery, SessionReader } from "./SessionReader.js"
 
 export const FetchQuery = Schema.Struct({
   workerSession: Identifier,
@@ -44,13 +47,6 @@ export const FetchQuery = Schema.Struct({
   after: maybe(Schema.Int.pipe(Schema.between(0, 2 ** 31 - 1)))
 })
 export type FetchQuery = typeof FetchQuery.Encoded
-
-export interface IssuedEnvelope {
-  /** Its place among those issued for this worker and task, from 1. */
-  readonly position: number
-  /** As untrusted as any other text, until a session has received it. */
-  readonly wire: string
-}
 
 type Refused = AuthorizationDenied | InvalidInput | StoreError
 type Stores = SessionStore | IssuerStore
@@ -69,6 +65,11 @@ export interface EnvelopeLedgerService {
     generation: bigint | number
   ) => Effect.Effect<SessionView, Refused>
   readonly clearBlock: (context: RequestContext, key: SessionKey) => Effect.Effect<SessionView, Refused>
+  /**
+   * Applies every envelope that waits for the session that the caller is bound to, at that session's lease generation.
+   * `secrets` are those of `loadSecrets` by default, and are needed only if something waits.
+   */
+  readonly receive: (context: RequestContext, secrets?: Secrets) => Effect.Effect<Received, Refused>
   /** The stores for `EnvelopeSession` and `EnvelopeIssuer`, which record each change in this caller's name. */
   readonly stores: (
     context: RequestContext
@@ -87,11 +88,12 @@ export class EnvelopeLedger extends Context.Tag("countersign/EnvelopeLedger")<
 const decodeFetch = decoder(FetchQuery, "query")
 const decodeQuery = decoder(SessionQuery, "query")
 
-/** Each may be a mebibyte. */
-const fetchRows = 16
+const unbound: Received = { bound: false, stopped: false, instructions: [] }
+
+const orLoaded = (secrets: Secrets | undefined): Effect.Effect<Secrets, EnvelopeError> =>
+  secrets === undefined ? loadSecrets() : Effect.succeed(secrets)
 
 const make = Effect.gen(function* () {
-  const database = yield* Database
   const callers = yield* Callers
   const access = yield* Access
   const reader = yield* SessionReader
@@ -102,28 +104,22 @@ const make = Effect.gen(function* () {
       const { after, ...query } = yield* decodeFetch(input)
       const organizationId = query.organizationId ?? defaultOrganization
       const applied = typeof after === "number" ? undefined : (yield* reader.load(organizationId, query)).state
-      const found: Array<IssuedEnvelope> = []
-      // An erased envelope is passed over, and must not make a page look like the last.
-      for (let from = after ?? 0; ;) {
-        const rows = yield* database.prepared<{ position: number; kept: PayloadReference }>(
-          `select stream_version as position, payloads -> 0 as kept from countersign.entries
-           where stream = $1 and stream_version > $2 and (event ->> 'sequence')::numeric > $3
-           order by stream_version limit ${fetchRows}`,
-          [issuerStream(organizationId, query), from, applied?.lastSequence ?? 0]
-        )
-        for (const { position, kept } of rows) {
-          const wire = yield* reader.wire(organizationId, kept)
-          if (wire !== undefined) found.push({ position, wire })
-          from = position
-        }
-        if (found.length > 0 || rows.length < fetchRows) return found
-      }
+      return yield* reader.fetch({ ...query, organizationId, lastSequence: applied?.lastSequence ?? "0" }, after ?? 0)
     }).pipe(traced("EnvelopeLedger.fetch"))
+
+  const withServices = Effect.mapInputContext((own: Context.Context<never>) => Context.merge(services, own))
+
+  const receive: EnvelopeLedgerService["receive"] = (context, secrets) =>
+    context.envelopeSession
+      ? Effect.flatMap(callers.admit(context), (caller) =>
+          withServices(receiveWaiting(caller, caller.session as SessionKey, orLoaded(secrets)))
+        ).pipe(traced("EnvelopeLedger.receive"))
+      : Effect.succeed(unbound)
 
   const storesFor = (caller: Caller): Effect.Effect<Context.Context<Stores>> =>
     ledgerStores(caller).pipe(
       Effect.map(([sessions, issuers]) => Context.make(SessionStore, sessions).pipe(Context.add(IssuerStore, issuers))),
-      Effect.mapInputContext((own: Context.Context<never>) => Context.merge(services, own))
+      withServices
     )
 
   const perform = <A>(
@@ -142,6 +138,7 @@ const make = Effect.gen(function* () {
     rebind: (context, key, generation) => perform("sessions.rebind", context, key, rebindSession(key, generation)),
     clearBlock: (context, key) => perform("sessions.clearBlock", context, key, clearSessionBlock(key)),
     stores: (context) => Layer.effectContext(Effect.flatMap(callers.admit(context), storesFor)),
+    receive,
     fetch,
     sessions: (query = {}) => Effect.flatMap(decodeQuery(query), reader.list).pipe(traced("EnvelopeLedger.sessions"))
   })

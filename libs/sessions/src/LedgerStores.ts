@@ -1,22 +1,15 @@
 import { lacks, type Operation, operations } from "@countersign/access"
-import {
-  EnvelopeError,
-  type IssuerStoreService,
-  type SessionKey,
-  type SessionStoreService
-} from "@countersign/envelope"
+import { EnvelopeError, type IssuerStoreService, type SessionStoreService } from "@countersign/envelope"
 import { Journal, retryOnConflict } from "@countersign/ledger"
 import { type Caller, draft, type Entry, type Unavailable } from "@countersign/model"
 import { Payloads } from "@countersign/payloads"
 import { Database } from "@countersign/sql"
 import { Clock, Duration, Effect } from "effect"
-import { aboutSession, record, retainWire, sessionId } from "./SessionEntries.js"
+import { issuedOf, issuerStream, recordIssue } from "./IssuedEntries.js"
+import { aboutSession, record, sessionId } from "./SessionEntries.js"
 import { SessionReader } from "./SessionReader.js"
 
 const rejectionsAnHour = 20
-
-export const issuerStream = (organizationId: string, key: SessionKey): string =>
-  `issuer/${sessionId(organizationId, key)}`
 
 const operationOf = {
   Opened: "sessions.open",
@@ -85,26 +78,9 @@ export const ledgerStores = (
     const issue: IssuerStoreService["issue"] = (key, mint) =>
       Effect.gen(function* () {
         yield* permit(caller, "sessions.issue")
-        const stream = issuerStream(organizationId, key)
-        const previous = yield* lastOf(stream)
-        const before = previous ? BigInt(String(previous.event?.lastSequence)) : 0n
-        const envelope = yield* mint(before)
-        const kept = retainWire(payloads, caller, envelope)
-        const entry = draft({
-          ...aboutSession(caller, key, "issued"),
-          actionKind: "create",
-          stream,
-          streamVersion: (previous?.streamVersion ?? 0) + 1,
-          payloads: [kept.reference],
-          event: {
-            _tag: "Issued",
-            task: key.task,
-            envelopeId: envelope.id,
-            sequence: String(envelope.sequence),
-            lastSequence: String(envelope.sequence > before ? envelope.sequence : before)
-          }
-        })
-        yield* journal.commit({ entries: [entry], writes: kept.writes })
+        const before = issuedOf(yield* lastOf(issuerStream(organizationId, key)))
+        const envelope = yield* mint(before.lastSequence)
+        yield* journal.commit(recordIssue(payloads, caller, before, envelope))
         return envelope
       }).pipe(retryOnConflict, database.outside)
 

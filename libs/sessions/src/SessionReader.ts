@@ -7,7 +7,7 @@ import {
   type SessionKey,
   type SessionState
 } from "@countersign/envelope"
-import { endsOf, fold, Journal, type Loaded, type Lookup, streamOf } from "@countersign/ledger"
+import { endsOf, entriesOf, fold, Journal, type Loaded, type Lookup, streamOf } from "@countersign/ledger"
 import {
   Cursor,
   defaultOrganization,
@@ -20,7 +20,9 @@ import {
 } from "@countersign/model"
 import { Payloads } from "@countersign/payloads"
 import { Database, equalities, keyset, parameters, selectList, toPage } from "@countersign/sql"
-import { Effect, Either, Schema } from "effect"
+import { Chunk, Effect, Either, Option, Schema, Stream } from "effect"
+import type { ControlledSession } from "./Control.js"
+import { type Issued, issuedOf, issuerKind, issuerStream } from "./IssuedEntries.js"
 import { envelopeSessions, sessionId, SessionRecord } from "./SessionEntries.js"
 
 const filters = { state: maybe(SessionRecord.fields.state), workerSession: maybe(Identifier), task: maybe(Identifier) }
@@ -43,6 +45,36 @@ export const sessionLookup: Lookup<Loaded<SessionRecord>> = {
   fold: (id, history) => fold(envelopeSessions, id, history)
 }
 
+export interface Control {
+  readonly loaded: Loaded<SessionRecord>
+  readonly session: ControlledSession | undefined
+  readonly issued: Issued
+}
+
+/** A session, and what has been issued for it. By `sessionId`. */
+export const controlLookup: Lookup<Control> = {
+  entries: `${sessionLookup.entries}
+    union all (${entriesOf(`'${issuerKind}/' || wanted.key`)} order by stream_version desc limit 1)`,
+  fold: (id, { now, entries }) => {
+    const own = streamOf(envelopeSessions, id)
+    const loaded = sessionLookup.fold(id, { now, entries: entries.filter(({ stream }) => stream === own) })
+    const issued = issuedOf(entries.find(({ stream }) => stream !== own))
+    return { loaded, issued, session: loaded.state && { order: issued.order, ...loaded.state } }
+  }
+}
+
+export interface IssuedEnvelope {
+  /** Its place among those issued for this worker and task, from 1. */
+  readonly position: number
+  /** As untrusted as any other text, until a session has received it. */
+  readonly wire: string
+}
+
+type Applied = Pick<SessionRecord, "organizationId" | "workerSession" | "task" | "lastSequence">
+
+/** Each may be a mebibyte. */
+const fetchRows = 16
+
 export class SessionReader extends Effect.Service<SessionReader>()("countersign/SessionReader", {
   effect: Effect.gen(function* () {
     const database = yield* Database
@@ -56,6 +88,35 @@ export class SessionReader extends Effect.Service<SessionReader>()("countersign/
     const wire = (organizationId: string, kept: PayloadReference): Effect.Effect<string | undefined, Unavailable> =>
       Effect.map(payloads.read(organizationId, kept), (retained) =>
         retained._tag === "Found" ? String(retained.value) : undefined
+      )
+
+    /** The next envelopes past a position that are above the session's last sequence. */
+    const fetch = (session: Applied, after: number): Effect.Effect<ReadonlyArray<IssuedEnvelope>, Unavailable> =>
+      Effect.gen(function* () {
+        const found: Array<IssuedEnvelope> = []
+        // An erased envelope is passed over, and must not make a page look like the last.
+        for (let from = after; ;) {
+          const rows = yield* database.prepared<{ position: number; kept: PayloadReference }>(
+            `select stream_version as position, payloads -> 0 as kept from countersign.entries
+             where stream = $1 and stream_version > $2 and (event ->> 'sequence')::numeric > $3
+             order by stream_version limit ${fetchRows}`,
+            [issuerStream(session.organizationId, session), from, session.lastSequence]
+          )
+          for (const { position, kept } of rows) {
+            const text = yield* wire(session.organizationId, kept)
+            if (text !== undefined) found.push({ position, wire: text })
+            from = position
+          }
+          if (found.length > 0 || rows.length < fetchRows) return found
+        }
+      })
+
+    const waiting = (session: Applied, after: number): Stream.Stream<IssuedEnvelope, Unavailable> =>
+      Stream.paginateChunkEffect(after, (from) =>
+        Effect.map(fetch(session, from), (page) => [
+          Chunk.fromIterable(page),
+          Option.fromNullable(page.at(-1)?.position)
+        ])
       )
 
     /** The limits are in the entry, so they hold even if the note is gone. */
@@ -112,6 +173,6 @@ export class SessionReader extends Effect.Service<SessionReader>()("countersign/
       )
     }
 
-    return { load, stateOf, wire, list }
+    return { load, stateOf, fetch, waiting, list }
   })
 }) {}

@@ -1,4 +1,5 @@
 export * from "./EnvelopeLedger.js"
 export { restraintOf } from "./Restraint.js"
 export { envelopeSessions, sessionId, SessionRecord } from "./SessionEntries.js"
-export { sessionLookup, SessionQuery, SessionReader } from "./SessionReader.js"
+export type { Received } from "./Receiving.js"
+export { type IssuedEnvelope, sessionLookup, SessionQuery, SessionReader } from "./SessionReader.js"

@@ -101,6 +101,14 @@ export const envelopes = HttpApiGroup.make("envelopes")
       .addSuccess(Decision)
   )
   .add(
+    route("receiveWaiting", "POST", "/session/receive", {
+      access: "authenticated",
+      summary: "Apply every envelope that waits for the caller, and take their instructions"
+    })
+      .setPayload(input({}))
+      .addSuccess(Schema.Struct({ bound: Schema.Boolean, stopped: Schema.Boolean, instructions: Schema.Array(Text) }))
+  )
+  .add(
     route("sessions", "GET", "/sessions", { access: "sessions.list", summary: "List control sessions" })
       .setUrlParams(input({ state: Schema.optional(State), workerSession: filter, task: filter, ...pageParams }))
       .addSuccess(Page(Session))

@@ -1,10 +1,17 @@
-import { EnvelopeSession, inspectSession, loadSecrets, serialize, type SessionKey } from "@countersign/envelope"
+import {
+  EnvelopeError,
+  EnvelopeSession,
+  inspectSession,
+  loadSecrets,
+  serialize,
+  type SessionKey
+} from "@countersign/envelope"
 import { admitCaller, formatPrincipal, NotFound, principalOf, type RequestContext } from "@countersign/model"
 import { EnvelopeLedger } from "@countersign/sessions"
 import * as HttpApiBuilder from "@effect/platform/HttpApiBuilder"
 import { Effect } from "effect"
 import { api } from "../api/Api.js"
-import { problem } from "../Problems.js"
+import { type Failure, problem } from "../Problems.js"
 import { asCaller, type Handlers, seconds } from "./Handler.js"
 
 const noSecret = problem(
@@ -14,11 +21,16 @@ const noSecret = problem(
   { reason: "MissingSecret" }
 )
 
+/** The reason may name a file of the server's, so it goes only to the log. */
+const needingSecret = <A>(work: Effect.Effect<A, Failure>): Effect.Effect<A, Failure> =>
+  Effect.catchIf(
+    work,
+    (failure) => failure instanceof EnvelopeError && failure.reason === "MissingSecret",
+    (failure) => Effect.zipRight(Effect.logWarning((failure as EnvelopeError).message), Effect.fail(noSecret))
+  )
+
 // Read for each request, so that a secret file can be rotated under a running server.
-const secrets = loadSecrets().pipe(
-  Effect.tapError(({ message }) => Effect.logWarning(message)),
-  Effect.mapError(() => noSecret)
-)
+const secrets = needingSecret(loadSecrets())
 
 /** The route's terms have made sure that there is one. */
 const boundTo = (context: RequestContext): SessionKey => context.envelopeSession as SessionKey
@@ -70,6 +82,7 @@ export const envelopes: Handlers<"envelopes", EnvelopeLedger> = HttpApiBuilder.g
           }).pipe(Effect.provide(ledger.stores(context)))
         )
       )
+      .handle("receiveWaiting", () => asCaller(({ context }) => needingSecret(ledger.receive(context))))
       .handle("sessions", ({ urlParams }) =>
         asCaller(({ organizationId }) =>
           Effect.map(ledger.sessions({ ...urlParams, organizationId }), ({ data, nextCursor }) => ({
