@@ -20,6 +20,8 @@ export interface CommandLine {
   readonly path: string
   readonly flags: ReadonlyArray<Given>
   readonly positionals: ReadonlyArray<string>
+  /** How many of the last positionals came after `--`. */
+  readonly literals: number
 }
 
 const flagsOf = (node: Group | Leaf): ReadonlyArray<Parameter<unknown>> =>
@@ -37,7 +39,10 @@ const descend = (line: CommandLine): CommandLine => {
 export const split = (root: Group, args: ReadonlyArray<string>): CommandLine => {
   const valued = flagsOf(root).flatMap(({ names, placeholder }) => (placeholder === undefined ? [] : names))
   const options = Object.fromEntries(valued.map((name) => [name.slice(2), { type: "string" as const }]))
-  const { tokens, positionals } = parseArgs({ args: [...args], options, strict: false, tokens: true })
+  // Not left to parseArgs, which takes `--` for the value of a flag that lacks one.
+  const dashes = args.includes("--") ? args.indexOf("--") : args.length
+  const { tokens, positionals: own } = parseArgs({ args: args.slice(0, dashes), options, strict: false, tokens: true })
+  const positionals = [...own, ...args.slice(dashes + 1)]
   const flags = tokens
     .filter((token) => token.kind === "option")
     .map(({ rawName, value, inlineValue }) => ({
@@ -50,6 +55,7 @@ export const split = (root: Group, args: ReadonlyArray<string>): CommandLine => 
     node: root,
     path: root.name,
     flags,
+    literals: positionals.length - own.length,
     positionals: positionals.slice(positionals[0] === "help" ? 1 : 0)
   })
 }
@@ -106,8 +112,11 @@ export const parse = (line: CommandLine): Either.Either<Parsed, WrongUsage> =>
         ? wrong(`Name a command: ${names.join(", ")}.`)
         : unknown("command", words[0], names)
     }
+    const last = Object.values(node.parameters).find(({ afterDashes }) => afterDashes)
+    if (last) texts.set(last, words.splice(Math.max(0, words.length - line.literals)))
     for (const parameter of Object.values(node.parameters)) {
-      if (!parameter.isFlag) texts.set(parameter, words.splice(0, parameter.repeats ? words.length : 1))
+      if (!parameter.isFlag && parameter !== last)
+        texts.set(parameter, words.splice(0, parameter.repeats ? words.length : 1))
     }
     const [input, ownFaults] = valuesOf(node.parameters, texts)
     const [common, commonFaults] = valuesOf(commonFlags, texts)

@@ -11,6 +11,8 @@ export interface Parameter<A> {
   /** Whether an argument may be left out. */
   readonly optional?: boolean
   readonly repeats?: boolean
+  /** An argument that takes all the words after `--`, and no others. */
+  readonly afterDashes?: boolean
   readonly about: string
   /** Takes one text for each time that the parameter was given. */
   readonly read: (texts: ReadonlyArray<string>) => Either.Either<A, WrongUsage>

@@ -19,6 +19,7 @@ import { rebuild } from "./commands/rebuild.js"
 import { record } from "./commands/record.js"
 import { reversals } from "./commands/reversals.js"
 import { rules } from "./commands/rules.js"
+import { run } from "./commands/run.js"
 import { dev, serve } from "./commands/serve.js"
 import { status } from "./commands/status.js"
 import { tokens } from "./commands/tokens.js"
@@ -54,6 +55,7 @@ export const countersign: Group = {
     dev,
     mcp,
     gateway,
+    run,
     worker,
     jobs
   ],

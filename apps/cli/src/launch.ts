@@ -29,7 +29,7 @@ const needNoConfiguration = new Set([
   "verify"
 ])
 
-const args = process.argv.slice(2)
+const args = process.argv.slice(2, process.argv.includes("--") ? process.argv.indexOf("--") : undefined)
 const command = args.find((argument) => argument !== "--json") ?? "--help"
 const hasConfiguration = args.some((argument) => argument.startsWith("--config")) || existsSync("effect.config.ts")
 const build = hasConfiguration && !needNoConfiguration.has(command) ? "cli-shared.js" : "cli-bundled.js"

@@ -78,6 +78,12 @@ it("runs the Effect and the Promise examples", async () => {
   expect(await run(bin("jiti"), "async-tools.ts")).toMatch(/closed: .*true/)
 })
 
+it("gates a program from a shell script", async () => {
+  const script = fromRoot("apps/example/src/snippets/elsewhere/deploy.sh")
+  const printed = await run("env", `PATH=${bin("")}:${process.env.PATH}`, "sh", script)
+  expect(printed).toMatch(/^Approved \S+\nDeploying v1.4.0\n$/)
+})
+
 it("has types for every entry point", async () => {
   const entries = Object.keys(manifest.exports).filter((path) => !path.endsWith(".json"))
   const imports = entries.map((path, at) => `export * as entry${at} from "${path.replace(".", "countersign")}"`)
