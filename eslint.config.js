@@ -7,6 +7,7 @@ import tseslint from "typescript-eslint"
 const order = [
   "model",
   "client",
+  "hook",
   "files",
   "outbound",
   "envelope",

@@ -49,5 +49,7 @@ export default defineConfig([
       alwaysBundle: [/^effect(\/|$)/, /^@effect\//, "@opentelemetry/api", "canonicalize", "uuid"],
       onlyBundle: false
     }
-  }
+  },
+  // By itself, so that it is one file.
+  { ...common, entry: { hook: "apps/cli/src/hook.ts" }, dts: false }
 ])

@@ -1,7 +1,22 @@
 // Where a command that runs something here gets its claim: from a server, or from the database itself.
-import { type Client, clientOver, CountersignError, createClient, type Persistence } from "@countersign/client"
-import { contextOf, type Principal } from "@countersign/model"
-import { loadConfig, type LocalServices, localTransport, servingLayer, unwrap } from "@countersign/runtime"
+import {
+  type Client,
+  clientOver,
+  CountersignError,
+  createClient,
+  type Persistence,
+  type Transport
+} from "@countersign/client"
+import { namesServer } from "@countersign/hook"
+import { contextOf, type Principal, type RequestContext } from "@countersign/model"
+import {
+  type CountersignConfig,
+  loadConfig,
+  type LocalServices,
+  localTransport,
+  servingLayer,
+  unwrap
+} from "@countersign/runtime"
 import { Effect, Layer, Runtime, Schema, type Scope } from "effect"
 import type { Common } from "./Commands.js"
 import { type Failure, WrongUsage } from "./Failure.js"
@@ -41,6 +56,20 @@ const toServer = (
   })
 }
 
+/** The gate of this process, on its database. */
+export const openTransport = (
+  config: CountersignConfig,
+  context: RequestContext
+): Effect.Effect<Transport, Failure, Scope.Scope> =>
+  Effect.gen(function* () {
+    const services = yield* Layer.build(servingLayer({ config }))
+    const run = Runtime.runPromiseExit(yield* Effect.provide(Effect.runtime<LocalServices>(), services))
+    return localTransport(
+      async (effect, signal) => unwrap(await run(effect, signal && { signal }), () => signal?.reason),
+      () => context
+    )
+  })
+
 const toDatabase = (
   { rules, scopes }: Given,
   { operator, organizationId, config: path }: Common,
@@ -48,21 +77,13 @@ const toDatabase = (
 ): Effect.Effect<Client, Failure, Scope.Scope> =>
   Effect.gen(function* () {
     const config = yield* chooseRules(rules, yield* loadConfig(path))
-    const services = yield* Layer.build(servingLayer({ config }))
-    const run = Runtime.runPromiseExit(yield* Effect.provide(Effect.runtime<LocalServices>(), services))
-    const transport = localTransport(
-      async (effect, signal) => unwrap(await run(effect, signal && { signal }), () => signal?.reason),
-      () => ({ ...contextOf(operator ?? principal), organizationId, scopes })
-    )
-    return clientOver(transport, persistence)
+    const context = { ...contextOf(operator ?? principal), organizationId, scopes }
+    return clientOver(yield* openTransport(config, context), persistence)
   })
 
-/** Any sign of a server rules out the database, so that half a setting never leads to rules of the caller's own. */
 export const connect = (
   given: Given,
   common: Common,
   options: ConnectionOptions
 ): Effect.Effect<Client, Failure | CountersignError, Scope.Scope> =>
-  given.url || process.env.COUNTERSIGN_URL || process.env.COUNTERSIGN_TOKEN
-    ? toServer(given, common, options)
-    : toDatabase(given, common, options)
+  namesServer(given) ? toServer(given, common, options) : toDatabase(given, common, options)

@@ -8,6 +8,7 @@ import { erase } from "./commands/erase.js"
 import { exportEntries } from "./commands/export.js"
 import { exporters } from "./commands/exporters.js"
 import { gateway } from "./commands/gateway.js"
+import { hook } from "./commands/hook.js"
 import { init } from "./commands/init.js"
 import { jobs } from "./commands/jobs.js"
 import { keygen } from "./commands/keygen.js"
@@ -56,6 +57,7 @@ export const countersign: Group = {
     mcp,
     gateway,
     run,
+    hook,
     worker,
     jobs
   ],

@@ -47,6 +47,8 @@ export interface Call {
   readonly mostPending?: number | undefined
   /** For a command that runs elsewhere: a digest of what tells this try from the caller's others. */
   readonly attempt?: string | undefined
+  /** For such a command: its caller does not always learn whether it ran. */
+  readonly mayNotReport?: boolean | null | undefined
   /** For a guarded command: its locked target's state, as canonical JSON. */
   readonly targetState?: string
   /** For a guarded command: whether its owner has found that it needs no approval in that state. */

@@ -43,8 +43,8 @@ export interface Site {
   /** The label of a call's metric. A caller's text must not become one, since there is no end to those. */
   readonly label: (name: string) => string
   readonly provide: Provide
-  /** By the tool's name. */
-  readonly summaries?: ReadonlyMap<string, Template> | undefined
+  /** Without one, a call has the summary that the rules give its action. */
+  readonly summaryOf: (toolName: string, rules: Rules | undefined) => Template | undefined
 }
 
 export interface CallPath {
@@ -104,7 +104,7 @@ export const makePath = (site: Site): Effect.Effect<CallPath, never, Database | 
           tool.name,
           prepare(selection, known.caller, input, control, site.provide, {
             rules,
-            summary: site.summaries?.get(tool.name)
+            summary: site.summaryOf(tool.name, rules)
           })
         )
         const prepared = {

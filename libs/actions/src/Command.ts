@@ -26,7 +26,7 @@ export const Event = Schema.Union(
   /** A claim. It holds all that its outcome's entry needs, so that any process can finish it. */
   Schema.TaggedStruct("Started", {
     deadlineMillis: Schema.Number,
-    /** A rollback would not undo its effect. */
+    /** A rollback would not undo its effect, so without an outcome an operator has to find out what happened. */
     external: Schema.Boolean,
     reasonCode: Schema.optional(Schema.String),
     /** Its action has secret fields. */
@@ -39,7 +39,11 @@ export const Event = Schema.Union(
     limits: Schema.optional(Schema.Array(LimitUse)),
     /** Its caller runs it, and reports the outcome. */
     remote: Schema.optional(
-      Schema.Struct({ maxDeadlineMillis: Schema.Number, attempt: Schema.optional(Schema.String) })
+      Schema.Struct({
+        maxDeadlineMillis: Schema.Number,
+        attempt: Schema.optional(Schema.String),
+        mayNotReport: Schema.optional(Schema.Literal(true))
+      })
     )
   }),
   /** The claim's new deadline, counted from its start. */
@@ -49,7 +53,8 @@ export const Event = Schema.Union(
     omitted: Schema.optional(Schema.Literal("too_large", "not_encodable", "secret"))
   }),
   Schema.TaggedStruct("Failed", { noEffect: Schema.optional(Schema.Literal(true)) }),
-  Schema.TaggedStruct("MarkedUnknown", {}),
+  /** With `ran`, only how it ended is unknown, and that is nothing for an operator. */
+  Schema.TaggedStruct("MarkedUnknown", { ran: Schema.optional(Schema.Literal(true)) }),
   Schema.TaggedStruct("Resolved", { outcome: Schema.Literal("happened", "did_not_happen"), reason: Schema.String })
 )
 export type Event = typeof Event.Type
@@ -76,7 +81,7 @@ export const openClaims: Projection<OpenClaim, Event> = {
     // A late result of an earlier claim says nothing about this one.
     if (entry.causationActionId !== open?.entryId) return open
     if (event._tag === "Extended") return { ...open, deadlineMillis: event.deadlineMillis }
-    return event._tag === "MarkedUnknown" ? { ...open, marked: true } : undefined
+    return event._tag === "MarkedUnknown" && !event.ran ? { ...open, marked: true } : undefined
   },
   toRow: (claim) => claim
 }
@@ -122,7 +127,11 @@ export const deadlineOf = ({ claim, timing }: Pick<Command, "claim" | "timing">)
 export const isOverdue = (command: Command): boolean =>
   command.marked !== undefined || command.now >= deadlineOf(command)
 
-export const attemptOf = ({ event }: Entry): string | undefined => (event as Partial<Started> | null)?.remote?.attempt
+const remoteOf = ({ event }: Entry): Started["remote"] => (event as Partial<Started> | null)?.remote
+
+export const attemptOf = (claim: Entry): string | undefined => remoteOf(claim)?.attempt
+
+export const mayGoUnreported = (claim: Entry): boolean => remoteOf(claim)?.mayNotReport === true
 
 /** A replay hands over an earlier result, so it must come from the same principal under the same authority. */
 const continuous = [

@@ -170,14 +170,15 @@ const approvalFor = (
 }
 
 const startOf = (
-  { action, control, attempt }: Call,
+  { action, control, attempt, mayNotReport }: Call,
+  isApproved: boolean,
   rules: RulesRecord | undefined,
   limits: ReadonlyArray<LimitUse>,
   standingId: string | undefined
 ): Started => ({
   _tag: "Started",
   deadlineMillis: action.deadlineMillis,
-  external: action.kind !== "read" && action.effect === "external",
+  external: action.kind !== "read" && action.effect === "external" && (isApproved || !mayNotReport),
   ...(control.reasonCode && { reasonCode: control.reasonCode }),
   ...(action.secretFields.length > 0 && { secrets: true }),
   ...(action.reversal && { reversal: action.reversal }),
@@ -185,7 +186,9 @@ const startOf = (
   ...(rules && { rules }),
   ...(standingId && { standingId }),
   ...(limits.length > 0 && { limits }),
-  ...(action.remote && { remote: { ...action.remote, ...(attempt && { attempt }) } })
+  ...(action.remote && {
+    remote: { ...action.remote, ...(attempt && { attempt }), ...(mayNotReport && { mayNotReport }) }
+  })
 })
 
 /** One change: a use of each budget and limit, the approval's use or else the input, which a request has kept, and the claim. */
@@ -226,6 +229,7 @@ const claim = (
       evaluatedRisk: higherRisk(call.risk, approval?.risk ?? risk),
       event: startOf(
         call,
+        answer._tag !== "Waived",
         rules,
         limits.map(({ use }) => use),
         standing?.id

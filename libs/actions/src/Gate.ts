@@ -92,7 +92,7 @@ export const makeGate = (
       find: (wanted) => lookUp(graph, wanted),
       label: (name) => (graph.has(name) ? name : "(unknown)"),
       provide,
-      summaries
+      summaryOf: (name) => summaries?.get(name)
     })
 
     const call = (context: RequestContext, wanted: Tool | string, input: unknown, control: Control = {}): Answer =>

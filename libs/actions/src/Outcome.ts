@@ -1,6 +1,5 @@
 // How a command ended: from a handler's value or error to plain data, and from that to the fields of an entry.
 import {
-  type ActionKind,
   type Draft,
   type DraftFields,
   errorText,
@@ -9,6 +8,7 @@ import {
   losslessJson,
   newId,
   type Refusal,
+  type SelectedAction,
   ToolFailed
 } from "@countersign/model"
 import { addSubject, type Stage, stagePayload, subjectOf } from "@countersign/payloads"
@@ -33,6 +33,8 @@ export interface Success {
 export interface Failure {
   readonly outcome: FailureOutcome
   readonly error: string
+  /** With `unknown`: only how it ended is not known. */
+  readonly ran?: boolean
 }
 
 export type Outcome = Success | Failure
@@ -74,23 +76,21 @@ export const failureOf = (tool: Tool, { error, detail }: ToolFailed): Failure =>
 }
 
 /** Never fails: the effect has happened, and nothing in its result may cost us the record of it. */
-export const successOf = (
-  { kind }: Readonly<{ kind: ActionKind }>,
-  codec: OutputCodec,
-  value: unknown
-): Effect.Effect<Success> =>
-  kind === "read"
-    ? Effect.succeed({ outcome: "succeeded" })
-    : Effect.suspend(() => codec.encode(value)).pipe(
-        Effect.map((encoded): Success => {
-          if (encoded === undefined) return { outcome: "succeeded" }
-          const result = losslessJson(encoded) as string
-          return Buffer.byteLength(result) > limits.payloadBytes
-            ? { outcome: "succeeded", omitted: "too_large" }
-            : { outcome: "succeeded", result }
-        }),
-        Effect.catchAllCause(() => Effect.succeed<Success>({ outcome: "succeeded", omitted: "not_encodable" }))
-      )
+export const keptResult = (codec: OutputCodec, value: unknown): Effect.Effect<Success> =>
+  Effect.suspend(() => codec.encode(value)).pipe(
+    Effect.map((encoded): Success => {
+      if (encoded === undefined) return { outcome: "succeeded" }
+      const result = losslessJson(encoded) as string
+      return Buffer.byteLength(result) > limits.payloadBytes
+        ? { outcome: "succeeded", omitted: "too_large" }
+        : { outcome: "succeeded", result }
+    }),
+    Effect.catchAllCause(() => Effect.succeed<Success>({ outcome: "succeeded", omitted: "not_encodable" }))
+  )
+
+/** What a tool has read is not kept. */
+export const successOf = ({ kind }: SelectedAction, codec: OutputCodec, value: unknown): Effect.Effect<Success> =>
+  kind === "read" ? Effect.succeed({ outcome: "succeeded" }) : keptResult(codec, value)
 
 /** What an outcome's entry adds to its claim's fields, and what is written with it. */
 interface Recorded {
@@ -100,13 +100,13 @@ interface Recorded {
 
 export const recordFailure = (
   { payloadTerms, input }: Pick<Claim, "payloadTerms" | "input">,
-  { outcome, error }: Failure,
+  { outcome, error, ran }: Failure,
   stage: Stage
 ): Recorded => {
   const kept = payloadTerms && stagePayload(stage, payloadTerms, "error", JSON.stringify(error), input)
   const event: Event =
     outcome === "unknown"
-      ? { _tag: "MarkedUnknown" }
+      ? { _tag: "MarkedUnknown", ...(ran && { ran }) }
       : { _tag: "Failed", ...(outcome === "no_effect" && { noEffect: true }) }
   return {
     fields: { status: outcome === "unknown" ? "expired" : "failed", payloads: kept && [kept.reference], event },
@@ -175,7 +175,7 @@ export const outcomeEntry = (
       }),
       ...(entry.event?.remote !== undefined && {
         authorizationSource: callerReport,
-        summary: `The caller reports ${entry.actionName} as ${outcome.outcome}`
+        summary: `The caller reports ${entry.actionName} as ${"ran" in fields.event ? "run, and not how it ended" : outcome.outcome}`
       }),
       sensitiveReadDetail: sensitive && {
         reasonCode,

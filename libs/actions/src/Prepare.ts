@@ -132,8 +132,8 @@ export const prepare = (
     const key = deriveKey
       ? yield* provide(() => deriveKey(handlerInput as never, caller.actor))
       : control.idempotencyKey
-    // A read is safe to repeat and its result is not kept, so its key would have nothing to replay.
-    const idempotencyKey = action.kind === "read" ? null : key
+    // A tool's read is safe to repeat and its result is not kept, so its key would have nothing to replay.
+    const idempotencyKey = action.kind === "read" && !action.remote ? null : key
     const { organizationId } = caller.actor
     const template = summary ?? rules?.set.summaryFor(action.name)
     // Parsed anew, since the handler's input is the handler's to change.

@@ -1,14 +1,12 @@
 // Claim, run, report. The server makes every decision.
 import { losslessJson } from "@countersign/model/lossless"
-import { CountersignError, hasCode, invalid } from "./CountersignError.js"
+import { claim, decided } from "./Claiming.js"
+import { CountersignError, invalid } from "./CountersignError.js"
 import { keepClaim } from "./Deadline.js"
 import { failureOf, report, successOf } from "./Reports.js"
 import { retrying } from "./Retry.js"
-import type { ClaimAnswer, ClaimRequest, Transport } from "./Transport.js"
-import type { ApprovalRequest, CallOptions, Claim, Client, Outlook, Persistence, RunOptions } from "./Types.js"
-
-/** Under the idle timeouts of common proxies. */
-const longestPollSeconds = 50
+import type { ClaimRequest, Transport } from "./Transport.js"
+import type { CallOptions, Claim, Client, Outlook, Persistence } from "./Types.js"
 
 /** Two inputs that JSON would make one must not pass for one command. */
 const jsonOf = (input: unknown): string => {
@@ -25,45 +23,17 @@ const requestOf = (action: string, input: string, options: CallOptions): ClaimRe
   return { action, input: JSON.parse(input), idempotencyKey: key, approvalId, reasonCode, ...links }
 }
 
-const endOf = (wait: RunOptions["wait"]): number => performance.now() + (wait === true ? Infinity : Number(wait) || 0)
-
 const unexpected = (): CountersignError =>
   new CountersignError("UNAVAILABLE", "The answer is none of Countersign's. Check the server's URL.")
 
 export const clientOver = (transport: Transport, persistence: Persistence = {}): Client => {
   const { retryFor = 15_000 } = persistence
 
-  /** An outage does not end a wait, since a server may restart in the hours that one takes. */
-  const decided = async (id: string, end: number, signal?: AbortSignal): Promise<ApprovalRequest> => {
-    const left = (): number => Math.max(0, end - performance.now())
-    const poll = (): Promise<ApprovalRequest> =>
-      transport.approval(id, Math.min(longestPollSeconds, Math.ceil(left() / 1000)), signal)
-    for (;;) {
-      const request = await retrying(poll, Math.max(retryFor, left()), signal)
-      if (request.status !== "pending" || left() === 0) return request
-    }
-  }
-
-  const claim = async (first: ClaimRequest, { wait, onHeld, signal }: RunOptions): Promise<ClaimAnswer> => {
-    const end = endOf(wait)
-    for (let request = first; ;) {
-      try {
-        return await retrying(() => transport.claim(request), retryFor, signal)
-      } catch (error) {
-        if (!hasCode(error, "APPROVAL_REQUIRED") || performance.now() >= end) throw error
-        onHeld?.(error)
-        const { id, status } = await decided(error.approvalId as string, end, signal)
-        if (status === "pending") throw error
-        // Without its id, a request that was cancelled or has expired would be opened anew. A superseded one should be.
-        request = { ...first, approvalId: status === "superseded" ? undefined : id }
-      }
-    }
-  }
-
   const run: Client["run"] = async (action, input, fn, options = {}) => {
     if (typeof fn !== "function") throw invalid("fn", "must be a function")
     const json = jsonOf(input)
-    const answer = await claim({ attempt: crypto.randomUUID(), ...requestOf(action, json, options) }, options)
+    const request = { attempt: crypto.randomUUID(), ...requestOf(action, json, options) }
+    const answer = await claim(transport, request, { ...options, retryFor })
     if (answer.state === "replayed") return answer.value as never
     if (answer.state !== "claimed" || typeof answer.commandId !== "string") throw unexpected()
 
@@ -107,7 +77,7 @@ export const clientOver = (transport: Transport, persistence: Persistence = {}):
     dryRun: foresee({ dryRun: true }),
     ask: foresee({ ask: true }),
     command: (which) => retrying(() => transport.command(which), retryFor),
-    approval: (approvalId, { wait, signal } = {}) => decided(approvalId, endOf(wait), signal),
+    approval: (approvalId, options) => decided(transport, approvalId, { ...options, retryFor }),
     withdraw: (approvalId, comment) => retrying(() => transport.withdraw(approvalId, comment), retryFor)
   }
 }

@@ -7,7 +7,16 @@ export interface Connection {
   readonly url?: string | undefined
   /** The default is `COUNTERSIGN_TOKEN`. A function is asked before each request. */
   readonly token?: string | (() => string | Promise<string>) | undefined
-  readonly fetch?: ((url: string, init: RequestInit) => Promise<Response>) | undefined
+  readonly fetch?: ((url: string, init: RequestInit) => Promise<Answer>) | undefined
+}
+
+/** As much of a `Response` as is read. */
+type Answer = Pick<Response, "ok" | "status" | "text"> & Readonly<{ headers: Pick<Headers, "get"> }>
+
+export interface HttpTransport extends Transport {
+  /** For a route beyond the protocol. `path` follows `/v1`. */
+  readonly post: <A>(path: string, body: object) => Promise<A>
+  readonly linkTo: (approvalId: string) => string
 }
 
 interface Problem {
@@ -40,13 +49,13 @@ const parsed = (text: string): Problem | undefined => {
   }
 }
 
-export const httpTransport = (connection: Connection): Transport => {
+export const httpTransport = (connection: Connection): HttpTransport => {
   const environment = globalThis.process?.env ?? {}
   const { url = environment.COUNTERSIGN_URL || "http://127.0.0.1:7420", token = environment.COUNTERSIGN_TOKEN } =
     connection
   if (!/^https?:\/\/[^/@?#]+(\/[^?#]*)?$/i.test(url) || !URL.canParse(url))
     throw invalid("url", "must be such as https://countersign.example.com, with no user or query")
-  const base = `${url.replace(/(\/v1)?\/*$/, "")}/v1`
+  const base = url.replace(/(\/v1)?\/*$/, "")
   if (typeof token !== "function") bearer(token ?? "")
   let skew = 0
 
@@ -59,10 +68,10 @@ export const httpTransport = (connection: Connection): Transport => {
     const lost = new AbortController()
     const millis = patienceMillis + pollMillis + (body?.length ?? 0) / 100
     const timer = setTimeout(() => lost.abort(new Error("no answer came in time")), millis)
-    let response: Response
+    let response: Answer
     let text: string
     try {
-      response = await (connection.fetch ?? fetch)(base + path, {
+      response = await (connection.fetch ?? fetch)(`${base}/v1${path}`, {
         method: body ? "POST" : "GET",
         headers,
         body: body ?? null,
@@ -111,6 +120,8 @@ export const httpTransport = (connection: Connection): Transport => {
         signal
       ),
     withdraw: (approvalId, comment) => send(`/approvals/${id(approvalId)}/cancel`, { comment }),
+    post: send,
+    linkTo: (approvalId) => `${base}/#/approvals/${id(approvalId)}`,
     now: () => Date.now() + skew
   }
 }

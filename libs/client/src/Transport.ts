@@ -16,6 +16,7 @@ export interface ClaimRequest {
   readonly correlationId?: string | undefined
   readonly workflowRunId?: string | undefined
   readonly workflowStepId?: string | undefined
+  readonly mayNotReport?: true
   readonly dryRun?: true
   readonly ask?: true
 }
@@ -24,6 +25,7 @@ export interface Report {
   readonly outcome: "succeeded" | FailureOutcome
   readonly value?: unknown
   readonly error?: string
+  readonly ran?: true
   readonly omitted?: "too_large" | "not_encodable"
 }
 

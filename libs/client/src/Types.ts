@@ -47,7 +47,7 @@ export interface Outlook {
 export interface Command {
   readonly commandId: string
   readonly action: string
-  readonly state: "claimed" | "succeeded" | FailureOutcome
+  readonly state: "claimed" | "unreported" | "succeeded" | FailureOutcome
   readonly approvalId: string | null
   readonly claimedAt: string
   readonly deadline: string

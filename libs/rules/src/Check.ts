@@ -1,6 +1,7 @@
 // What is wrong with rules that read well, given the actions that there are.
 import { formatPath } from "@countersign/model"
 import { Either } from "effect"
+import { agentActionNames } from "./AgentActions.js"
 import type { KnownAction } from "./Described.js"
 import { didYouMean, type Expression } from "./Expression.js"
 import { lackIn, sharedLack } from "./Fields.js"
@@ -47,13 +48,14 @@ const remarksOn = (document: RulesDocument, { actions, hasUpstreams }: Surroundi
   const remoteOf = (pattern: string): ReadonlyArray<Shaped> => {
     const reached = pattern.includes("*") ? remote.filter(({ name }) => overlap(pattern, name)) : [{ name: pattern }]
     return reached.flatMap(({ name }) => {
-      const declaration = names.includes(name) ? undefined : document.ruleSet.declared(name)
-      return declaration ? { name, inputSchema: declaration.input } : []
+      const isRemote = !names.includes(name) && remote.some((each) => matches(each.name, name))
+      return isRemote ? { name, inputSchema: document.ruleSet.declared(name)?.input } : []
     })
   }
 
   const onPattern = (key: Key, pattern: string): ReadonlyArray<Remark> => {
     if (actions === undefined || matching([pattern]).length > 0 || remoteOf(pattern).length > 0) return []
+    if (agentActionNames.some((name) => overlap(pattern, name))) return []
     if (mayBeGateways(pattern)) {
       return [note(key, `${pattern} is not checked, since a gateway's tools are known only once it runs.`)]
     }

@@ -1,4 +1,5 @@
 // What the entries of `actions` say of one action.
+import { agentAction } from "./AgentActions.js"
 import type { ActionData } from "./Format.js"
 import { bySpecificity } from "./Pattern.js"
 
@@ -13,7 +14,7 @@ const defaultDeadline = 60_000
  * action a summary does not drop what its pattern asks of callers.
  */
 export const declarationOf = (entries: ReadonlyArray<ActionData>, name: string): Declaration | undefined => {
-  const matching = bySpecificity(entries, name)
+  const matching = bySpecificity(entries, name).concat(agentAction(name) ?? [])
   if (matching.length === 0) return undefined
   const merged: ActionData = Object.assign({}, ...matching.toReversed())
   const all = (key: "scopes" | "secretFields"): ReadonlyArray<string> =>

@@ -1,6 +1,7 @@
 // Deciding a call that is described rather than made, for a test case or an explanation.
 import { defaultOrganization, type Json, type SelectedAction } from "@countersign/model"
 import { BigDecimal, Predicate } from "effect"
+import { agentSummary } from "./AgentActions.js"
 import type { CallData, CaseData } from "./Format.js"
 import type { RulesDocument } from "./Read.js"
 import type { Facts, Finding } from "./RuleSet.js"
@@ -55,7 +56,13 @@ export const explainDescribed = (
     BigDecimal.unsafeFromNumber(Object.hasOwn(totals, rule.name) ? (totals[rule.name] as number) : 0)
   const findings = ruleSet.evaluate(facts)
   const verdict = verdictOf(findings, { action: { name, approval, policy, risk }, used })
-  return { findings, verdict, approval, used, summary: ruleSet.summaryFor(name)?.(facts) }
+  return {
+    findings,
+    verdict,
+    approval,
+    used,
+    summary: (ruleSet.summaryFor(name) ?? (declared && agentSummary(name)))?.(facts)
+  }
 }
 
 /** How an answer differs from what a case expects. */

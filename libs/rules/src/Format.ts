@@ -160,7 +160,10 @@ export const ActionData = Schema.Struct({
     "A JSON Schema (2020-12) that the input must fit."
   ),
   scopes: optional(listOf(Identifier, 0, 100), "The caller needs all of these. Without any, every token may call it."),
-  kind: optional(word(SelectedAction.fields.kind.literals), "The default is execute. A read is never replayed."),
+  kind: optional(
+    word(SelectedAction.fields.kind.literals),
+    "The default is execute. A read that fails may be tried again."
+  ),
   risk: optional(word(Risk.literals), "The default is low."),
   targetType: optional(Identifier, "The type of what it acts on. The default is its name up to the first dot."),
   commandTargetField: optional(Identifier, "The field of the input that holds the target's id."),

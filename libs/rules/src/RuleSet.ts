@@ -70,7 +70,7 @@ export interface Finding {
 }
 
 export interface Declared extends Declaration {
-  readonly checkInput: InputCheck | undefined
+  readonly checkInput?: InputCheck | undefined
 }
 
 export interface RuleSet {
@@ -84,7 +84,7 @@ export interface RuleSet {
   readonly rulesFor: (actionName: string) => ReadonlyArray<Rule>
   /** A finding for each of those. It does no I/O, its cost is bounded, and it never throws. */
   readonly evaluate: (facts: Facts) => ReadonlyArray<Finding>
-  /** Undefined for an action that no entry of `actions` matches. */
+  /** Undefined for an action that is not the hook's, and that no entry of `actions` matches. */
   readonly declared: (actionName: string) => Declared | undefined
   /** The summary of a declared action that has this name or matches it. */
   readonly summaryFor: (actionName: string) => Template | undefined

@@ -1,4 +1,3 @@
-import { resolve } from "node:path"
 import type { CallError } from "@countersign/actions"
 import { ApprovalService, PendingLimit } from "@countersign/approvals"
 import {
@@ -8,7 +7,6 @@ import {
   type RequestContext,
   type Unavailable
 } from "@countersign/model"
-import { defaultDataDir } from "@countersign/sql"
 import {
   combineSources,
   makeConnection,
@@ -23,8 +21,9 @@ import {
 } from "@countersign/tools"
 import { type Array, Context, Deferred, type Duration, Effect, Fiber, Layer, type Scope, Stream } from "effect"
 import { type CountersignConfig, resolveConfig } from "./Config.js"
+import { howToApprove } from "./HowToApprove.js"
 import { checkRules, type RulesSetting, useRules } from "./RulesFile.js"
-import { coreLayer, withEnvironment } from "./Services.js"
+import { coreLayer } from "./Services.js"
 
 /** A source for each configured upstream. One that is down lists no tools, and is tried again at each listing. */
 export const upstreamSources = <R>(
@@ -52,17 +51,6 @@ export interface GatewayOptions {
 const pendingApprovals = 100
 /** Time to answer a client's `initialize`, before the embedded database's first start takes the event loop. */
 const headStart = "250 millis"
-
-const forShell = (word: string): string => (/^[\w./-]+$/.test(word) ? word : `'${word.replaceAll("'", "'\\''")}'`)
-
-/** A client starts the gateway in a folder of its own choosing, where the approver would never look. */
-const howToApprove = ({ organizationId }: RequestContext, id: string): string => {
-  const { databaseUrl, dataDir = defaultDataDir } = withEnvironment({})
-  const command = `countersign approvals approve ${id}${organizationId ? ` --org ${forShell(organizationId)}` : ""}`
-  return databaseUrl === undefined
-    ? `A person approves in a terminal with: COUNTERSIGN_DATA_DIR=${forShell(resolve(dataDir))} npx ${command}`
-    : `A person approves in a terminal, under the gateway's DATABASE_URL, with: npx ${command}`
-}
 
 interface Started {
   readonly tools: ToolSource

@@ -1,15 +1,13 @@
 // What someone at a shell can do about a refusal.
 import type { CountersignError } from "@countersign/client"
-
-/** For a line that will be pasted into a shell. */
-const quoted = (word: string): string => (/^[\w.:@/-]+$/.test(word) ? word : `'${word.replaceAll("'", "'\\''")}'`)
+import { forShell } from "@countersign/runtime"
 
 const staffCommand = (words: string, organizationId: string | undefined): string =>
-  `\`countersign ${words}${organizationId === undefined ? "" : ` --org=${quoted(organizationId)}`}\``
+  `\`countersign ${words}${organizationId === undefined ? "" : ` --org=${forShell(organizationId)}`}\``
 
 export const heldText = ({ approvalId = "", rules = [] }: CountersignError, organizationId?: string): string =>
   `Request ${approvalId} needs approval${rules.length > 0 ? ` (${rules.join(", ")})` : ""}. An approver can give it ` +
-  `in the console, or with ${staffCommand(`approvals approve ${quoted(approvalId)}`, organizationId)}.`
+  `in the console, or with ${staffCommand(`approvals approve ${forShell(approvalId)}`, organizationId)}.`
 
 export const refusalText = (error: CountersignError, organizationId?: string): string => {
   const { code, message, reason, status, entryId = "ID" } = error
@@ -17,7 +15,7 @@ export const refusalText = (error: CountersignError, organizationId?: string): s
     return `Nothing ran. ${heldText(error, organizationId)} Then run this again, or use --wait.`
   const next = (): string => {
     if (code === "OUTCOME_UNKNOWN")
-      return ` That is done with ${staffCommand(`actions resolve ${quoted(entryId)}`, organizationId)}.`
+      return ` That is done with ${staffCommand(`actions resolve ${forShell(entryId)}`, organizationId)}.`
     if (code === "APPROVAL_DENIED" && error.comment) return ` The approver said: ${error.comment}`
     if (code === "IDEMPOTENCY_CONFLICT") return " A key is for one caller, one folder and the same arguments."
     if (code === "TOOL_FAILED") return " To run it again, give another --key."

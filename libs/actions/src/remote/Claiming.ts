@@ -2,6 +2,7 @@
 import { Journal } from "@countersign/ledger"
 import { admitCaller, decoder, derivedId, type RequestContext, traced, type Unavailable } from "@countersign/model"
 import { Payloads } from "@countersign/payloads"
+import { agentSummary } from "@countersign/rules"
 import { Effect } from "effect"
 import { ActiveRules } from "../ActiveRules.js"
 import { type Call, mayBeHeld } from "../Call.js"
@@ -40,6 +41,7 @@ export const makeClaiming = (options: RemoteOptions): Effect.Effect<Claiming, Un
     const path = yield* makePath({
       rules: active.current,
       find: (name, rules) => find(rules?.set, name as string),
+      summaryOf: (name, rules) => rules?.set.summaryFor(name) ?? agentSummary(name),
       label: () => "(remote)",
       provide: (code) => Effect.suspend(code) as Effect.Effect<never>
     })
@@ -64,9 +66,9 @@ export const makeClaiming = (options: RemoteOptions): Effect.Effect<Claiming, Un
         replayed: false
       }))
 
-    const claim = (prepared: Prepared, attempt: string | undefined): Answered =>
+    const claim = (prepared: Prepared, terms: Pick<Call, "attempt" | "mayNotReport">): Answered =>
       Effect.gen(function* () {
-        const call = { attempt, ...prepared.call }
+        const call = { attempt: terms.attempt, mayNotReport: terms.mayNotReport, ...prepared.call }
         yield* incomplete(call) ?? publish(prepared)
         const decision = yield* claims.claim({ ...prepared, call })
         prepared.rules = decision.rules
@@ -89,7 +91,15 @@ export const makeClaiming = (options: RemoteOptions): Effect.Effect<Claiming, Un
 
     return (given, request) =>
       Effect.gen(function* () {
-        const { action, input = {}, attempt: text, dryRun, ask: asks, ...rest } = yield* decodeRequest(request)
+        const {
+          action,
+          input = {},
+          attempt: text,
+          mayNotReport,
+          dryRun,
+          ask: asks,
+          ...rest
+        } = yield* decodeRequest(request)
         const { correlationId, workflowRunId, workflowStepId, ...control } = rest
         const context = { ...given, links: { correlationId, workflowRunId, workflowStepId } }
         const { principalType, principalId } = (yield* admitCaller(context)).actor
@@ -97,7 +107,8 @@ export const makeClaiming = (options: RemoteOptions): Effect.Effect<Claiming, Un
         // Without a key, the attempt is what makes a request that is sent twice one command.
         const idempotencyKey = control.idempotencyKey ?? (attempt && `attempt:${attempt}`)
         const incoming = { context, wanted: action, input, control: { ...control, idempotencyKey } }
-        if (!dryRun && !asks) return (yield* path.follow(incoming, (prepared) => claim(prepared, attempt))).answer
+        if (!dryRun && !asks)
+          return (yield* path.follow(incoming, (prepared) => claim(prepared, { attempt, mayNotReport }))).answer
         return { state: "dry_run" as const, ...(yield* path.dryRun(incoming, dryRun ? undefined : ask)) }
       }).pipe(traced("RemoteCommands.claim"))
   })

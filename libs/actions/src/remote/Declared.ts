@@ -1,6 +1,6 @@
 // From what a rules file declares to an action that the gate can admit. No I/O.
 import { ActionPolicyRequired, NotFound } from "@countersign/model"
-import type { Declared, RuleSet } from "@countersign/rules"
+import { declarationOf, type Declared, type RuleSet } from "@countersign/rules"
 import { Effect, Either } from "effect"
 import { outputCodec } from "../Codec.js"
 import { selectGraph, type Selection } from "../Graph.js"
@@ -20,10 +20,10 @@ export const deploymentOf = ({ owner }: RemoteOptions): string => `${owner}/comm
 
 type Found = Either.Either<Selection, ActionPolicyRequired | NotFound>
 
-const select = (deployment: string, declared: Declared): Found => {
+const select = (deployment: string, declared: Declared, approval: "conditional" | "required"): Found => {
   const { name, scopes, input, checkInput, maxDeadline, summary: _, ...action } = declared
   const tool = makeTool(
-    { name, description: "", scopes, action: { ...action, name, approval: "conditional" } },
+    { name, description: "", scopes, action: { ...action, name, approval } },
     {
       input: {
         jsonSchema: (() => input) as ToJsonSchema,
@@ -54,12 +54,12 @@ export const declaredActions = (options: RemoteOptions): ((set: RuleSet | undefi
       const message = `${name} has a handler on this server, so it cannot be claimed. Call its tool.`
       return Either.left(new ActionPolicyRequired({ reason: "WrongExecutor", message }))
     }
-    const declared = set?.declared(name)
+    const declared = set ? set.declared(name) : declarationOf([], name)
     if (declared === undefined) {
       const where = set ? "in the server's rules" : "in a rules file, and give the server that with --rules"
       return Either.left(new NotFound({ message: `The action ${name} is not declared. Add it to actions ${where}.` }))
     }
-    const found = selected.get(declared) ?? select(deploymentOf(options), declared)
+    const found = selected.get(declared) ?? select(deploymentOf(options), declared, set ? "conditional" : "required")
     selected.set(declared, found)
     return found
   }

@@ -34,9 +34,17 @@ import {
 import { Payloads } from "@countersign/payloads"
 import { Effect } from "effect"
 import { outputCodec } from "../Codec.js"
-import { aboutClaim, callerReport, type Command, isOverdue, openClaims, type Started } from "../Command.js"
+import {
+  aboutClaim,
+  callerReport,
+  type Command,
+  isOverdue,
+  mayGoUnreported,
+  openClaims,
+  type Started
+} from "../Command.js"
 import { Finisher, outcomeIn } from "../Finish.js"
-import { type Outcome, successOf } from "../Outcome.js"
+import { keptResult, type Outcome } from "../Outcome.js"
 import { commandAt, commandNotFound, parseCommandId } from "./CommandId.js"
 import { type Extended, Report, type Reported } from "./Shapes.js"
 
@@ -66,12 +74,15 @@ const notHolder = ({ actor }: Caller, { claim }: Command): Refusal | undefined =
   return claim.event?.remote ? undefined : new ActionPolicyRequired({ reason: "WrongExecutor", message })
 }
 
-const outcomeOf = ({ actionKind: kind }: Entry, { outcome, value, error, omitted }: Report): Effect.Effect<Outcome> => {
+const outcomeOf = (
+  { actionKind: kind }: Entry,
+  { outcome, value, error, omitted, ran }: Report
+): Effect.Effect<Outcome> => {
   if (outcome === "succeeded")
-    return omitted ? Effect.succeed({ outcome, omitted }) : successOf({ kind }, outputCodec(undefined), value)
+    return omitted ? Effect.succeed({ outcome, omitted }) : keptResult(outputCodec(undefined), value)
   const text = errorText(error ?? "The caller gave no reason.").slice(0, limits.entryBytes)
-  // A read leaves nothing for an operator to find out.
-  return Effect.succeed({ outcome: kind === "read" ? "failed" : outcome, error: text })
+  // A read changes nothing, so it may always be tried again.
+  return Effect.succeed({ outcome: kind === "read" ? "no_effect" : outcome, error: text, ran: ran === true })
 }
 
 /** A deadline never moves back, and moves by a hundredth of its bound at least, so that a claim's history stays short. */
@@ -123,7 +134,8 @@ export const makeReporting: Effect.Effect<Reporting, never, Journal | Payloads |
         return yield* conflict(command, "with another value")
       if (result || resolution || outcome.outcome === "succeeded" || outcome.outcome === "unknown") return
       if (marked?.authorizationSource === callerReport) return yield* conflict(command, "as unknown")
-      if (!isOverdue(command)) return
+      // A late failure may be no more than a caller giving up, unless it only passes on what it is told.
+      if (!isOverdue(command) || mayGoUnreported(claim)) return
       const message = `This report comes after the deadline, when only a success settles a command. The outcome of ${claim.actionName} (entry ${claim.id}) stays unknown until an operator resolves it.`
       return yield* new OutcomeUnknown({ entryId: claim.id, message })
     })

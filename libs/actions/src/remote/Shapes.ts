@@ -8,6 +8,8 @@ export const ClaimRequest = Schema.Struct({
   action: Identifier,
   input: Schema.optional(Schema.Unknown),
   attempt: maybe(Identifier),
+  /** The caller does not always learn whether it ran, so a missing report is no sign of a crash. */
+  mayNotReport: maybe(Schema.Boolean),
   dryRun: maybe(Schema.Boolean),
   /** A dry run that opens the request of a call which would be held. */
   ask: maybe(Schema.Boolean),
@@ -26,7 +28,9 @@ export const Report = Schema.Struct({
   value: Schema.optional(Schema.Unknown),
   error: Schema.optional(Schema.Unknown),
   /** Why a success comes without the value that it had. */
-  omitted: maybe(Schema.Literal("too_large", "not_encodable"))
+  omitted: maybe(Schema.Literal("too_large", "not_encodable")),
+  /** With `unknown`: it is known to have run, and only how it ended is not. No operator has to find out. */
+  ran: maybe(Schema.Boolean)
 })
 export type Report = typeof Report.Type
 
@@ -48,7 +52,7 @@ export interface Extended {
 export interface CommandView {
   readonly commandId: string
   readonly action: string
-  readonly state: "claimed" | Report["outcome"]
+  readonly state: "claimed" | "unreported" | Report["outcome"]
   readonly idempotencyKey: string | null
   readonly principal: Principal
   readonly targetType: string

@@ -43,7 +43,7 @@ const DryRun = Schema.Struct({
 const Command = Schema.Struct({
   commandId: Text,
   action: Text,
-  state: Schema.Literal("claimed", ...Outcome.literals),
+  state: Schema.Literal("claimed", "unreported", ...Outcome.literals),
   idempotencyKey: NullOrText,
   principal: Principal,
   targetType: Text,
@@ -67,6 +67,7 @@ export const commands = HttpApiGroup.make("commands")
           action: Text,
           attempt: maybeText,
           idempotencyKey: maybeText,
+          mayNotReport: maybe(Schema.Boolean),
           dryRun: maybe(Schema.Boolean),
           ask: maybe(Schema.Boolean),
           ...callFields
@@ -86,7 +87,8 @@ export const commands = HttpApiGroup.make("commands")
           outcome: Outcome,
           value: Schema.optional(Schema.Unknown),
           error: Schema.optional(Schema.Unknown),
-          omitted: maybe(Schema.Literal("too_large", "not_encodable"))
+          omitted: maybe(Schema.Literal("too_large", "not_encodable")),
+          ran: maybe(Schema.Boolean)
         })
       )
       .addSuccess(

@@ -1,5 +1,5 @@
 import { expect, it } from "vitest"
-import { parseDuration } from "./Durations.js"
+import { parseDuration } from "./DurationText.js"
 
 it("reads durations as people type them", () => {
   for (const text of ["90m", "90 minutes", "1.5h", "1h30m", " 1 Hour 30 min ", "5400s", "5400000ms"]) {

@@ -1,0 +1,3 @@
+// `@countersign/model/plain`: what a program that has no time to load Effect may import.
+export * from "./DurationText.js"
+export * from "./Inert.js"
