@@ -8,6 +8,7 @@ const order = [
   "model",
   "client",
   "hook",
+  "adapters",
   "files",
   "outbound",
   "envelope",
@@ -46,7 +47,7 @@ const boundaries = (options) => ({
         { sourceTag: "app:console", onlyDependOnLibsWithTags: ["lib:http"] },
         {
           sourceTag: "app:public",
-          onlyDependOnLibsWithTags: ["lib:runtime", "lib:client", "lib:envelope", "lib:proof"]
+          onlyDependOnLibsWithTags: ["lib:runtime", "lib:client", "lib:adapters", "lib:envelope", "lib:proof"]
         }
       ],
       ...options

@@ -1,14 +1,14 @@
 // The package as a new user gets it: in an empty project, outside the checkout, on the embedded database.
 import { execFile, spawn } from "node:child_process"
 import { once } from "node:events"
-import { cpSync, mkdtempSync, readFileSync, rmSync, writeFileSync } from "node:fs"
+import { cpSync, existsSync, mkdtempSync, readFileSync, rmSync, writeFileSync } from "node:fs"
 import { tmpdir } from "node:os"
 import { join } from "node:path"
 import { createInterface } from "node:readline"
 import { promisify } from "node:util"
 import { afterAll, beforeAll, expect, it } from "vitest"
 import { brokenLinksIn, pagesIn } from "./manual.fixture.js"
-import { fromRoot } from "./process.fixture.js"
+import { fromRoot, launch } from "./process.fixture.js"
 
 const cwd = mkdtempSync(join(tmpdir(), "countersign-installed-"))
 const inherited = Object.entries(process.env).filter(
@@ -93,4 +93,35 @@ it("has types for every entry point", async () => {
   const compilerOptions = { strict: true, module: "nodenext", noEmit: true, skipLibCheck: true, types: ["node"] }
   writeFileSync(join(cwd, "tsconfig.json"), JSON.stringify({ compilerOptions }))
   expect(await run(process.execPath, fromRoot("node_modules/typescript-native/bin/tsc"))).toBe("")
+})
+
+// It comes last, since all that is above must work with no framework installed.
+it("gates the tools of each agent framework, and keeps their types", async () => {
+  const adapters = ["ai-sdk", "openai-agents", "langgraph"]
+  const frameworks = ["ai", "@openai/agents", "@langchain/core", "@langchain/langgraph", "langchain", "zod"]
+  expect(frameworks.slice(0, -1).filter((name) => existsSync(join(cwd, "node_modules", name)))).toEqual([])
+  const versions = frameworks.map((name) => `${name}@${manifest.devDependencies[name]}`)
+  await run("npm", "install", "--no-audit", "--no-fund", "--prefer-offline", ...versions)
+  const place = { cwd: join(cwd, "agents"), env: { ...env, LANGSMITH_TRACING: "false" } }
+  cpSync(fromRoot("apps/example/src/snippets/elsewhere"), place.cwd, { recursive: true })
+  const typed = adapters.map(
+    (name, at) => `import { gateTools as gate${at} } from "countersign/${name}"
+      import { refund as own${at} } from "./yours/${name}.js"`
+  )
+  const checks = `declare const options: Parameters<typeof gate0>[1]
+    type Same<A, B> = (<T>() => T extends A ? 1 : 2) extends <T>() => T extends B ? 1 : 2 ? true : false
+    const gated = [gate0({ own0 }, options).own0, gate1([own1], options)[0], gate2([own2], options)[0]] as const
+    true satisfies Same<typeof gated, readonly [typeof own0, typeof own1, typeof own2]>`
+  writeFileSync(join(place.cwd, "typed.ts"), [...typed, checks].join("\n"))
+  expect(await run(process.execPath, fromRoot("node_modules/typescript-native/bin/tsc"))).toBe("")
+
+  const cli = (...args: Array<string>) => launch(place, [bin("countersign"), ...args])
+  const [, address] = await cli("dev", "--port", "0", "--rules", "countersign.yaml").printed(/Serving (\S+)\/v1/)
+  const token = await cli("tokens", "create", "--for", "agent:support").finished()
+  const connected = { ...place, env: { ...place.env, COUNTERSIGN_URL: address, COUNTERSIGN_TOKEN: token } }
+  for (const name of adapters) {
+    const agent = launch(connected, [bin("jiti"), `${name}.ts`])
+    await cli("approvals", "approve", (await agent.printed(/approve (\S+)\n/))[1], "--yes").finished()
+    expect(await agent.finished()).toMatch(/Refunded 25000 cents\n$/)
+  }
 })

@@ -18,7 +18,7 @@ export interface Running {
   readonly finished: () => Promise<string>
 }
 
-const launch = ({ cwd, env }: Place, args: ReadonlyArray<string>): Running => {
+export const launch = ({ cwd, env }: Place, args: ReadonlyArray<string>): Running => {
   const child = spawn(process.execPath, args, {
     cwd,
     env: { ...process.env, DATABASE_URL: "", COUNTERSIGN_DATA_DIR: "", ...env }
