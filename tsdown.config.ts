@@ -36,6 +36,7 @@ export default defineConfig([
       langgraph: "libs/adapters/src/LangGraph.ts",
       envelope: "libs/envelope/src/public.ts",
       proof: "libs/proof/src/public.ts",
+      testing: "libs/runtime/src/testing.ts",
       cli: "apps/cli/src/launch.ts",
       "cli-shared": "apps/cli/src/main.ts",
       worker: "apps/worker/src/main.ts"

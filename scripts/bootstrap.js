@@ -16,5 +16,7 @@ for (const folder of [".", ...process.argv.slice(2)]) {
 const sources = ["apps", "libs", "migrations"]
   .flatMap((folder) => readdirSync(folder, { recursive: true }).map((file) => join(folder, file)))
   .filter((file) => /(?<!\.test)\.(tsx?|sql|css|html|svg)$/.test(file) && !/^apps.(bench|chaos)/.test(file))
-const built = Math.min(modified("dist/index.d.ts"), modified("dist/console/index.html"))
+const built = Math.min(
+  ...["index.d.ts", "console/index.html", "empty-database.tar.br"].map((file) => modified(`dist/${file}`))
+)
 if (sources.some((file) => modified(file) > built)) run("npm run --silent build")

@@ -84,6 +84,11 @@ it("gates a program from a shell script", async () => {
   expect(printed).toMatch(/^Approved \S+\nDeploying v1.4.0\n$/)
 })
 
+it("runs a user's tests on a throwaway ledger", async () => {
+  cpSync(fromRoot("apps/example/src/snippets/elsewhere/testing"), join(cwd, "testing"), { recursive: true })
+  for (const file of ["refund", "rules"]) expect(await run(bin("jiti"), `testing/${file}.spec.ts`)).toMatch(/pass 1/)
+})
+
 it("has types for every entry point", async () => {
   const entries = Object.keys(manifest.exports).filter((path) => !path.endsWith(".json"))
   const imports = entries.map((path, at) => `export * as entry${at} from "${path.replace(".", "countersign")}"`)

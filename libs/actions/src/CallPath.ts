@@ -104,7 +104,8 @@ export const makePath = (site: Site): Effect.Effect<CallPath, never, Database | 
           tool.name,
           prepare(selection, known.caller, input, control, site.provide, {
             rules,
-            summary: site.summaryOf(tool.name, rules)
+            summary: site.summaryOf(tool.name, rules),
+            now: database.now
           })
         )
         const prepared = {

@@ -117,7 +117,7 @@ export const prepare = (
   raw: unknown,
   rawControl: unknown,
   provide: Provide,
-  { rules, summary }: Readonly<{ rules?: Rules | undefined; summary?: Template | undefined }> = {}
+  { rules, summary, now }: Readonly<{ rules: Rules | undefined; summary: Template | undefined; now: () => number }>
 ): Effect.Effect<readonly [call: Call, handlerInput: unknown], unknown> =>
   Effect.gen(function* () {
     const refusal = unauthorized(action, caller) ?? unenforceable(action, rules !== undefined)
@@ -139,7 +139,14 @@ export const prepare = (
     // Parsed anew, since the handler's input is the handler's to change.
     const facts =
       (rules ?? template) &&
-      factsOf(caller.actor, caller.delegation?.delegators ?? [], action, target, JSON.parse(input) as Json, new Date())
+      factsOf(
+        caller.actor,
+        caller.delegation?.delegators ?? [],
+        action,
+        target,
+        JSON.parse(input) as Json,
+        new Date(now())
+      )
     const call: Call = {
       caller,
       action,

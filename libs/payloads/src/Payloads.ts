@@ -11,8 +11,8 @@ import { idOf, insertRow, later, prefix, type Row, rowColumns } from "./Rows.js"
 export interface PayloadOptions {
   /** Wraps the data keys. Of several, with commas between, the first is current. The default is `COUNTERSIGN_MASTER_KEY`. */
   readonly masterKey?: string | Redacted.Redacted | undefined
-  /** Where the worker moves contents. The default is the URL in `COUNTERSIGN_PAYLOAD_BUCKET`, or to leave them in Postgres. */
-  readonly payloadBucket?: BucketOptions | undefined
+  /** Where the worker moves contents. The default is the URL in `COUNTERSIGN_PAYLOAD_BUCKET`. Null leaves them in Postgres. */
+  readonly payloadBucket?: BucketOptions | null | undefined
 }
 
 export interface Description {
@@ -93,7 +93,8 @@ const make = Effect.fnUntraced(function* (options: PayloadOptions) {
   const journal = yield* Journal
   const { COUNTERSIGN_MASTER_KEY, COUNTERSIGN_PAYLOAD_BUCKET: url } = process.env
   const keyring = yield* loadKeyring(options.masterKey ?? COUNTERSIGN_MASTER_KEY, database.dataDir)
-  const bucketOptions = options.payloadBucket ?? (url ? { url } : undefined)
+  const bucketOptions =
+    options.payloadBucket === null ? undefined : (options.payloadBucket ?? (url ? { url } : undefined))
   const store = bucketOptions && (yield* bucket(bucketOptions))
   const theBucket = store ? Effect.succeed(store) : Effect.failSync(noBucket)
 

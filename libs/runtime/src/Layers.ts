@@ -13,7 +13,7 @@ import { BackgroundWorker, workerLayer } from "@countersign/jobs"
 import { errorText, InvalidConfig, type Unavailable } from "@countersign/model"
 import type { PayloadOptions } from "@countersign/payloads"
 import type { SigningOptions } from "@countersign/sealing"
-import { type DatabaseOptions, migrate as migrateDatabase, type Migrated } from "@countersign/sql"
+import { type Database, type DatabaseOptions, migrate as migrateDatabase, type Migrated } from "@countersign/sql"
 import { Context, Effect, Layer } from "effect"
 import { type CountersignConfig, type Deployment, resolveConfig } from "./Config.js"
 import { checkRules, useRules } from "./RulesFile.js"
@@ -65,19 +65,22 @@ const gateLayer = ({
   )
 
 const forDeployment = <R, A>(
-  { config = {}, ...database }: CountersignOptions<R>,
-  make: (deployment: Deployment) => Layer.Layer<A, StartError, CoreServices>
+  { config = {}, ...options }: CountersignOptions<R>,
+  make: (deployment: Deployment) => Layer.Layer<A, StartError, CoreServices>,
+  database?: Layer.Layer<Database, Unavailable>
 ): Layer.Layer<A | CoreServices, StartError> =>
   Layer.unwrapEffect(
     Effect.map(resolveConfig(config), (deployment) =>
-      Layer.provideMerge(Layer.merge(make(deployment), gaugesLayer(deployment)), coreLayer(database))
+      Layer.provideMerge(Layer.merge(make(deployment), gaugesLayer(deployment)), coreLayer(options, database))
     )
   )
 
+/** With `database`, neither the options nor the environment say which one it is. */
 export const servingLayer = <R>(
-  options: CountersignOptions<R>
+  options: CountersignOptions<R>,
+  database?: Layer.Layer<Database, Unavailable>
 ): Layer.Layer<CountersignServices | CoreServices | Gate | RemoteCommands, StartError> =>
-  forDeployment(options, (deployment) => Layer.merge(gateLayer(deployment), workerLayer(deployment)))
+  forDeployment(options, (deployment) => Layer.merge(gateLayer(deployment), workerLayer(deployment)), database)
 
 /** Countersign for an Effect application. The database is `databaseUrl`, or `DATABASE_URL`, or the embedded one. */
 export const Countersign: {

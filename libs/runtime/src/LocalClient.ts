@@ -15,7 +15,7 @@ const errorOf = (failure: CallError): CountersignError => {
   return new CountersignError(code, message, { ...details, ...(typeof detail === "string" && { toolError: detail }) })
 }
 
-export const localTransport = (run: RunLocally, context: () => RequestContext): Transport => {
+export const localTransport = (run: RunLocally, context: () => RequestContext, now = Date.now): Transport => {
   const send = <A>(
     use: (remote: RemoteCommands["Type"], approvals: ApprovalService["Type"]) => Effect.Effect<A, CallError>,
     signal?: AbortSignal
@@ -48,6 +48,6 @@ export const localTransport = (run: RunLocally, context: () => RequestContext): 
         signal
       ),
     withdraw: (approvalId, comment) => send((_, approvals) => approvals.cancel(context(), { approvalId, comment })),
-    now: Date.now
+    now
   }
 }

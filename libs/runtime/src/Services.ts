@@ -147,7 +147,8 @@ export const databaseLayer = (options: DatabaseOptions): Layer.Layer<Database, U
 
 /** Every service that needs no configuration, on a database whose schema is current. Operator commands run on it. */
 export const coreLayer = (
-  options: DatabaseOptions & PayloadOptions & SigningOptions
+  options: DatabaseOptions & PayloadOptions & SigningOptions,
+  database: Layer.Layer<Database, Unavailable> = databaseLayer(options)
 ): Layer.Layer<CoreServices, InvalidConfig | Unavailable> =>
   Layer.mergeAll(
     createdCommandExecutorLayer,
@@ -172,6 +173,6 @@ export const coreLayer = (
     Layer.provideMerge(payloadsLayer(options)),
     Layer.provideMerge(Layer.merge(Journal.Default, applicationClientLayer)),
     Layer.provideMerge(
-      Layer.tap(databaseLayer(options), (context: Context.Context<Database>) => Effect.provide(ensureSchema, context))
+      Layer.tap(database, (context: Context.Context<Database>) => Effect.provide(ensureSchema, context))
     )
   )

@@ -4,7 +4,7 @@ import type pg from "pg"
 import { EmbeddedError } from "./embedded/index.js"
 import type { Query } from "./Fragments.js"
 import { toUnavailable } from "./Outage.js"
-import { type DatabaseOptions, defaultDataDir, makePool } from "./Pool.js"
+import { configOf, type DatabaseOptions, defaultDataDir, makePool } from "./Pool.js"
 import { makeConnections, type Connections } from "./Connections.js"
 import { SqlFailure, type Statement } from "./Driver.js"
 
@@ -14,6 +14,8 @@ export interface DatabaseService extends Pick<Connections, "join" | "outside" | 
   readonly engine: "server" | "embedded"
   /** Of the embedded database, which keeps its own keys there. */
   readonly dataDir: string | undefined
+  /** The time in milliseconds, for a step that may send no statement. In a test's database it moves with that one's. */
+  readonly now: () => number
   readonly serverVersion: number
   readonly pool: pg.Pool
   readonly connections: Connections
@@ -61,9 +63,16 @@ const lockStatement = (names: ReadonlyArray<string>): string =>
     .sort()
     .join(", ")}`
 
-const make = (options: DatabaseOptions): Effect.Effect<DatabaseService, Unavailable, Scope.Scope> =>
+interface Source extends Pick<DatabaseService, "engine" | "dataDir" | "now"> {
+  readonly config: pg.PoolConfig
+}
+
+export const makeDatabase = (
+  { config, ...source }: Source,
+  options: DatabaseOptions = {}
+): Effect.Effect<DatabaseService, Unavailable, Scope.Scope> =>
   Effect.gen(function* () {
-    const pool = yield* makePool(options)
+    const pool = yield* makePool(config, options.maxConnections)
     const connections = makeConnections(pool)
     // The embedded database's owner can be killed during the probe, which is safe to send to the next one.
     const server = yield* Effect.tryPromise({ try: () => probe(pool), catch: (cause) => cause }).pipe(
@@ -89,8 +98,7 @@ const make = (options: DatabaseOptions): Effect.Effect<DatabaseService, Unavaila
     const query: Run = (text, values = []) => rowsOf(() => ({ text, values }))
 
     return {
-      engine: options.databaseUrl === undefined ? "embedded" : "server",
-      dataDir: options.databaseUrl === undefined ? (options.dataDir ?? defaultDataDir) : undefined,
+      ...source,
       serverVersion: Math.floor(server.version / 10_000),
       pool,
       connections,
@@ -110,8 +118,19 @@ const make = (options: DatabaseOptions): Effect.Effect<DatabaseService, Unavaila
     }
   })
 
+const sourceOf = (options: DatabaseOptions): Effect.Effect<Source, Unavailable, Scope.Scope> =>
+  Effect.map(configOf(options), (config) => ({
+    config,
+    engine: options.databaseUrl === undefined ? "embedded" : "server",
+    dataDir: options.databaseUrl === undefined ? (options.dataDir ?? defaultDataDir) : undefined,
+    now: () => Date.now()
+  }))
+
 export class Database extends Context.Tag("countersign/Database")<Database, DatabaseService>() {
   /** Connects, whatever state the schema is in. */
   static readonly layer = (options: DatabaseOptions): Layer.Layer<Database, Unavailable> =>
-    Layer.scoped(Database, make(options))
+    Layer.scoped(
+      Database,
+      Effect.flatMap(sourceOf(options), (source) => makeDatabase(source, options))
+    )
 }

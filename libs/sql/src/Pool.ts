@@ -20,7 +20,7 @@ const ignore = (): void => {}
 
 const unreachable = (message: string): Unavailable => new Unavailable({ reason: "Unreachable", message })
 
-const configOf = (options: DatabaseOptions): Effect.Effect<pg.PoolConfig, Unavailable, Scope.Scope> => {
+export const configOf = (options: DatabaseOptions): Effect.Effect<pg.PoolConfig, Unavailable, Scope.Scope> => {
   const { databaseUrl, dataDir = defaultDataDir } = options
   if (databaseUrl === undefined) return Effect.mapError(openEmbedded(dataDir), (error) => unreachable(error.message))
   const connectionString = typeof databaseUrl === "string" ? databaseUrl : Redacted.value(databaseUrl)
@@ -30,16 +30,14 @@ const configOf = (options: DatabaseOptions): Effect.Effect<pg.PoolConfig, Unavai
     : unreachable("The database URL must start with postgres:// or postgresql://.")
 }
 
-export const makePool = (options: DatabaseOptions): Effect.Effect<pg.Pool, Unavailable, Scope.Scope> =>
-  Effect.flatMap(configOf(options), (config) =>
-    Effect.acquireRelease(
-      Effect.sync(() =>
-        new pg.Pool({ fallback_application_name: "countersign", ...config, max: options.maxConnections ?? 10 })
-          // A connection that dies emits an error, which ends the process if no one listens. Whoever was using it
-          // also gets a failed statement, so there is nothing more to do here.
-          .on("error", ignore)
-          .on("connect", (client) => client.on("error", ignore))
-      ),
-      (pool) => Effect.promise(() => pool.end())
-    )
+export const makePool = (config: pg.PoolConfig, max = 10): Effect.Effect<pg.Pool, never, Scope.Scope> =>
+  Effect.acquireRelease(
+    Effect.sync(() =>
+      new pg.Pool({ fallback_application_name: "countersign", ...config, max })
+        // A connection that dies emits an error, which ends the process if no one listens. Whoever was using it
+        // also gets a failed statement, so there is nothing more to do here.
+        .on("error", ignore)
+        .on("connect", (client) => client.on("error", ignore))
+    ),
+    (pool) => Effect.promise(() => pool.end())
   )

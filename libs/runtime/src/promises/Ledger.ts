@@ -48,7 +48,7 @@ import { callback, isInsideTransaction, unwrap } from "./Bridge.js"
 import { type AppendOneOptions, type AppendOptions, storeOptions } from "./Clients.js"
 import { type Envelopes, envelopes } from "./Envelopes.js"
 import { iterate, iterateAll } from "./Iteration.js"
-import { open, stderrLogger } from "./Lifetime.js"
+import { type Lifetime, open, stderrLogger } from "./Lifetime.js"
 import { type Promised, promised } from "./Methods.js"
 import { withTrace } from "./Trace.js"
 
@@ -144,9 +144,9 @@ const insideTransaction = (): ActionPolicyRequired =>
       'Make it after the tool has returned, or from a tool with effect: "external".'
   })
 
-/** Connects to `databaseUrl`, or `DATABASE_URL`, or else the embedded database, and publishes `config`'s actions. */
-export const openLedger = async <R = never>(options: CountersignOptions<R> = {}): Promise<Ledger> => {
-  const lifetime = await open(Layer.provideMerge(servingLayer(options), stderrLogger))
+export const ledgerOver = async (
+  lifetime: Lifetime<Layer.Layer.Success<ReturnType<typeof servingLayer>>>
+): Promise<Ledger> => {
   const { run, runUntil, isStop, close } = lifetime
   const database = await run(Database)
   const store = await run(LedgerStore)
@@ -189,7 +189,8 @@ export const openLedger = async <R = never>(options: CountersignOptions<R> = {})
       clientOver(
         localTransport(
           (effect, signal) => (signal ? runUntil(effect, signal) : alone(effect)),
-          () => withTrace(context)
+          () => withTrace(context),
+          database.now
         ),
         persistence
       ),
@@ -278,6 +279,10 @@ export const openLedger = async <R = never>(options: CountersignOptions<R> = {})
     close
   }
 }
+
+/** Connects to `databaseUrl`, or `DATABASE_URL`, or else the embedded database, and publishes `config`'s actions. */
+export const openLedger = async <R = never>(options: CountersignOptions<R> = {}): Promise<Ledger> =>
+  ledgerOver(await open(Layer.provideMerge(servingLayer(options), stderrLogger)))
 
 /** What `countersign migrate` does. The embedded database needs no such step. */
 export const migrate = async (options: DatabaseOptions = {}): Promise<Migrated> =>

@@ -1,7 +1,7 @@
 import { existsSync } from "node:fs"
 import { mkdir, rename, rm } from "node:fs/promises"
 import { join } from "node:path"
-import type { PGlite } from "@electric-sql/pglite"
+import type { PGlite, PGliteOptions } from "@electric-sql/pglite"
 import { Effect, Predicate, type Scope } from "effect"
 import { describe, type EmbeddedError, unreachable } from "./EmbeddedError.js"
 import * as Wire from "./Wire.js"
@@ -27,12 +27,12 @@ const refuseCopy = Wire.copyFail("the embedded database does not support it; use
 // The status with which PGlite unwinds after an ordinary SQL error.
 const sqlErrorStatus = 100
 
-const start = async (directory: string): Promise<PGlite> => {
+export const start = async (options: PGliteOptions, ...more: ReadonlyArray<string>): Promise<PGlite> => {
   const { PGlite } = await import("@electric-sql/pglite")
-  const startParams = [...PGlite.defaultStartParams, ...settings.flatMap((setting) => ["-c", setting])]
+  const startParams = [...PGlite.defaultStartParams, ...[...settings, ...more].flatMap((setting) => ["-c", setting])]
   const exitCode = process.exitCode
   try {
-    return await PGlite.create(directory, { startParams })
+    return await PGlite.create({ ...options, startParams })
   } catch (error) {
     process.exitCode = exitCode
     throw error
@@ -44,11 +44,11 @@ const create = async (directory: string): Promise<void> => {
   const draft = `${directory}.new`
   await rm(draft, { recursive: true, force: true })
   await mkdir(draft, { mode: 0o700 })
-  await (await start(draft)).close()
+  await (await start({ dataDir: draft })).close()
   await rename(draft, directory)
 }
 
-const supervise = (db: PGlite): Engine & Readonly<{ close: () => Promise<void> }> => {
+export const supervise = (db: PGlite): Engine & Readonly<{ close: () => Promise<void> }> => {
   const wasm = db.Module
   let crash: Error | undefined
 
@@ -127,7 +127,7 @@ export const openEngine = (dataDir: string): Effect.Effect<Engine, EmbeddedError
         try: async () => {
           // Postgres refuses to start if a killed owner left this file half written.
           await rm(join(directory, "postmaster.pid"), { force: true })
-          return supervise(await start(directory))
+          return supervise(await start({ dataDir: directory }))
         },
         catch: (cause) =>
           unreachable(

@@ -1,8 +1,11 @@
-import type { Socket } from "node:net"
 import { Duplex } from "node:stream"
 import { Predicate } from "effect"
+import type pg from "pg"
 import { describe, EmbeddedError, unreachable } from "./EmbeddedError.js"
 import * as Wire from "./Wire.js"
+
+/** A connection to the owner. One within a process holds nothing open, and so has no `ref`. */
+type Socket = Duplex & Readonly<{ ref?: () => void; unref?: () => void }>
 
 export type Dial = (signal: AbortSignal) => Promise<Socket>
 
@@ -47,12 +50,12 @@ export class Link extends Duplex {
 
   ref(): void {
     this.#referenced = true
-    this.#socket?.ref()
+    this.#socket?.ref?.()
   }
 
   unref(): void {
     this.#referenced = false
-    this.#socket?.unref()
+    this.#socket?.unref?.()
   }
 
   override _read(): void {
@@ -113,7 +116,7 @@ export class Link extends Duplex {
     const reader = new Wire.ResponseReader()
     this.#socket = socket
     this.#undelivered = undefined
-    if (!this.#referenced) socket.unref()
+    if (!this.#referenced) socket.unref?.()
     socket.on("data", (chunk) => {
       for (const message of reader.read(chunk)) if (this.#socket === socket) this.#receive(socket, message)
     })
@@ -195,4 +198,15 @@ export class Link extends Duplex {
   #fail(message: string): void {
     this.destroy(new EmbeddedError({ reason: "ConnectionLost", message }))
   }
+}
+
+/** The configuration of a pool whose connections are links. Each is in `links` while it is open. */
+export const linkedBy = (dial: Dial, host: string, links: Set<Link>): pg.PoolConfig => {
+  const stream = (): Link => {
+    const link = new Link(dial)
+    links.add(link)
+    return link.once("close", () => links.delete(link))
+  }
+  // Named, because pg would otherwise take them from PGUSER, PGSSLMODE and the like.
+  return { stream, host, user: "postgres", database: "postgres", ssl: false, sslnegotiation: "postgres" }
 }

@@ -1,4 +1,4 @@
-import type { Socket } from "node:net"
+import type { Duplex } from "node:stream"
 import { Duration } from "effect"
 import { listenScript } from "./Channels.js"
 import { describe } from "./EmbeddedError.js"
@@ -14,7 +14,7 @@ export type Limits = Readonly<{
 }>
 
 type Connection = {
-  readonly socket: Socket
+  readonly socket: Duplex
   readonly tenant: Tenant
   readonly requests: Array<Wire.Request>
   queuedBytes: number
@@ -39,7 +39,7 @@ export class Multiplexer {
   readonly #engine: Engine
   readonly #limits: Limits
   readonly #onCrash: (cause: unknown) => void
-  readonly #sockets = new Set<Socket>()
+  readonly #sockets = new Set<Duplex>()
   readonly #connections = new Set<Connection>()
   /** In order of arrival, with the time of it. */
   readonly #waiting = new Map<Connection, number>()
@@ -59,7 +59,7 @@ export class Multiplexer {
     this.#onCrash = onCrash
   }
 
-  accept(socket: Socket): void {
+  accept(socket: Duplex): void {
     const reader = new Wire.RequestReader()
     const connection: Connection = {
       socket,

@@ -2,14 +2,14 @@ import { Cause, Duration, Effect, Exit, Runtime, type Scope } from "effect"
 import type pg from "pg"
 import { prepareDirectory } from "./DataDirectory.js"
 import type { EmbeddedError } from "./EmbeddedError.js"
-import { type Dial, Link } from "./Link.js"
+import { type Dial, type Link, linkedBy } from "./Link.js"
 import { joinElection, type Timeouts } from "./Ownership.js"
 
 export { EmbeddedError, neverRan } from "./EmbeddedError.js"
 
 export type EmbeddedOptions = Partial<Timeouts>
 
-const defaults: Timeouts = {
+export const defaults: Timeouts = {
   stallTimeout: Duration.seconds(30),
   closeTimeout: Duration.seconds(10),
   ownerTimeout: Duration.minutes(2)
@@ -37,18 +37,5 @@ export const openEmbedded = (
       if (Exit.isFailure(exit)) throw Cause.squash(exit.cause)
       return exit.value
     }
-    const stream = () => {
-      const link = new Link(dial)
-      links.add(link)
-      return link.once("close", () => links.delete(link))
-    }
-    // Named, because pg would otherwise take them from PGUSER, PGSSLMODE and the like.
-    return {
-      stream,
-      host: directory.path,
-      user: "postgres",
-      database: "postgres",
-      ssl: false,
-      sslnegotiation: "postgres"
-    }
+    return linkedBy(dial, directory.path, links)
   })

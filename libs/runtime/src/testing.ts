@@ -1,0 +1,1 @@
+export { openTestLedger, type TestLedger, type TestLedgerOptions } from "./testing/TestLedger.js"
