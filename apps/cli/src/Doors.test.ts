@@ -203,7 +203,15 @@ const others: Record<string, Case> = {
     answers: untargeted,
     library: (ledger, context, workerSession) =>
       ledger.envelopes.openSession(context, { ...session, workerSession, leaseGeneration: 1, secrets: "s" }),
-    rest: (workerSession) => ["POST /v1/sessions", { ...generation(1), workerSession }]
+    rest: (workerSession) => ["POST /v1/sessions", { ...generation(1), workerSession }],
+    cli: (worker) => ["envelope", "open", ...forWorker(worker)]
+  },
+  "sessions.correct": {
+    given: "blocked",
+    library: (ledger, context, workerSession) =>
+      ledger.envelopes.correct(context, { ...session, workerSession, stopped: true }),
+    rest: (workerSession) => ["POST /v1/sessions/correct", { ...session, workerSession, stopped: true }],
+    cli: (worker) => ["envelope", "stop", ...forWorker(worker)]
   },
   "sessions.issue": {
     answers: untargeted,

@@ -78,6 +78,7 @@ it("offers only what the scopes allow, under a proxy's prefix, and says when the
   expect(await page.locator("h2").allInnerTexts()).toEqual([
     "Unknown outcomes",
     "Blocked sessions",
+    "Sessions",
     "Standing approvals",
     "Active delegations"
   ])

@@ -78,6 +78,7 @@ const owned = rules({
   "exporters.reset": exporter,
   "sessions.open": { ...session, anyOf: [control] },
   "sessions.issue": { anyOf: [control], targetType: session.targetType },
+  "sessions.correct": { ...session, anyOf: [control] },
   "sessions.rebind": { ...session, anyOf: [operate] },
   "sessions.clearBlock": { ...session, anyOf: [operate] }
 })

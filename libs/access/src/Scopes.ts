@@ -14,7 +14,7 @@ export const scopes = {
   delegate: "action-ledger:delegate",
   /** Resolve unknown outcomes, unblock control sessions, take authority away, erase, and operate jobs and exporters. */
   operate: "action-ledger:operate",
-  /** Open control sessions, and issue their envelopes. */
+  /** Open control sessions, issue their envelopes, and correct their workers. */
   control: "action-ledger:control"
 } as const
 

@@ -10,7 +10,7 @@ import {
 } from "@countersign/approvals"
 import { type History, type Loaded, type Snapshot, streamOf, type Wanted, wholeStream } from "@countersign/ledger"
 import type { Caller } from "@countersign/model"
-import { sessionId, sessionLookup, type SessionRecord } from "@countersign/sessions"
+import { type ControlledSession, controlLookup, sessionId } from "@countersign/sessions"
 import { type Call, mayBeDenied, mayBeHeld, mayUseStanding } from "./Call.js"
 import { openClaims } from "./Command.js"
 import { type Usage, usageKey, usageLookup } from "./Limits.js"
@@ -20,7 +20,7 @@ export interface Authority {
   /** Of the caller's delegation, if it acts under one. */
   readonly chain?: LoadedChain | undefined
   /** Of the control session that the caller is bound to. Undefined also when that was never opened. */
-  readonly session?: SessionRecord | undefined
+  readonly session?: ControlledSession | undefined
 }
 
 /** The database's clock comes with each part. */
@@ -45,11 +45,11 @@ export const authorityOf = ({ actor, session }: Caller, delegationId: string | n
   return {
     wanted: [
       ...(delegationId ? [[chainLookup, delegationId] as const] : []),
-      ...(id ? [[sessionLookup, id] as const] : [])
+      ...(id ? [[controlLookup, id] as const] : [])
     ],
     from: ({ get }) => ({
       chain: delegationId ? get(chainLookup, delegationId) : undefined,
-      session: id ? get(sessionLookup, id).state : undefined
+      session: id ? get(controlLookup, id).session : undefined
     })
   }
 }

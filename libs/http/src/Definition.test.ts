@@ -42,7 +42,8 @@ it("has every field of what the services return, and every filter that they take
   const names = ({ fields }) => Object.keys(fields).sort()
   expect(names(Entry)).toEqual([...entryFields].sort())
   expect(names(SentReference)).toEqual(names(PayloadReference))
-  expect([Delegation, Session].map(names)).toEqual([DelegationView, SessionRecord].map(names))
+  expect(names(Delegation)).toEqual(names(DelegationView))
+  expect(names(Session)).toEqual(expect.arrayContaining(names(SessionRecord)))
   const queries = {
     "entries.list": EntryQuery,
     "approvals.list": ApprovalQuery,

@@ -135,7 +135,16 @@ export type {
 } from "@countersign/payloads"
 export { type Bundle, type ConsistencyProof, NotProved } from "@countersign/proof"
 export type { BundleQuery, ConsistencyQuery, Verification, VerifyOptions } from "@countersign/sealing"
-export type { FetchQuery, IssuedEnvelope, Received, SessionQuery, SessionRecord } from "@countersign/sessions"
+export type {
+  Correction,
+  CorrectionInput,
+  FetchQuery,
+  IssuedEnvelope,
+  ListedSession,
+  Received,
+  SessionQuery,
+  SessionRecord
+} from "@countersign/sessions"
 export type { DatabaseOptions, Migrated, Queryable } from "@countersign/sql"
 export { type CountersignConfig, defineConfig } from "./Config.js"
 export type { CountersignOptions } from "./Layers.js"

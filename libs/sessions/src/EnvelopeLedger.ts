@@ -26,6 +26,7 @@ import {
   Identifier,
   type InvalidInput,
   maybe,
+  type NotFound,
   type Page,
   type RequestContext,
   traced,
@@ -34,9 +35,10 @@ import {
 import type { Payloads } from "@countersign/payloads"
 import type { Database } from "@countersign/sql"
 import { Context, Effect, Layer, Schema } from "effect"
+import type { ListedSession } from "./Control.js"
+import { correct, type Correction, CorrectionInput } from "./Correcting.js"
 import { ledgerStores } from "./LedgerStores.js"
 import { type Received, receiveWaiting } from "./Receiving.js"
-import type { SessionRecord } from "./SessionEntries.js"
 import { type IssuedEnvelope, SessionQuery, SessionReader } from "./SessionReader.js"
 
 export const FetchQuery = Schema.Struct({
@@ -66,8 +68,17 @@ export interface EnvelopeLedgerService {
   ) => Effect.Effect<SessionView, Refused>
   readonly clearBlock: (context: RequestContext, key: SessionKey) => Effect.Effect<SessionView, Refused>
   /**
+   * Stops a worker, confines it, instructs it or lets it go on, and keeps whatever `input` leaves out. The gate holds
+   * the worker to a new limit at once, and lifts one once the worker has received the envelope.
+   */
+  readonly correct: (
+    context: RequestContext,
+    input: CorrectionInput,
+    secrets?: Secrets
+  ) => Effect.Effect<Correction, Refused | NotFound>
+  /**
    * Applies every envelope that waits for the session that the caller is bound to, at that session's lease generation.
-   * `secrets` are those of `loadSecrets` by default, and are needed only if something waits.
+   * `secrets`, here and above, are those of `loadSecrets` by default. They are needed only if something waits.
    */
   readonly receive: (context: RequestContext, secrets?: Secrets) => Effect.Effect<Received, Refused>
   /** The stores for `EnvelopeSession` and `EnvelopeIssuer`, which record each change in this caller's name. */
@@ -76,7 +87,7 @@ export interface EnvelopeLedgerService {
   ) => Layer.Layer<SessionStore | IssuerStore, AuthorizationDenied | InvalidInput | Unavailable>
   /** The envelopes that wait for a worker, oldest first, and at most 16. */
   readonly fetch: (query: FetchQuery) => Effect.Effect<ReadonlyArray<IssuedEnvelope>, InvalidInput | Unavailable>
-  readonly sessions: (query?: SessionQuery) => Effect.Effect<Page<SessionRecord>, InvalidInput | Unavailable>
+  readonly sessions: (query?: SessionQuery) => Effect.Effect<Page<ListedSession>, InvalidInput | Unavailable>
 }
 
 /** Control envelopes in the database, where the gate sees their sessions. */
@@ -86,6 +97,7 @@ export class EnvelopeLedger extends Context.Tag("countersign/EnvelopeLedger")<
 >() {}
 
 const decodeFetch = decoder(FetchQuery, "query")
+const decodeCorrection = decoder(CorrectionInput, "correction")
 const decodeQuery = decoder(SessionQuery, "query")
 
 const unbound: Received = { bound: false, stopped: false, instructions: [] }
@@ -138,6 +150,12 @@ const make = Effect.gen(function* () {
     rebind: (context, key, generation) => perform("sessions.rebind", context, key, rebindSession(key, generation)),
     clearBlock: (context, key) => perform("sessions.clearBlock", context, key, clearSessionBlock(key)),
     stores: (context) => Layer.effectContext(Effect.flatMap(callers.admit(context), storesFor)),
+    correct: (context, input, secrets) =>
+      access
+        .perform("sessions.correct", context, input, (caller) =>
+          Effect.flatMap(decodeCorrection(input), (given) => withServices(correct(caller, given, orLoaded(secrets))))
+        )
+        .pipe(traced("EnvelopeLedger.correct")),
     receive,
     fetch,
     sessions: (query = {}) => Effect.flatMap(decodeQuery(query), reader.list).pipe(traced("EnvelopeLedger.sessions"))

@@ -24,6 +24,11 @@ export const issuedOf = (last: Entry | undefined): Issued => ({
   order: last?.event?.order as Order | undefined
 })
 
+const stateUnder = ({ stopped, packages }: Limits): string => {
+  if (stopped) return "stopped"
+  return packages ? "confined" : "not confined"
+}
+
 /** `limits` are given for an operator's correction. */
 export const recordIssue = (
   payloads: PayloadsService,
@@ -38,6 +43,7 @@ export const recordIssue = (
   const order = limits ? { ...limits, sequence } : before.order
   const entry = draft({
     ...aboutSession(caller, key, "issued"),
+    ...(limits && { summary: `Control of task ${key.task}: corrected, and ${stateUnder(limits)}` }),
     actionKind: "create",
     stream: issuerStream(caller.actor.organizationId, key),
     streamVersion: before.position + 1,
@@ -48,7 +54,7 @@ export const recordIssue = (
       envelopeId: envelope.id,
       sequence,
       lastSequence: envelope.sequence > before.lastSequence ? sequence : String(before.lastSequence),
-      ...(order && { order })
+      order: order && { ...order }
     }
   })
   return { entries: [entry], writes: kept.writes }

@@ -19,7 +19,7 @@ const operationOf = {
 } as const
 
 /** Stores can be had without naming an operation, and a session that was opened can be rebound, so they check too. */
-const permit = (caller: Caller, operation: Operation): Effect.Effect<void, EnvelopeError> => {
+export const permit = (caller: Caller, operation: Operation): Effect.Effect<void, EnvelopeError> => {
   const message = caller.session
     ? "A caller who is bound to a session may not issue envelopes, or open, rebind or clear a session."
     : lacks(caller, operations[operation])?.message

@@ -21,7 +21,7 @@ import {
 import { Payloads } from "@countersign/payloads"
 import { Database, equalities, keyset, parameters, selectList, toPage } from "@countersign/sql"
 import { Chunk, Effect, Either, Option, Schema, Stream } from "effect"
-import type { ControlledSession } from "./Control.js"
+import { type ControlledSession, listed, type ListedSession, type Order } from "./Control.js"
 import { type Issued, issuedOf, issuerKind, issuerStream } from "./IssuedEntries.js"
 import { envelopeSessions, sessionId, SessionRecord } from "./SessionEntries.js"
 
@@ -40,7 +40,7 @@ const decodeRow = Schema.decodeUnknownSync(SessionRecord)
 const recentEvents = 4 * remembered
 
 /** By `sessionId`. */
-export const sessionLookup: Lookup<Loaded<SessionRecord>> = {
+const sessionLookup: Lookup<Loaded<SessionRecord>> = {
   entries: endsOf(`'${envelopeSessions.kind}/' || wanted.key`),
   fold: (id, history) => fold(envelopeSessions, id, history)
 }
@@ -156,17 +156,20 @@ export class SessionReader extends Effect.Service<SessionReader>()("countersign/
         return state
       })
 
-    const list = (query: typeof SessionQuery.Type): Effect.Effect<Page<SessionRecord>, Unavailable> => {
+    const list = (query: typeof SessionQuery.Type): Effect.Effect<Page<ListedSession>, Unavailable> => {
       const { bind, values } = parameters()
       const conditions = [
         `s.organization_id = ${bind(query.organizationId ?? defaultOrganization)}`,
         ...equalities(bind, "s", filters, query)
       ]
-      const text = `select ${selectList("s", Object.keys(SessionRecord.fields))} from countersign.envelope_sessions as s
+      const text = `select ${selectList("s", Object.keys(SessionRecord.fields))},
+          (select event -> 'order' from countersign.entries where stream = '${issuerKind}/' || s.id
+           order by stream_version desc limit 1) as "order"
+        from countersign.envelope_sessions as s
         where ${conditions.join(" and ")} ${keyset(bind, "s.opened_at", "s.id", query)}`
-      return Effect.map(database.query(text, values), (rows) =>
+      return Effect.map(database.query<{ order: Order | null }>(text, values), (rows) =>
         toPage(
-          rows.map((row) => decodeRow(row)),
+          rows.map((row) => listed(decodeRow(row), row.order ?? undefined)),
           query,
           (session) => ({ time: session.openedAt, id: sessionId(session.organizationId, session) })
         )

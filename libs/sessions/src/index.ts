@@ -1,5 +1,7 @@
+export type { ControlledSession, ListedSession } from "./Control.js"
+export type { Correction, CorrectionInput } from "./Correcting.js"
 export * from "./EnvelopeLedger.js"
 export { restraintOf } from "./Restraint.js"
 export { envelopeSessions, sessionId, SessionRecord } from "./SessionEntries.js"
 export type { Received } from "./Receiving.js"
-export { type IssuedEnvelope, sessionLookup, SessionQuery, SessionReader } from "./SessionReader.js"
+export { controlLookup, type IssuedEnvelope, SessionQuery, SessionReader } from "./SessionReader.js"

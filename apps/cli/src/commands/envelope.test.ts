@@ -58,3 +58,27 @@ it("fetches what waits in the database, and clears the block that it causes", as
     scope: { exclusive: true, packageAllowlist: ["billing", "docs"] }
   })
 })
+
+it("opens a session, and confines, stops, instructs and resumes its worker with no generation", async () => {
+  const { env } = await testDatabase()
+  const { run, json } = cli({ ...env, COUNTERSIGN_ENVELOPE_SECRET: "current" })
+  const send = async (...args: Array<string>) => (await run(["envelope", ...args, ...session])).stdout
+  expect(await run(["envelope", "stop", ...session])).toMatchObject({
+    status: 1,
+    stderr: expect.stringContaining("No session is open for the worker w1 and the task t1.")
+  })
+  await send("open", "--generation", "4")
+  expect(await send("confine", "--packages", "file.read,docs")).toBe("Sent. w1 keeps to file.read, docs.\n")
+  expect(await send("stop")).toBe("Sent. w1 is stopped.\n")
+  expect(await send("instruct", "Wait.")).toBe("Sent. w1 is stopped.\n")
+  expect((await run(["envelope", "list"])).stdout).toMatch(/w1 .* stopped \(not received yet\)/)
+  expect(await send("resume", "--instruction", "Go on.")).toBe("Sent. w1 keeps to file.read, docs.\n")
+  expect(await send("unconfine")).toBe("Sent. w1 is not confined.\n")
+  const { data } = await json(["envelope", "receive", ...session, "--generation", "4", "--fetch"])
+  expect(data.map(({ body }) => body)).toEqual(["", "", "Wait.", "Go on.", ""])
+
+  expect(await cli({ ...env, COUNTERSIGN_ENVELOPE_SECRET: "" }).run(["envelope", "stop", ...session])).toMatchObject({
+    status: 1,
+    stderr: expect.stringContaining("Set COUNTERSIGN_ENVELOPE_SECRET")
+  })
+})

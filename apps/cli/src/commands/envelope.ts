@@ -1,6 +1,7 @@
 import {
   clearSessionBlock,
   EnvelopeIssuer,
+  EnvelopeSession,
   inspectSession,
   loadSecrets,
   rebindSession,
@@ -8,12 +9,13 @@ import {
   type SessionView
 } from "@countersign/envelope"
 import { Identifier, inert } from "@countersign/model"
-import { EnvelopeLedger, SessionQuery, type SessionRecord } from "@countersign/sessions"
+import { EnvelopeLedger, type ListedSession, SessionQuery } from "@countersign/sessions"
 import { Effect, Schema, Struct } from "effect"
 import { command, type Group, ledgerCommand } from "../Commands.js"
 import { durationFlag, filterFlags, flag, pageFlags, required, toggle } from "../Flags.js"
 import { fields, paged, type Table } from "../Layout.js"
 import type { Result } from "../Output.js"
+import { corrections } from "./envelopeCorrect.js"
 import { authorityFlag, inPlace, listFlag, placeFlags, secretFlag, wholeFlag } from "./envelopePlace.js"
 import { receive } from "./envelopeReceive.js"
 
@@ -42,7 +44,7 @@ const issue = command({
     policyAuthority: authorityFlag,
     secretFile: secretFlag
   },
-  details: "A correction replaces the scope in force. Without --packages, it lifts any earlier list of packages.",
+  details: "It replaces the scope in force, so without --packages it lifts a stop or a list. instruct keeps them.",
   run: ({ root, secretFile, role = "coordinator", session = "cli", ...asked }, common) =>
     Effect.gen(function* () {
       const { workerSession, task, packageAllowlist = [], note = "", advisory, ...options } = asked
@@ -65,6 +67,27 @@ const shown = (view: SessionView): Result => {
   const json = { ...view, leaseGeneration: String(view.leaseGeneration), lastSequence: String(view.lastSequence) }
   return { json, text: fields(json) }
 }
+
+const open = command({
+  name: "open",
+  summary: "Open a worker's session, so that a token which is bound to it can act.",
+  parameters: {
+    ...placeFlags,
+    leaseGeneration: wholeFlag("generation", "The worker's lease generation. The default is 1."),
+    secretFile: secretFlag
+  },
+  details: "Opening it again changes nothing.",
+  run: ({ root, secretFile, leaseGeneration = 1n, ...key }, common) =>
+    Effect.gen(function* () {
+      const config = { ...key, leaseGeneration, secrets: yield* loadSecrets({ file: secretFile }) }
+      const opening = Effect.flatMap(EnvelopeSession.make(config), ({ state }) => state)
+      return shown(
+        yield* inPlace(root, common, opening, (ledger, context) =>
+          Effect.flatMap(ledger.openSession(context, config), ({ state }) => state)
+        )
+      )
+    })
+})
 
 const status = command({
   name: "status",
@@ -97,13 +120,15 @@ const clearBlock = command({
     )
 })
 
-const sessionTable: Table<SessionRecord> = {
+const sessionTable: Table<ListedSession> = {
   WORKER: (session) => session.workerSession,
   TASK: (session) => session.task,
   STATE: (session) => session.state,
   GENERATION: (session) => session.leaseGeneration,
   SEQUENCE: (session) => session.lastSequence,
-  CHANGED: (session) => session.changedAt
+  CHANGED: (session) => session.changedAt,
+  LIMIT: ({ stopped, packages, correctionWaits }) =>
+    `${stopped ? "stopped" : (packages?.join(",") ?? "none")}${correctionWaits ? " (not received yet)" : ""}`
 }
 
 const list = ledgerCommand({
@@ -124,5 +149,5 @@ const list = ledgerCommand({
 export const envelope: Group = {
   name: "envelope",
   summary: "Correct a running worker with signed control envelopes.",
-  commands: [issue, receive, status, rebind, clearBlock, list]
+  commands: [open, ...corrections, issue, receive, status, rebind, clearBlock, list]
 }

@@ -11,9 +11,13 @@ import { operatorContext } from "../Operator.js"
 
 type Stores = SessionStore | IssuerStore
 
-export const placeFlags = {
+export const keyFlags = {
   workerSession: required(flag("worker", "NAME", "The worker's session. Required.", Identifier)),
-  task: required(flag("task", "NAME", "The task. Required.", Identifier)),
+  task: required(flag("task", "NAME", "The task. Required.", Identifier))
+} as const
+
+export const placeFlags = {
+  ...keyFlags,
   root: flag("root", "DIR", "Use the files under DIR/.herd/control, and no database.", Schema.NonEmptyString)
 } as const
 

@@ -36,7 +36,7 @@ const consoleToken = (
         principal: principalOf((yield* admitCaller(operator)).actor),
         name: "dev console",
         actorType: staff,
-        scopes: [...new Set([own.read, own.approve, own.payloads, own.operate, ...ofApprovers])],
+        scopes: [...new Set([own.read, own.approve, own.payloads, own.operate, own.control, ...ofApprovers])],
         lifetime: "7 days"
       }),
       ({ id }) => Effect.ignore(tokens.revoke(operator, { tokenId: id }))

@@ -62,6 +62,20 @@ it("shows what needs an operator, and puts each right after a confirmation", asy
     await page.getByLabel("New lease generation").fill("2")
   })
   await act("worker-2", "Unblock", "Unblock the session")
+  const worker = await as("agent:w", { envelopeSession: { workerSession: "worker-1", task: "month-end" } })
+  const row = region(page, "Sessions").getByRole("listitem").filter({ hasText: "worker-1" })
+  await row.waitFor()
+  await act("worker-1", "Confine", "Set the packages", () => page.getByLabel("Packages").fill("file.read, docs"))
+  await act("worker-1", "Stop", "Stop the agent")
+  await act("worker-1", "Instruct", "Send the instruction", () => page.getByLabel("Instruction").fill("Wait for me."))
+  await sees(row, /Stopped.*has not received/s)
+  await audit(page, "sessions")
+  expect(await worker("POST /session/receive", {})).toMatchObject({
+    stopped: true,
+    instructions: ["Stop.", "Wait for me."]
+  })
+  await act("worker-1", "Resume", "Resume the agent")
+  await sees(row, /Confined.*Keeps to file.read, docs/s)
   await act("warehouse", "Pause", "Pause the exporter")
   await act("It timed out.", "Retry", "Retry the job")
   await act("50 calls", "Revoke", "Revoke the delegation")

@@ -3,12 +3,16 @@ import { call } from "../api/Client.js"
 import { pace, usePages } from "../api/Queries.js"
 import type { Row } from "../api/Types.js"
 import { useMay } from "../api/Viewer.js"
+import { Badge } from "../ui/Badges.js"
 import { ConfirmButton } from "../ui/Confirm.js"
 import { Text } from "../ui/Text.js"
 import { Time } from "../ui/Time.js"
+import { Corrections } from "./Corrections.js"
 import { Item, Section } from "./Section.js"
 
-const Remedies = ({ workerSession, task, leaseGeneration }: Row<"envelopes.sessions">): VNode => (
+type Session = Row<"envelopes.sessions">
+
+const Remedies = ({ workerSession, task, leaseGeneration }: Session): VNode => (
   <>
     <ConfirmButton
       label="Rebind"
@@ -45,26 +49,51 @@ const Remedies = ({ workerSession, task, leaseGeneration }: Row<"envelopes.sessi
   </>
 )
 
-export const Sessions = (): VNode => {
-  const mayOperate = useMay("envelopes.clearBlock")
-  const pages = usePages("envelopes.sessions", { state: "blocked" }, { every: pace.calm })
+const Limit = ({ state, stopped, packages }: Session): VNode => {
+  if (state === "blocked") return <Badge tone="bad">Blocked</Badge>
+  if (stopped) return <Badge tone="bad">Stopped</Badge>
+  return packages ? <Badge tone="waiting">Confined</Badge> : <Badge tone="good">Active</Badge>
+}
+
+const SessionItem = (session: Session): VNode => {
+  const [mayOperate, mayCorrect] = [useMay("envelopes.clearBlock"), useMay("envelopes.correct")]
+  const { workerSession, task, packages, leaseGeneration, changedAt, correctionWaits } = session
   return (
-    <Section title="Blocked sessions" pages={pages} empty="No control session is blocked.">
-      {(session) => (
-        <Item
-          key={JSON.stringify([session.workerSession, session.task])}
-          title={<Text of={session.workerSession} />}
-          detail={
+    <Item
+      title={
+        <>
+          <Text of={workerSession} /> <Limit {...session} />
+        </>
+      }
+      detail={
+        <>
+          Task <Text of={task} />, generation {leaseGeneration}, since <Time at={changedAt} />.
+          {packages && (
             <>
-              Task <Text of={session.task} />, generation {session.leaseGeneration}, since{" "}
-              <Time at={session.changedAt} />
+              {" "}
+              Keeps to <Text of={packages.join(", ")} />.
             </>
-          }
-          error={session.blockReason}
-        >
-          {mayOperate && <Remedies {...session} />}
-        </Item>
-      )}
-    </Section>
+          )}
+          {correctionWaits && " It has not received the last correction yet."}
+        </>
+      }
+      error={session.blockReason}
+    >
+      {mayOperate && session.state === "blocked" && <Remedies {...session} />}
+      {mayCorrect && <Corrections {...session} />}
+    </Item>
   )
 }
+
+const SessionsIn = ({ state, ...words }: { state: Session["state"]; title: string; empty: string }): VNode => (
+  <Section {...words} pages={usePages("envelopes.sessions", { state }, { every: pace.calm })}>
+    {(session) => <SessionItem key={JSON.stringify([session.workerSession, session.task])} {...session} />}
+  </Section>
+)
+
+export const Sessions = (): VNode => (
+  <>
+    <SessionsIn state="blocked" title="Blocked sessions" empty="No control session is blocked." />
+    <SessionsIn state="active" title="Sessions" empty="No agent has a control session." />
+  </>
+)

@@ -15,6 +15,7 @@ const Counter = Schema.transform(
 const State = Schema.Literal("active", "blocked")
 const limits = { exclusive: Schema.Boolean, packageAllowlist: Schema.Array(Text) }
 const Scope = Schema.NullOr(Schema.Struct({ ...limits, note: Text }))
+const Packages = Schema.NullOr(Schema.Array(Text))
 const key = { workerSession: Text, task: Text }
 const lastPosition = 2 ** 31 - 1
 
@@ -36,7 +37,10 @@ export const Session = Schema.Struct({
   organizationId: Text,
   envelope: Schema.NullOr(PayloadReference),
   openedAt: Time,
-  changedAt: Time
+  changedAt: Time,
+  stopped: Schema.Boolean,
+  packages: Packages,
+  correctionWaits: Schema.Boolean
 }).annotations({ identifier: "Session" })
 export type Session = typeof Session.Type
 
@@ -76,6 +80,25 @@ export const envelopes = HttpApiGroup.make("envelopes")
     route("open", "POST", "/sessions", { access: "sessions.open", summary: "Open a worker's session" })
       .setPayload(input({ ...key, leaseGeneration: Counter, expectedIssuerSession: Schema.optional(Text) }))
       .addSuccess(Standing)
+  )
+  .add(
+    route("correct", "POST", "/sessions/correct", {
+      access: "sessions.correct",
+      summary: "Stop, confine or instruct a worker, or let it go on",
+      repeats: true
+    })
+      .setPayload(
+        input({
+          ...key,
+          stopped: Schema.optional(Schema.Boolean),
+          packages: Schema.optional(Packages),
+          instruction: Schema.optional(Text)
+        })
+      )
+      .addSuccess(
+        Schema.Struct({ ...key, stopped: Schema.Boolean, packages: Packages, envelopeId: Text, sequence: Counter }),
+        { status: 201 }
+      )
   )
   .add(
     route("own", "GET", "/session", {

@@ -61,6 +61,7 @@ export const envelopes: Handlers<"envelopes", EnvelopeLedger> = HttpApiBuilder.g
           )
         )
       )
+      .handle("correct", ({ payload }) => asCaller(({ context }) => needingSecret(ledger.correct(context, payload))))
       .handle("own", () =>
         asCaller(({ context }) => Effect.provide(inspectSession(boundTo(context)), ledger.stores(context)))
       )
