@@ -58,7 +58,7 @@ const boundaries = (options) => ({
 const tests = ["**/*.test.ts", "**/*.fixture.ts"]
 
 export default defineConfig(
-  { ignores: ["dist", ".nx", ".countersign"] },
+  { ignores: ["dist", ".nx", ".countersign", "clients/python"] },
   tseslint.configs.strict,
   {
     plugins: { "@nx": nx },
