@@ -64,7 +64,12 @@ export const Corrections = ({ workerSession, task, stopped, packages }: Row<"env
         </label>
         <InstructionField />
       </ConfirmButton>
-      <ConfirmButton label="Instruct" title="Instruct this agent?" verb="Send the instruction" act={(answers) => send(answers)}>
+      <ConfirmButton
+        label="Instruct"
+        title="Instruct this agent?"
+        verb="Send the instruction"
+        act={(answers) => send(answers)}
+      >
         <p>The limits of {worker} stay as they are.</p>
         <InstructionField required />
       </ConfirmButton>
