@@ -67,7 +67,7 @@ export const mayBeDenied = (call: Call): boolean => mayMatch(call, "deny")
 export const mayBeHeld = (call: Call): boolean => {
   const { approval, enforcement } = call.action
   if (approval === "required" || mayMatch(call, "hold")) return true
-  const allowed = call.ruling?.findings.some(({ rule, failure }) => rule.then === "allow" && !rule.observe && !failure)
+  const allowed = call.ruling?.findings.some(({ rule, applies }) => rule.then === "allow" && !rule.observe && applies)
   return approval === "conditional" && (enforcement === "handler" || !allowed)
 }
 

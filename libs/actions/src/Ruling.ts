@@ -23,7 +23,7 @@ export interface Rules {
 
 export interface Ruling {
   readonly version: string
-  /** Of the rules whose condition is not plainly false. */
+  /** Of the rules whose condition is not plainly false, and the allows that cover too little of a line. */
   readonly findings: ReadonlyArray<Finding>
   readonly counters: ReadonlyArray<Counter>
 }
@@ -74,7 +74,9 @@ export const counterOf = (
 }
 
 export const rulingOf = ({ set, key }: Rules, facts: Facts): Ruling => {
-  const findings = set.evaluate(facts).filter(({ applies, failure }) => applies || failure !== undefined)
+  const findings = set
+    .evaluate(facts)
+    .filter(({ applies, failure, parts }) => applies || (failure ?? parts) !== undefined)
   const counters = findings.flatMap(({ rule, use }) =>
     use ? { amount: use.amount, ...counterOf(rule, facts.organization, use.per, key) } : []
   )

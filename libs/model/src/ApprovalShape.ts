@@ -64,7 +64,13 @@ export const RulesRecord = Schema.Struct({
   /** The rules whose condition, amount or key could not be evaluated. */
   failed: Schema.optional(Schema.Array(Text)),
   /** The rules with `observe` that matched, and what each would have done. */
-  observed: Schema.optional(Schema.Array(Schema.Struct({ rule: Text, then: Schema.Literal("allow", "hold", "deny") })))
+  observed: Schema.optional(Schema.Array(Schema.Struct({ rule: Text, then: Schema.Literal("allow", "hold", "deny") }))),
+  /** The first parts of a shell line that kept it from being allowed. Offsets in its text, or places in its words. */
+  parts: Schema.optional(
+    Schema.Array(Schema.Struct({ start: Schema.Int, end: Schema.Int, why: Text, rule: Schema.optional(Text) }))
+  ),
+  /** How many more there are. */
+  moreParts: Schema.optional(Schema.Int)
 })
 export type RulesRecord = typeof RulesRecord.Type
 

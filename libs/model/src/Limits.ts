@@ -3,12 +3,23 @@ const MiB = 1024 * KiB
 
 /** Input past one of these is refused at once. Sizes are UTF-8 bytes. */
 export const limits: Readonly<
-  Record<"identifierBytes" | "summaryBytes" | "entryBytes" | "payloadBytes" | "nesting" | "values" | "pageRows", number>
+  Record<
+    | "identifierBytes"
+    | "summaryBytes"
+    | "entryBytes"
+    | "payloadBytes"
+    | "shellLineBytes"
+    | "nesting"
+    | "values"
+    | "pageRows",
+    number
+  >
 > = {
   identifierBytes: 512,
   summaryBytes: 4 * KiB,
   entryBytes: 64 * KiB,
   payloadBytes: 8 * MiB,
+  shellLineBytes: 256 * KiB,
   nesting: 64,
   // In one JSON document. Time and memory follow this count more than the size: `{}` is 2 bytes, and takes 60 of heap.
   values: 100_000,

@@ -1,7 +1,10 @@
 // The actions of `countersign hook`, which every server declares, so that one rules file serves every coding agent.
+import { InvalidInput } from "@countersign/model"
 import { Predicate } from "effect"
 import type { ActionData } from "./Format.js"
+import type { InputCheck } from "./InputSchema.js"
 import type { Template } from "./RuleSet.js"
+import { excessOf, isCommand } from "./shell/Line.js"
 
 /** Each with the fields of its input that say what it is about. */
 const subjects: ReadonlyMap<string, ReadonlyArray<string>> = new Map([
@@ -25,6 +28,14 @@ export const agentAction = (name: string): ActionData | undefined => {
     ? undefined
     : { name, deadline, package: owner, ...(name === "file.read" && { kind: "read" }) }
 }
+
+const checkLine: InputCheck = (input) => {
+  const command: unknown = Object(input).command
+  const excess = isCommand(command) ? excessOf(command) : undefined
+  return excess ? new InvalidInput({ field: "input.command", message: `input.command ${excess}.` }) : undefined
+}
+
+export const agentInputCheck = (name: string): InputCheck | undefined => (name === "shell.run" ? checkLine : undefined)
 
 export const agentSummary = (name: string): Template | undefined => {
   const fields = subjects.get(name)

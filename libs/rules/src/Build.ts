@@ -6,8 +6,12 @@ import { evaluatorOf, findingsOf } from "./Evaluate.js"
 import type { Compile, Expression } from "./Expression.js"
 import { type ActionData, type RuleData, RulesData } from "./Format.js"
 import type { InputCheck, JsonSchema } from "./InputSchema.js"
+import { matcherOf, narrowed } from "./Matching.js"
 import { matches } from "./Pattern.js"
 import type { Rule, RuleSet } from "./RuleSet.js"
+import { wordsIn } from "./shell/CommandPattern.js"
+import type { Parser } from "./shell/Line.js"
+import { subjectOf } from "./Subject.js"
 import { partsOf, templateOf } from "./Template.js"
 import { Variables } from "./Variables.js"
 
@@ -17,12 +21,14 @@ const byName = <A extends { readonly name: string }>(items: ReadonlyArray<A>): R
   items.toSorted((a, b) => (a.name < b.name ? -1 : 1))
 
 /** The one way of writing a rule, with its defaults spelt out. */
-const normal = ({ action, when, policy, limit, observe = false, ...rest }: RuleData) => {
+const normal = ({ action, command, path, when, policy, limit, observe = false, ...rest }: RuleData) => {
   const { approvers, standing, ...terms } = policy ?? {}
   return {
     ...rest,
     action: sorted([action].flat()),
     observe,
+    ...(command && { command: sorted([command].flat().map((pattern) => wordsIn(pattern).join(" "))) }),
+    ...(path && { path: sorted([path].flat()) }),
     ...(when && { when: when.trim() }),
     ...(limit && {
       limit: { ...limit, ...(limit.sum && { sum: limit.sum.trim() }), ...(limit.per && { per: limit.per.trim() }) }
@@ -87,21 +93,23 @@ export const ruleSetOf = (
   written: ReadonlyArray<RuleData>,
   actions: ReadonlyArray<ActionData>,
   compile: Compile,
-  checks: ReadonlyMap<JsonSchema, InputCheck>
+  checks: ReadonlyMap<JsonSchema, InputCheck>,
+  parser: Parser | undefined
 ): RuleSet => {
   const compiled = (text: string): Expression => Either.getOrThrow(compile(text))
   const normals = byName(written).map(normal)
   const text = canonicalJson(Schema.encodeSync(RulesData)({ actions: byName(actions), rules: normals }) as Json)
   const rules = normals.map((rule) => ruleOf(rule, compiled))
-  const evaluators = rules.map((rule) => ({ rule, evaluate: evaluatorOf(rule, compiled) }))
+  const evaluators = rules.map((rule) => ({ rule, evaluate: evaluatorOf(rule, compiled), match: matcherOf(rule) }))
   const about = remembered((name) => {
     const own = evaluators.filter(({ rule }) => rule.actions.some((pattern) => matches(pattern, name)))
-    const declaration = declarationOf(actions, name)
-    const { input, summary } = declaration ?? {}
+    const declared = declarationOf(actions, name, checks)
+    const summary = declared?.summary
     return {
       own,
+      matchers: own.some(({ match }) => match) ? own.map(({ match }) => match) : undefined,
       rules: own.map(({ rule }) => rule),
-      declared: declaration && { ...declaration, checkInput: input && checks.get(input) },
+      declared,
       summary: summary ? templateOf(Either.getOrThrow(partsOf(compile, summary))) : undefined
     }
   })
@@ -110,7 +118,11 @@ export const ruleSetOf = (
     rules,
     text,
     rulesFor: (name) => about(name).rules,
-    evaluate: (facts) => findingsOf(about(facts.action.name).own, new Variables(facts)),
+    evaluate: (facts) => {
+      const { own, matchers } = about(facts.action.name)
+      const findings = findingsOf(own, new Variables(facts))
+      return matchers && parser ? narrowed(findings, matchers, subjectOf(facts.input, parser)) : findings
+    },
     declared: (name) => about(name).declared,
     summaryFor: (name) => about(name).summary
   }

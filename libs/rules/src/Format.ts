@@ -138,11 +138,22 @@ const Limit = Schema.Struct({
   max: required(Amount, "The rule matches a call that would take the total past this.")
 })
 
+const oneOrMore = (description: string): Schema.Schema<string | ReadonlyArray<string>> =>
+  Schema.Union(Identifier, listOf(Identifier, 1, 200)).annotations({ description })
+
 export const RuleData = Schema.Struct({
   name: required(Name, "What the record and the caller know this rule by."),
   action: required(
-    Schema.Union(Identifier, listOf(Identifier, 1, 200)).annotations({ description: "a name, or a list of names" }),
+    oneOrMore("a name, or a list of names"),
     "The name of an action, a pattern in which * is any text, or a list of those."
+  ),
+  command: optional(
+    oneOrMore("a command, or a list of commands"),
+    "The first words of commands, such as git diff. They are matched against the parsed line in input.command."
+  ),
+  path: optional(
+    oneOrMore("a pattern, or a list of patterns"),
+    "Patterns of files, such as src/**, from the project's folder unless they start with / or ~/."
   ),
   when: optional(Source, "A condition in CEL over input, action, target, principal, organization and now."),
   then: required(Then, "Deny beats hold, and hold beats allow."),

@@ -2,7 +2,9 @@
 import { parseDuration } from "@countersign/model"
 import { Either, Predicate } from "effect"
 import { type Compile, type Expression } from "./Expression.js"
+import { problemOfPath } from "./PathPattern.js"
 import type { Complaint, Key } from "./Problem.js"
+import { problemOfCommand } from "./shell/CommandPattern.js"
 import { partsOf } from "./Template.js"
 
 const get = (data: unknown, key: Key): unknown =>
@@ -82,12 +84,28 @@ const contradictions = (data: unknown, rule: Key): ReadonlyArray<Complaint> => {
       "an allow cannot have a limit. Put the limit in a rule of its own that holds or denies."
     ],
     [
+      field("path") && then === "allow" && (field("command") || [field("action")].flat().includes("shell.run")),
+      ["path"],
+      "never allows a shell line, since the files that it names say little of what it does. Allow it by command, and put the paths to keep it from in a rule that holds or denies."
+    ],
+    [
       Array.isArray(approvers) && !field("policy", "approverScope") && new Set(approvers).size < Number(quorum),
       ["policy", "approvers"],
       "has fewer approvers than the quorum. Add approvers, or lower the quorum."
     ]
   ]
   return all.flatMap(([broken, key, message]) => (broken ? { key: [...rule, ...key], message } : []))
+}
+
+const badPatterns = (data: unknown, rule: Key): ReadonlyArray<Complaint> => {
+  const isAllow = String(get(data, [...rule, "then"])).toLowerCase() === "allow"
+  return Object.entries({ command: problemOfCommand, path: problemOfPath }).flatMap(([name, problemOf]) => {
+    const written = get(data, [...rule, name])
+    return [written].flat().flatMap((pattern, at) => {
+      const message = typeof pattern === "string" && pattern !== "" && problemOf(pattern, isAllow)
+      return message ? { key: [...rule, name, ...(Array.isArray(written) ? [at] : [])], message } : []
+    })
+  })
 }
 
 const shortBound = (data: unknown, action: Key): ReadonlyArray<Complaint> => {
@@ -101,6 +119,6 @@ const shortBound = (data: unknown, action: Key): ReadonlyArray<Complaint> => {
 export const inconsistencies = (data: unknown): ReadonlyArray<Complaint> => [
   ...repeatedNames(data, "rules"),
   ...repeatedNames(data, "actions"),
-  ...keysIn(data, "rules").flatMap((rule) => contradictions(data, rule)),
+  ...keysIn(data, "rules").flatMap((rule) => [...contradictions(data, rule), ...badPatterns(data, rule)]),
   ...keysIn(data, "actions").flatMap((action) => shortBound(data, action))
 ]

@@ -99,7 +99,7 @@ describe("refusing", () => {
     ["when: ! has(input.a)", "starts with ! in quotes"],
     ["when: !has(input.a)", "starts with ! in quotes"],
     ["then: deny", "r.yaml:5:5: then: is a duplicate key"],
-    ["command: rm", "command: is not a known key"],
+    ["comand: rm", "comand: is not a known key"],
     ["__proto__: { observe: true }", "__proto__: is not a known key"],
     ["policy: { quorum: 11 }", "policy.quorum: must be a whole number from 1 to 10"],
     ["policy: { risk: hihg }", "must be one of low, medium, high, critical"],

@@ -8,6 +8,7 @@ import { type InputCheck, type JsonSchema, schemaCompiler } from "./InputSchema.
 import { compileAll, type Compiled, inconsistencies } from "./Meaning.js"
 import { type Complaint, complaintsOf, type Locate, type Problem, toInvalidConfig, withoutPlace } from "./Problem.js"
 import type { RuleSet } from "./RuleSet.js"
+import { loadParser } from "./shell/Line.js"
 import { mostBytes, readYaml, tooLarge } from "./Yaml.js"
 
 export type RulesSource = Readonly<{ file: string; text: string }> | Readonly<{ data: unknown }>
@@ -70,7 +71,8 @@ export const readDocument = (source: RulesSource): Effect.Effect<RulesDocument, 
     const written = decoded.right
     const [unusable, checks] = yield* compileSchemas(written.actions ?? [])
     if (unusable.length > 0) return yield* refuse(...unusable)
-    const ruleSet = ruleSetOf(written.rules ?? [], written.actions ?? [], compile, new Map(checks))
+    const parser = written.rules?.some(({ command, path }) => command ?? path) ? yield* loadParser : undefined
+    const ruleSet = ruleSetOf(written.rules ?? [], written.actions ?? [], compile, new Map(checks), parser)
     if (Buffer.byteLength(ruleSet.text) > mostBytes)
       return yield* refuse({ key: [], message: `written out in full, it ${tooLarge}` })
     return { ruleSet, written, expressions, locate }

@@ -1,7 +1,6 @@
 // A set of rules, once it has been read and checked, and what it finds in a call.
-import type { ApprovalPolicy, Json, Principal, Risk, SelectedAction } from "@countersign/model"
-import type { Declaration } from "./Declaration.js"
-import type { InputCheck } from "./InputSchema.js"
+import type { ApprovalPolicy, Json, PartReason, Principal, Risk, SelectedAction } from "@countersign/model"
+import type { Declared } from "./Declaration.js"
 
 export type Then = "allow" | "hold" | "deny"
 
@@ -26,6 +25,10 @@ export interface Rule {
   readonly name: string
   /** Names or patterns. */
   readonly actions: ReadonlyArray<string>
+  /** The first words of commands. */
+  readonly command?: ReadonlyArray<string>
+  /** Patterns. */
+  readonly path?: ReadonlyArray<string>
   /** An expression. */
   readonly when?: string
   readonly then: Then
@@ -58,19 +61,27 @@ export interface Use {
   readonly per: string
 }
 
+/** A part of a shell line that keeps it from being allowed. */
+export interface PartFinding {
+  /** Offsets in a line, or places in a list of words. */
+  readonly start: number
+  readonly end: number
+  readonly why: PartReason
+  readonly rule?: string
+}
+
 /** One rule's result for a call of one of its actions, as plain data. */
 export interface Finding {
+  /** A deny that only may match a line, depending on what that expands to, is here as a hold. */
   readonly rule: Rule
-  /** Its condition is true, or it has none. False where that failed. */
+  /** Its condition, command and path all hold, as far as it has them. False where one failed. */
   readonly applies: boolean
   /** Why its condition, amount or key could not be evaluated. It may quote the rule, and never the input. */
   readonly failure?: string
   /** For a limit whose condition is not false, and whose key could be evaluated. */
   readonly use?: Use
-}
-
-export interface Declared extends Declaration {
-  readonly checkInput?: InputCheck | undefined
+  /** For a deny or a hold, the parts of a line that it matches. For an allow, those that no allow covers. */
+  readonly parts?: ReadonlyArray<PartFinding>
 }
 
 export interface RuleSet {

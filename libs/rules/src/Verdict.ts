@@ -13,7 +13,7 @@ import {
   type SelectedAction
 } from "@countersign/model"
 import { BigDecimal, Struct } from "effect"
-import type { Finding, Rule, Then } from "./RuleSet.js"
+import type { Finding, PartFinding, Rule, Then } from "./RuleSet.js"
 
 export interface Circumstances {
   readonly action: Pick<SelectedAction, "name" | "approval" | "policy" | "risk">
@@ -115,31 +115,45 @@ export const verdictOf = (findings: ReadonlyArray<Finding>, { action, owner, use
 /** However many rules match, an entry has to stay within its size. */
 const mostRecorded = 150
 const mostReasons = 5
+const mostParts = 50
 
-export const recordOf = (
-  version: string,
+/** What kept a line from being allowed, in its order: what the deciding rules match, and what no allow covers. */
+export const partsAtFault = (
   findings: ReadonlyArray<Finding>,
-  { decidedBy, matched }: Verdict
-): RulesRecord => {
+  { then, decidedBy, matched }: Verdict
+): ReadonlyArray<PartFinding> => {
+  const isAllow = ({ rule }: Finding): boolean => rule.then === "allow" && !rule.observe
+  const lacksAllow = then === "hold" && !matched.some(isAllow)
+  const uncovered = lacksAllow ? findings.find((finding) => isAllow(finding) && finding.parts)?.parts : undefined
+  return [...decidedBy.flatMap(({ parts = [] }) => parts), ...(uncovered ?? [])].sort((a, b) => a.start - b.start)
+}
+
+export const recordOf = (version: string, findings: ReadonlyArray<Finding>, verdict: Verdict): RulesRecord => {
+  const { decidedBy, matched } = verdict
+  const parts = partsAtFault(findings, verdict)
   const failed = findings.flatMap(({ rule, failure }) => (failure === undefined ? [] : rule.name))
   const observed = matched.flatMap(({ rule }) => (rule.observe ? { rule: rule.name, then: rule.then } : []))
   return {
     version,
     decidedBy: decidedBy.slice(0, mostRecorded).map(({ rule }) => rule.name),
     ...(failed.length > 0 && { failed: failed.slice(0, mostRecorded) }),
-    ...(observed.length > 0 && { observed: observed.slice(0, mostRecorded) })
+    ...(observed.length > 0 && { observed: observed.slice(0, mostRecorded) }),
+    ...(parts.length > 0 && { parts: parts.slice(0, mostParts) }),
+    ...(parts.length > mostParts && { moreParts: parts.length - mostParts })
   }
 }
 
 /** Why a call was held or denied, in sentences for its caller. It is empty where no rule had a part in it. */
 export const reasonsOf = (findings: ReadonlyArray<Finding>, { then, decidedBy }: Verdict): string => {
   const verb = then === "deny" ? "denies" : "holds"
-  const decided = decidedBy.map(({ rule, failure }) => {
+  const decided = decidedBy.map(({ rule, failure, parts }) => {
     const why = failure
       ? `, since it could not be evaluated: ${failure}`
       : rule.limit
         ? `, which would pass its limit of ${rule.limit.max}`
-        : ""
+        : parts?.[0]?.why === "unsure"
+          ? ", since it may match what the line expands to"
+          : ""
     return `The rule ${rule.name} ${verb} this call${why}.${rule.message ? ` ${rule.message}` : ""}`
   })
   const failedAllows = findings.flatMap(({ rule, failure }) =>
