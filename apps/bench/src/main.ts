@@ -13,6 +13,8 @@ import { gatewayCases } from "./GatewayCases.js"
 import { measureGrowth } from "./Growth.js"
 import { openOurs } from "./Ours.js"
 import { openPromises } from "./Promises.js"
+import { oneRule } from "./remote.config.js"
+import { remoteCases } from "./RemoteCases.js"
 import { replayCases } from "./ReplayCases.js"
 import { growthTable, tableOf } from "./Report.js"
 import { hundredRules, oneLimit, rulesCases } from "./RulesCases.js"
@@ -75,6 +77,7 @@ const runCases = async (): Promise<void> => {
       entries / 10
     ),
     ...waitCases(await ours(), seconds),
+    ...remoteCases(await ours(), await ours(oneRule), seconds),
     ...gatewayCases(writers.ours.databaseUrl, Math.ceil(300 * seconds)),
     ...envelopeCases(entries / 100),
     ...bulkCases(writers.ours, await ours(), Math.round(entries / 40)),
