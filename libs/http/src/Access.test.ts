@@ -26,7 +26,8 @@ const furnish = async () => {
     entry: (await made("POST /v1/entries", { ...entry, attachments: [{ payloadKind: "note", contents: 1 }] })).entry.id,
     approval: (await made("POST /v1/tools/purge/calls", { input: { id: "m1" } })).approvalId,
     delegation: (await made("POST /v1/delegations", { to: { type: "agent", id: "a" }, scopes: [] })).id,
-    unresolved: (await made("POST /v1/tools/hang/calls", { input: { id: "m1" } })).entryId,
+    unresolved: (await made("POST /v1/tools/hang/calls", { input: { id: "m1" } }, { "idempotency-key": "k" })).entryId,
+    command: (await made("GET /v1/commands?idempotencyKey=k")).commandId,
     cursor: (await made("GET /v1/tail?limit=1")).cursor
   }
   expect(Object.values(ids)).toEqual(Object.keys(ids).map(() => expect.any(String)))
@@ -52,6 +53,11 @@ const cases = (ids): Record<string, Case> => ({
   "entries.timeline": [[read], "GET /v1/timeline?targetType=booking&targetId=b1", 200],
   "tools.list": ["gate", "GET /v1/tools", 200],
   "tools.call": ["gate", "POST /v1/tools/purge/calls", 404, { input: { id: "m1" }, approvalId: ids.approval }],
+  "commands.claim": ["gate", "POST /v1/commands", 404, { action: "payment.refund" }],
+  "commands.report": ["claimant", `POST /v1/commands/${ids.command}/outcome`, 404, { outcome: "succeeded" }],
+  "commands.extend": ["claimant", `POST /v1/commands/${ids.command}/extend`, 404, {}],
+  "commands.get": [[read], `GET /v1/commands/${ids.command}`, 404],
+  "commands.find": [[read], "GET /v1/commands?idempotencyKey=k", 404],
   "approvals.request": [[approve], "POST /v1/approvals", 200, { tool: "purge", input: { id: "m1" } }],
   "approvals.list": [[read], "GET /v1/approvals", 200],
   "approvals.get": [[read], `GET /v1/approvals/${ids.approval}`, 404],
