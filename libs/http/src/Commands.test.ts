@@ -5,7 +5,8 @@ import { setTimeout } from "node:timers/promises"
 import { BackgroundWorker, DelegationService, Projections } from "countersign"
 import { user } from "@countersign/testing"
 import { Effect, Stream } from "effect"
-import { expect, it } from "vitest"
+import pg from "pg"
+import { expect, it, onTestFinished, vi } from "vitest"
 import { large, refund, serveCommands, small } from "./commands.fixture.js"
 
 const said = ({ status, body }) => [status, body.state ?? body.reason ?? body.code ?? body.outcome]
@@ -54,6 +55,17 @@ it("gives one of many attempts the claim, and none to another principal or a cal
     [200, "claimed"],
     [409, "IN_PROGRESS"]
   ])
+})
+
+it("sends two statements for a claim and two for its success: one reads the token, and one appends", async () => {
+  const { bot } = await serveCommands()
+  await bot.claim({}, "publishes the action")
+  const query = vi.spyOn(pg.Client.prototype, "query")
+  onTestFinished(() => query.mockRestore())
+  const claimed = await bot.claim()
+  expect(query).toHaveBeenCalledTimes(2)
+  expect(said(await bot.report(claimed, "succeeded", { value: 1 }))).toEqual([200, "succeeded"])
+  expect(query).toHaveBeenCalledTimes(4)
 })
 
 it("takes the same report again, and no other", async () => {

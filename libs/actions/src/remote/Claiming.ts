@@ -13,6 +13,7 @@ import { type DryRun, dryRunOf } from "../DryRun.js"
 import type { CallError, Prepared } from "../Handling.js"
 import { incomplete } from "../Preconditions.js"
 import { replay } from "../Replay.js"
+import { AtHand } from "./AtHand.js"
 import { countClaims, formatCommandId } from "./CommandId.js"
 import { declaredActions, type RemoteOptions } from "./Declared.js"
 import { makePublisher } from "./Publisher.js"
@@ -33,9 +34,10 @@ const isOwnAndOpen = ({ attempt }: Call, command: Command): boolean =>
   (command.result ?? command.resolution) === undefined &&
   !isOverdue(command)
 
-export const makeClaiming = (options: RemoteOptions): Effect.Effect<Claiming, Unavailable, ClaimingServices> =>
+export const makeClaiming = (options: RemoteOptions): Effect.Effect<Claiming, Unavailable, ClaimingServices | AtHand> =>
   Effect.gen(function* () {
     const [journal, payloads, claims, active] = yield* Effect.all([Journal, Payloads, Claims, ActiveRules])
+    const atHand = yield* AtHand
     const find = declaredActions(options)
     const publisher = yield* makePublisher(options, find)
     const path = yield* makePath({
@@ -74,6 +76,7 @@ export const makeClaiming = (options: RemoteOptions): Effect.Effect<Claiming, Un
         prepared.rules = decision.rules
         if (decision._tag === "Claim") {
           const made = decision.appended?.find(({ entry }) => entry.id === decision.claim.entry.id)?.entry
+          if (made?.streamVersion === 1) atHand.keep(call.commandId, made)
           return yield* made ? claimed(call, { claim: made, timing: made }) : Effect.dieMessage("The claim is lost.")
         }
         if (decision._tag !== "Replay") return yield* Effect.fail(decision.error)

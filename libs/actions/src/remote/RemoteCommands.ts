@@ -2,6 +2,7 @@ import type { Access } from "@countersign/access"
 import type { Unavailable } from "@countersign/model"
 import { Context, Effect } from "effect"
 import type { Finisher } from "../Finish.js"
+import { AtHand, makeAtHand } from "./AtHand.js"
 import { type Claiming, type ClaimingServices, makeClaiming } from "./Claiming.js"
 import type { RemoteOptions } from "./Declared.js"
 import { makeReading, type Reading } from "./Reading.js"
@@ -22,4 +23,4 @@ export const makeRemoteCommands = (
     claim,
     ...reporting,
     get
-  }))
+  })).pipe(Effect.provideServiceEffect(AtHand, Effect.sync(makeAtHand)))

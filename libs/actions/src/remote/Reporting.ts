@@ -45,6 +45,7 @@ import {
 } from "../Command.js"
 import { Finisher, outcomeIn } from "../Finish.js"
 import { keptResult, type Outcome } from "../Outcome.js"
+import { AtHand } from "./AtHand.js"
 import { commandAt, commandNotFound, parseCommandId } from "./CommandId.js"
 import { type Extended, Report, type Reported } from "./Shapes.js"
 
@@ -92,20 +93,25 @@ const extensionOf = (current: number, wanted: number, bound: number): number =>
 const conflict = ({ claim }: Command, what: string): IdempotencyConflict =>
   new IdempotencyConflict({ message: `The outcome of entry ${claim.id} is already on record ${what}.` })
 
-export const makeReporting: Effect.Effect<Reporting, never, Journal | Payloads | Finisher> = Effect.gen(function* () {
-  const [journal, payloads, finisher] = yield* Effect.all([Journal, Payloads, Finisher])
+type Services = Journal | Payloads | Finisher | AtHand
+
+export const makeReporting: Effect.Effect<Reporting, never, Services> = Effect.gen(function* () {
+  const [journal, payloads, finisher, atHand] = yield* Effect.all([Journal, Payloads, Finisher, AtHand])
 
   /** Neither a delegation nor a control session is asked: the effect may have happened, and needs its record. */
   const asHolder = <A, E extends Refusal | VersionConflict>(
     verb: "report" | "extend",
     context: RequestContext,
     commandId: string,
-    act: (held: Held) => Effect.Effect<A, E>
+    act: (held: Held) => Effect.Effect<A, E>,
+    isSuccess = false
   ): Effect.Effect<A, E | Refusal> =>
     Effect.gen(function* () {
       const caller = yield* admitCaller(context)
       const { streamId, claims } = parseCommandId(commandId) ?? (yield* commandNotFound(commandId))
-      const history = yield* journal.read(streamOf(openClaims, streamId))
+      const known = atHand.take(commandId)
+      // Only a success counts whatever the time is. For all else, the database says whether the deadline has passed.
+      const history = known && isSuccess ? known : yield* journal.read(streamOf(openClaims, streamId))
       const command = commandAt(history, claims)
       if (command?.claim.organizationId !== caller.actor.organizationId) return yield* commandNotFound(commandId)
       const acting: Effect.Effect<A, E | Refusal> =
@@ -141,16 +147,21 @@ export const makeReporting: Effect.Effect<Reporting, never, Journal | Payloads |
     })
 
   const report: Reporting["report"] = (context, commandId, given) =>
-    asHolder("report", context, commandId, ({ command: { claim }, history, claims }) =>
-      Effect.gen(function* () {
-        const outcome = yield* outcomeOf(claim, yield* decodeReport(given))
-        const entryId = yield* finisher.finishFound(claim, history, outcome, (read) =>
-          veto(commandAt(read, claims) as Command, outcome)
-        )
-        const hasSecret = "result" in outcome && claim.event?.secrets === true
-        const omitted = hasSecret ? "secret" : "omitted" in outcome && outcome.omitted
-        return { commandId, outcome: outcome.outcome, entryId, ...(omitted && { omitted }) }
-      })
+    asHolder(
+      "report",
+      context,
+      commandId,
+      ({ command: { claim }, history, claims }) =>
+        Effect.gen(function* () {
+          const outcome = yield* outcomeOf(claim, yield* decodeReport(given))
+          const entryId = yield* finisher.finishFound(claim, history, outcome, (read) =>
+            veto(commandAt(read, claims) as Command, outcome)
+          )
+          const hasSecret = "result" in outcome && claim.event?.secrets === true
+          const omitted = hasSecret ? "secret" : "omitted" in outcome && outcome.omitted
+          return { commandId, outcome: outcome.outcome, entryId, ...(omitted && { omitted }) }
+        }),
+      given?.outcome === "succeeded"
     ).pipe(traced("RemoteCommands.report"))
 
   const extend: Reporting["extend"] = (context, commandId, seconds) =>
