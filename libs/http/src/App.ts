@@ -1,4 +1,4 @@
-import { Authentication, RateLimit, SignIns } from "@countersign/access"
+import type { Authentication, RateLimit, SignIns } from "@countersign/access"
 import { limits } from "@countersign/model"
 import * as HttpApiBuilder from "@effect/platform/HttpApiBuilder"
 import type * as HttpApp from "@effect/platform/HttpApp"
@@ -70,20 +70,30 @@ const groups = ({ approvalWait, pendingApprovals }: AppOptions) =>
     Layer.fresh
   )
 
-type Services = Layer.Layer.Context<ReturnType<typeof groups>> | RateLimit
+type Services = Layer.Layer.Context<ReturnType<typeof groups>> | Authentication | RateLimit | SignIns
 
 const anonymous = new Set(
   routes.flatMap(({ access, endpoint }) => (access === "anonymous" ? [`${endpoint.method} ${endpoint.path}`] : []))
 )
 
-const noRoute = ({ request }: Visit): HttpServerResponse.HttpServerResponse => {
-  const allow = [...new Set(methodsAt(new URL(request.url).pathname))]
-  return allow.length === 0 || allow.includes(request.method)
+const noRoute = ({ method, url }: Visit): HttpServerResponse.HttpServerResponse => {
+  const allow = [...new Set(methodsAt(url.pathname))]
+  return allow.length === 0 || allow.includes(method)
     ? problemResponse(problem(404, "NOT_FOUND", "There is no such route. GET /v1/openapi.json lists them."))
     : problemResponse(problem(405, "INVALID_INPUT", `This route takes ${allow.join(" or ")}.`)).pipe(
         HttpServerResponse.setHeader("allow", allow.join(", "))
       )
 }
+
+/** The request as the router is to see it. Its stream is spent, and the library reads no more of a body than `json`. */
+const asAdmitted = (
+  incoming: HttpServerRequest.HttpServerRequest,
+  { url, headers, json }: Visit
+): HttpServerRequest.HttpServerRequest =>
+  Object.defineProperties(incoming.modify({ url: url.pathname + url.search, headers }), {
+    originalUrl: { value: url.href },
+    json: { value: json }
+  })
 
 /** The console, `/v1` and `/mcp` behind one guard. Closing its scope drains it. */
 export const makeApp = (options: AppOptions): Effect.Effect<App, never, Services | Scope.Scope> =>
@@ -91,23 +101,22 @@ export const makeApp = (options: AppOptions): Effect.Effect<App, never, Services
     const built = yield* Layer.build(groups(options))
     const drain = Context.get(built, Drain)
     const mcp = yield* Effect.provideService(mcpRoute(options.approvalWait), Drain, drain)
-    const access = yield* Effect.context<Authentication | RateLimit | SignIns>()
     const router = yield* Effect.flatMap(Context.get(built, HttpApiBuilder.Router).router, HttpRouter.toHttpApp).pipe(
       HttpRouter.withRouterConfig({ caseSensitive: true, maxParamLength: limits.identifierBytes * 3 })
     )
     // The router's type allows for uploads, which need a file system. No route takes one.
     const routed = router as HttpApp.Default<unknown>
 
-    const v1 = (visit: Visit): Effect.Effect<HttpServerResponse.HttpServerResponse, unknown> =>
+    const v1 = (visit: Visit): HttpApp.Default<unknown, Scope.Scope> =>
       routed.pipe(
         Effect.catchIf(Predicate.isTagged("RouteNotFound"), () => Effect.succeed(noRoute(visit))),
-        Effect.provideService(HttpServerRequest.HttpServerRequest, HttpServerRequest.fromWeb(visit.request)),
+        Effect.updateService(HttpServerRequest.HttpServerRequest, (incoming) => asAdmitted(incoming, visit)),
         Effect.provideService(CurrentVisit, visit)
       )
 
-    const guarded = guard(options, yield* consolePage, (visit) =>
-      new URL(visit.request.url).pathname === "/mcp" ? mcp(visit) : v1(visit)
-    ).pipe(Effect.provide(Context.pick(Authentication, RateLimit, SignIns)(access)))
+    const guarded = inRequestSpan(
+      yield* guard(options, yield* consolePage, (visit) => (visit.url.pathname === "/mcp" ? mcp(visit) : v1(visit)))
+    )
 
     const app = Effect.gen(function* () {
       const { method, url } = yield* HttpServerRequest.HttpServerRequest
@@ -116,7 +125,7 @@ export const makeApp = (options: AppOptions): Effect.Effect<App, never, Services
         return yield* answerProblems(routed)
       if (yield* drain.isBegun) return problemResponse(draining)
       yield* drain.track
-      return yield* inRequestSpan(guarded)
+      return yield* guarded
     })
 
     const run = yield* Effect.cached(drain.run)

@@ -26,14 +26,14 @@ export const authorizationLayer: Layer.Layer<Authorization, never, AccessService
   Effect.map(AccessService, (service) => {
     const authorize = Effect.gen(function* () {
       const visit = Option.getOrThrow(yield* Effect.serviceOption(CurrentVisit))
-      const { actor, request } = visit
+      const { actor, headers } = visit
       const context = enforced(visit.context)
       const [route, params] = yield* matched
       const { access, repeats } = route
       if (access === "session" && !context.envelopeSession) return yield* notBound()
       // A read's service takes no context. Every other operation is checked by the service that its handler calls.
       if (access in reads) yield* service.authorize(context, access as Operation)
-      if (repeats && request.headers.has("idempotency-key")) {
+      if (repeats && "idempotency-key" in headers) {
         const message = "Idempotency-Key is not honoured here: this route acts each time that it is sent. Leave it out."
         return yield* new InvalidInput({ field: "Idempotency-Key", message })
       }

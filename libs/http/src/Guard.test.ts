@@ -8,7 +8,7 @@ import { Client, StreamableHTTPClientTransport } from "@modelcontextprotocol/cli
 import { CountersignHttp, openHttpHandler } from "countersign/http"
 import { Deferred, Effect, Layer } from "effect"
 import { expect, it, onTestFinished, vi } from "vitest"
-import { bodyBytes } from "./Guard.js"
+import { bodyBytes } from "./Body.js"
 import { entry, serve, tool, tools } from "./server.fixture.js"
 
 it("checks Host and Origin on both surfaces, and answers a listed origin's preflight", async () => {
@@ -169,6 +169,13 @@ it("serves as a web handler under a host's own authentication, and keeps failure
   expect(await post("maria", null)).toMatchObject({ status: 400 })
   expect(await post("maria", " ".repeat(bodyBytes + 1))).toMatchObject({ status: 413 })
   expect(await post("")).toMatchObject({ status: 401, detail: "Sign in." })
+  const { url, method, headers, body, signal } = new Request("http://localhost/v1/tools/send/calls", {
+    method: "POST",
+    headers: { host: "localhost", cookie: "maria", "content-type": "application/json" },
+    body: '{"input":{"id":"m2"}}'
+  })
+  const ofAnotherClass = { url, method, headers, body, signal } as Request
+  expect(await (await handler.fetch(ofAnotherClass)).json()).toMatchObject({ value: { did: "m2" } })
   const failures = [await post("bug"), await post("outage")]
   expect(failures).toMatchObject([
     { code: "INTERNAL_ERROR", status: 500 },

@@ -1,63 +1,29 @@
-import { Authentication, RateLimit, type SignIns } from "@countersign/access"
-import {
-  type Actor,
-  admitCaller,
-  currentTrace,
-  excessIn,
-  formatBytes,
-  limits,
-  type RequestContext,
-  toTraceparent
-} from "@countersign/model"
+import { Authentication, RateLimit, SignIns } from "@countersign/access"
+import { type Actor, admitCaller, type InvalidInput, type RequestContext } from "@countersign/model"
+import * as Headers from "@effect/platform/Headers"
 import type * as HttpApp from "@effect/platform/HttpApp"
 import { HttpServerRequest } from "@effect/platform/HttpServerRequest"
 import * as HttpServerResponse from "@effect/platform/HttpServerResponse"
-import { Effect, Either, Option, type Scope, Stream } from "effect"
+import { Effect, type Scope } from "effect"
 import type { Problem } from "./api/Problem.js"
+import { jsonOf, readBody } from "./Body.js"
 import { type ConsolePage, isPageRequest } from "./ConsolePage.js"
 import { allowsHost, allowsOrigin, type Origins } from "./Origins.js"
-import { answerProblems, asProblem, problem } from "./Problems.js"
-import { endpointsAt } from "./Routes.js"
+import { answerProblems, asProblem, type Failure, problem } from "./Problems.js"
 import { authorizationOf } from "./SignInCookie.js"
 
 /** A request that has passed the guard. */
 export interface Visit {
-  /** With all of its body in memory. */
-  readonly request: Request
-  readonly body: Uint8Array
+  readonly method: string
+  readonly url: URL
+  /** With the Authorization that a sign-in stands for. */
+  readonly headers: Headers.Headers
+  /** Null for a method that has none. */
+  readonly body: Uint8Array<ArrayBuffer> | null
+  readonly json: Effect.Effect<unknown, InvalidInput>
   readonly context: RequestContext
   readonly actor: Actor
 }
-
-/** The largest input of a tool, and room for what travels with it. */
-export const bodyBytes: number = limits.payloadBytes + 1024 * 1024
-
-const pastLimit = ({ url }: HttpServerRequest, status: 400 | 413, what: string): Effect.Effect<never, Problem> => {
-  const remedies = endpointsAt(url.split("?")[0] as string).flatMap(({ ifTooLarge }) => ifTooLarge ?? [])
-  return Effect.fail(problem(status, "INVALID_INPUT", [`The body ${what}.`, ...remedies].join(" ")))
-}
-
-const tooLarge = `is larger than the limit of ${formatBytes(bodyBytes)}`
-
-const readBody = (request: HttpServerRequest): Effect.Effect<Buffer<ArrayBuffer>, Problem, Scope.Scope> =>
-  Effect.gen(function* () {
-    if (Number(request.headers["content-length"]) > bodyBytes) return yield* pastLimit(request, 413, tooLarge)
-    const chunks: Array<Uint8Array> = []
-    if (request.source instanceof Request && request.source.body === null) return Buffer.concat(chunks)
-    // Closing the stream closes the connection, so it stays open until the request's scope has sent the answer.
-    const pull = yield* Stream.toPull(request.stream)
-    for (let size = 0; ;) {
-      const next = yield* Effect.either(pull)
-      if (Either.isLeft(next)) {
-        if (Option.isNone(next.left)) return Buffer.concat(chunks)
-        return yield* Effect.fail(problem(400, "INVALID_INPUT", "The body could not be read to its end."))
-      }
-      for (const chunk of next.right) {
-        if ((size += chunk.length) > bodyBytes) return yield* pastLimit(request, 413, tooLarge)
-        chunks.push(chunk)
-      }
-    }
-  })
 
 const forbidden = (reason: string, detail: string): Effect.Effect<never, Problem> =>
   Effect.fail(problem(403, "AUTHORIZATION_DENIED", detail, { reason }))
@@ -83,55 +49,60 @@ export const guard = <E, R>(
   origins: Origins,
   page: ConsolePage,
   handle: (visit: Visit) => Effect.Effect<HttpServerResponse.HttpServerResponse, E, R>
-): HttpApp.Default<never, R | Authentication | RateLimit | SignIns | Scope.Scope> =>
-  Effect.gen(function* () {
-    const incoming = yield* HttpServerRequest
-    const { headers: sent, method } = incoming
-    const host = sent.host ?? (incoming.source instanceof Request ? new URL(incoming.source.url).host : "")
-    const { origin } = sent
-    const listed = origin !== undefined && origins.allowedOrigins?.includes(origin) === true
+): Effect.Effect<HttpApp.Default<never, R | Scope.Scope>, never, Authentication | RateLimit | SignIns> =>
+  Effect.map(Effect.all([Authentication, RateLimit, SignIns]), ([authentication, rateLimit, signIns]) => {
+    const admit = (incoming: HttpServerRequest, url: URL): Effect.Effect<Visit, Failure, Scope.Scope> =>
+      Effect.gen(function* () {
+        const { headers: sent, method } = incoming
+        const authorization = yield* authorizationOf(signIns, method, url, sent)
+        const headers = authorization === undefined ? sent : Headers.set(sent, "authorization", authorization)
+        const context = yield* Effect.mapError(asProblem(authentication.authenticate(headers)), (refusal) =>
+          refusal.status === 401 && !authorization ? { ...refusal, reason: "NoToken" } : refusal
+        )
+        const { actor } = yield* admitCaller(context)
+        yield* rateLimit.take(actor)
 
-    const response = yield* Effect.gen(function* () {
+        if (!methods.includes(method)) {
+          return yield* Effect.fail(problem(501, "INVALID_INPUT", "No route takes this method."))
+        }
+        const body = withBody.includes(method) ? yield* readBody(incoming) : null
+        return { method, url, headers, body, json: jsonOf(body ?? new Uint8Array()), context, actor }
+      })
+
+    const answer = (
+      incoming: HttpServerRequest,
+      listed: boolean
+    ): Effect.Effect<HttpServerResponse.HttpServerResponse, E | Problem, R | Scope.Scope> => {
+      const { origin, host = incoming.source instanceof Request ? new URL(incoming.source.url).host : "" } =
+        incoming.headers
       const url = `http://${host}${incoming.url}`
       if (!allowsHost(origins, host) || !incoming.url.startsWith("/") || !URL.canParse(url)) {
-        return yield* forbidden("HostNotAllowed", "The Host header names no host in serve.allowedHosts.")
+        return forbidden("HostNotAllowed", "The Host header names no host in serve.allowedHosts.")
       }
       if (origin !== undefined && !allowsOrigin(origins, host, origin)) {
-        return yield* forbidden("OriginNotAllowed", "The Origin header names no origin in serve.allowedOrigins.")
+        return forbidden("OriginNotAllowed", "The Origin header names no origin in serve.allowedOrigins.")
       }
-      if (listed && method === "OPTIONS") return preflight(incoming)
-      if (isPageRequest(incoming)) return yield* page(incoming)
+      if (listed && incoming.method === "OPTIONS") return Effect.succeed(preflight(incoming))
+      return isPageRequest(incoming) ? page(incoming) : Effect.flatMap(asProblem(admit(incoming, new URL(url))), handle)
+    }
 
-      const authorization = yield* asProblem(authorizationOf(method, new URL(url), sent))
-      const headers = authorization === undefined ? sent : { ...sent, authorization }
-      const context = yield* asProblem((yield* Authentication).authenticate(headers)).pipe(
-        Effect.mapError((refusal) =>
-          refusal.status === 401 && !headers.authorization ? { ...refusal, reason: "NoToken" } : refusal
+    return Effect.flatMap(HttpServerRequest, (incoming) => {
+      const { origin } = incoming.headers
+      const listed = origin !== undefined && origins.allowedOrigins?.includes(origin) === true
+      return Effect.suspend(() => answer(incoming, listed)).pipe(
+        Effect.interruptible,
+        answerProblems,
+        Effect.map((response) =>
+          HttpServerResponse.setHeaders(response, {
+            "cache-control": response.headers["cache-control"] ?? "no-store",
+            "x-content-type-options": "nosniff",
+            ...(listed && {
+              "access-control-allow-origin": origin,
+              "access-control-expose-headers": "retry-after, www-authenticate, mcp-session-id",
+              vary: "origin"
+            })
+          })
         )
       )
-      const { actor } = yield* asProblem(admitCaller(context))
-      yield* asProblem((yield* RateLimit).take(actor))
-
-      if (!methods.includes(method)) {
-        return yield* Effect.fail(problem(501, "INVALID_INPUT", "No route takes this method."))
-      }
-      const body = withBody.includes(method) ? yield* readBody(incoming) : null
-      const excess = body && excessIn(body)
-      if (excess) return yield* pastLimit(incoming, 400, excess.problem)
-      const request = new Request(url, { method, headers, body })
-      // MCP answers in fibers of its own, which learn of this span from the header.
-      const span = yield* currentTrace
-      if (span) request.headers.set("traceparent", toTraceparent(span))
-      return yield* handle({ request, body: body ?? new Uint8Array(), context, actor })
-    }).pipe(Effect.interruptible, answerProblems)
-
-    return HttpServerResponse.setHeaders(response, {
-      "cache-control": response.headers["cache-control"] ?? "no-store",
-      "x-content-type-options": "nosniff",
-      ...(listed && {
-        "access-control-allow-origin": origin,
-        "access-control-expose-headers": "retry-after, www-authenticate, mcp-session-id",
-        vary: "origin"
-      })
     })
   })

@@ -1,13 +1,10 @@
-import { isUtf8 } from "node:buffer"
 import { decoder, InvalidInput } from "@countersign/model"
 import type { RouteContext } from "@effect/platform/HttpRouter"
 import { searchParamsFromURL } from "@effect/platform/HttpServerRequest"
-import { Effect, Either, Option, Record, type Schema, SchemaAST } from "effect"
+import { Effect, type Either, Option, Record, type Schema, SchemaAST } from "effect"
 import type { Visit } from "./Guard.js"
 import { type Failure, problem } from "./Problems.js"
 import type { Route } from "./Routes.js"
-
-const notJson = (): InvalidInput => new InvalidInput({ field: "body", message: "body is not JSON in UTF-8." })
 
 const check = (schema: Schema.Schema.Any, name: string, value: unknown): Either.Either<unknown, InvalidInput> =>
   decoder(schema as Schema.Schema.AnyNoContext, name)(value)
@@ -27,13 +24,12 @@ const queryOf = (url: URL, schema: Schema.Schema.Any): unknown => {
 export const checkInput = (
   { endpoint }: Route,
   params: RouteContext["params"],
-  { request, body }: Visit
+  { url, headers, json }: Visit
 ): Effect.Effect<void, Failure> =>
   Effect.gen(function* () {
     const { pathSchema, urlParamsSchema, payloadSchema } = endpoint
     if (Option.isSome(pathSchema)) yield* check(pathSchema.value, "path", params)
 
-    const url = new URL(request.url)
     if (Option.isSome(urlParamsSchema)) {
       const schema = urlParamsSchema.value
       yield* check(schema, "query", queryOf(url, schema))
@@ -43,10 +39,8 @@ export const checkInput = (
 
     if (Option.isNone(payloadSchema)) return
     // No form can send this type, so a page on another site has to ask first.
-    if (!/^application\/json *(; *charset="?utf-8"?)?$/i.test(request.headers.get("content-type") ?? "")) {
+    if (!/^application\/json *(; *charset="?utf-8"?)?$/i.test(headers["content-type"] ?? "")) {
       return yield* Effect.fail(problem(415, "INVALID_INPUT", "Send the body as Content-Type: application/json."))
     }
-    if (!isUtf8(body)) return yield* notJson()
-    const json = yield* Either.try({ try: (): unknown => JSON.parse(new TextDecoder().decode(body)), catch: notJson })
-    yield* check(payloadSchema.value, "body", json)
+    yield* check(payloadSchema.value, "body", yield* json)
   })

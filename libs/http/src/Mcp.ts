@@ -1,11 +1,13 @@
 import { Authentication } from "@countersign/access"
 import type { ApprovalService } from "@countersign/approvals"
+import { currentTrace, toTraceparent } from "@countersign/model"
 import { mcpWebHandler, ServedTools } from "@countersign/tools"
 import * as HttpBody from "@effect/platform/HttpBody"
 import * as HttpServerResponse from "@effect/platform/HttpServerResponse"
 import { type Duration, Effect, type Scope, Stream } from "effect"
+import { bodyBytes } from "./Body.js"
 import { Drain } from "./Drain.js"
-import { bodyBytes, type Visit } from "./Guard.js"
+import type { Visit } from "./Guard.js"
 import { problem, problemResponse } from "./Problems.js"
 
 /** JSON's white space, and the bytes of a byte order mark. */
@@ -27,20 +29,22 @@ export const mcpRoute = (
   Effect.gen(function* () {
     const [source, authentication, drain] = yield* Effect.all([ServedTools, Authentication, Drain])
     const handler = yield* mcpWebHandler({ source, wait, maxBodyBytes: bodyBytes, closing: drain.begun })
-    return ({ request, context, body: sent }) =>
+    return ({ method, url, headers, context, body: sent }) =>
       Effect.gen(function* () {
-        if (isBatch(sent)) return problemResponse(noBatches)
+        if (sent && isBatch(sent)) return problemResponse(noBatches)
         const hangUp = yield* Effect.acquireRelease(
           Effect.sync(() => new AbortController()),
           (controller) => Effect.sync(() => controller.abort())
         )
-        const recheck = Effect.suspend(() => authentication.authenticate(Object.fromEntries(request.headers)))
-        const response = HttpServerResponse.fromWeb(
-          yield* Effect.promise(() => handler(new Request(request, { signal: hangUp.signal }), context, recheck))
-        )
+        const request = new Request(url, { method, headers, body: sent, signal: hangUp.signal })
+        // MCP answers in fibers of its own, which learn of this span from the header.
+        const span = yield* currentTrace
+        if (span) request.headers.set("traceparent", toTraceparent(span))
+        const recheck = Effect.suspend(() => authentication.authenticate(headers))
+        const response = HttpServerResponse.fromWeb(yield* Effect.promise(() => handler(request, context, recheck)))
         // A subscription has no end of its own, and would hold a drain for all of its time.
         const { body } = response
-        return body._tag === "Stream" && request.headers.get("mcp-method") === "subscriptions/listen"
+        return body._tag === "Stream" && headers["mcp-method"] === "subscriptions/listen"
           ? HttpServerResponse.setBody(
               response,
               HttpBody.stream(Stream.interruptWhen(body.stream, drain.begun), body.contentType)

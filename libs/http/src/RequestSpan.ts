@@ -1,4 +1,4 @@
-import { currentTrace, fromTraceparent, inTrace, traced } from "@countersign/model"
+import { annotate, currentTrace, fromTraceparent, inTrace, traced } from "@countersign/model"
 import type * as HttpApp from "@effect/platform/HttpApp"
 import { HttpServerRequest } from "@effect/platform/HttpServerRequest"
 import { Effect } from "effect"
@@ -15,12 +15,9 @@ export const inRequestSpan = <R>(app: HttpApp.Default<never, R>): HttpApp.Defaul
     // Mounted in a host's server, the request may have a span already.
     const parent = (yield* currentTrace) ? undefined : fromTraceparent(headers.traceparent)
 
-    return yield* Effect.annotateCurrentSpan({
-      "http.request.method": verb,
-      ...(route && { "http.route": route })
-    }).pipe(
+    return yield* annotate({ "http.request.method": verb, ...(route && { "http.route": route }) }).pipe(
       Effect.zipRight(app),
-      Effect.tap(({ status }) => Effect.annotateCurrentSpan("http.response.status_code", status)),
+      Effect.tap(({ status }) => annotate({ "http.response.status_code": status })),
       traced(route ? `${verb} ${route}` : verb, "server"),
       inTrace(parent)
     )

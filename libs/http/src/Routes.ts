@@ -29,16 +29,21 @@ export const routesOf = (definition: HttpApi.Any): ReadonlyArray<Route> =>
 
 export const routes: ReadonlyArray<Route> = routesOf(api)
 
+const patterns = routes.map(({ endpoint: { path, method }, ifTooLarge }) => ({
+  method,
+  path,
+  ifTooLarge,
+  parts: path.split("/")
+}))
+
 /** For the `Allow` header, spans' names and messages. Nothing is authorized by this match, only by the router's own. */
 export const endpointsAt = (
   pathname: string
 ): ReadonlyArray<Readonly<{ method: string; path: string; ifTooLarge: string | undefined }>> => {
   const given = pathname.split("/")
-  return routes.flatMap(({ endpoint: { path, method }, ifTooLarge }) => {
-    const wanted = path.split("/")
-    const matches = wanted.length === given.length && wanted.every((part, at) => part[0] === ":" || part === given[at])
-    return matches ? [{ method, path, ifTooLarge }] : []
-  })
+  return patterns.filter(
+    ({ parts }) => parts.length === given.length && parts.every((part, at) => part[0] === ":" || part === given[at])
+  )
 }
 
 export const methodsAt = (pathname: string): ReadonlyArray<string> => endpointsAt(pathname).map(({ method }) => method)

@@ -1,4 +1,4 @@
-import { isLinkCode, type RequestHeaders, type SignInSecret, SignIns } from "@countersign/access"
+import { isLinkCode, type RequestHeaders, type SignInSecret, type SignIns } from "@countersign/access"
 import type { Unauthenticated, Unavailable } from "@countersign/model"
 import { parseHeader } from "@effect/platform/Cookies"
 import { Effect } from "effect"
@@ -18,17 +18,17 @@ export const signInOf = (url: URL, headers: RequestHeaders): SignInSecret | unde
 
 /** The Authorization header of a request, or the one that its sign-in or its sign-in link stands for. */
 export const authorizationOf = (
+  signIns: SignIns,
   method: string,
   url: URL,
   headers: RequestHeaders
-): Effect.Effect<string | undefined, Unauthenticated | Unavailable, SignIns> =>
-  Effect.gen(function* () {
-    const signIns = yield* SignIns
-    // A sign-in cannot open another, and so outlive itself.
-    if (method === "POST" && url.pathname === "/v1/sign-in") {
-      const code = headers.authorization?.replace(/^bearer +/i, "") ?? ""
-      return isLinkCode(code) ? yield* signIns.redeem(code) : headers.authorization
-    }
-    const signIn = url.pathname.startsWith("/v1/") ? signInOf(url, headers) : undefined
-    return signIn ? yield* signIns.resume(signIn) : headers.authorization
-  })
+): Effect.Effect<string | undefined, Unauthenticated | Unavailable> => {
+  const asSent = Effect.succeed(headers.authorization)
+  // A sign-in cannot open another, and so outlive itself.
+  if (method === "POST" && url.pathname === "/v1/sign-in") {
+    const code = headers.authorization?.replace(/^bearer +/i, "") ?? ""
+    return isLinkCode(code) ? signIns.redeem(code) : asSent
+  }
+  const signIn = url.pathname.startsWith("/v1/") ? signInOf(url, headers) : undefined
+  return signIn ? signIns.resume(signIn) : asSent
+}

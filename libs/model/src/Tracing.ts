@@ -46,5 +46,5 @@ export const traced =
     })
 
 /** Without a span, `Effect.annotateCurrentSpan` builds an exception, stack and all, only to ignore it. */
-export const annotate = (attributes: Readonly<Record<string, string>>): Effect.Effect<void> =>
+export const annotate = (attributes: Readonly<Record<string, string | number>>): Effect.Effect<void> =>
   Effect.withFiberRuntime((fiber) => (fiber.currentSpan ? Effect.annotateCurrentSpan(attributes) : Effect.void))

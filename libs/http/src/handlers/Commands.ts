@@ -10,9 +10,10 @@ import { asCaller, type Handlers, keyOf } from "./Handler.js"
 import { waitingCall, type WaitingServices } from "./Waiting.js"
 
 /** The field of a number that has lost digits between the request's body and its payload. */
-const rounded: Effect.Effect<string | undefined> = Effect.map(Effect.serviceOption(CurrentVisit), (visit) =>
-  roundedNumberIn(Option.getOrThrow(visit).body, "body")?.replace(/^body\./, "")
-)
+const rounded: Effect.Effect<string | undefined> = Effect.map(Effect.serviceOption(CurrentVisit), (visit) => {
+  const { body } = Option.getOrThrow(visit)
+  return body ? roundedNumberIn(body, "body")?.replace(/^body\./, "") : undefined
+})
 
 /** The caller would run the number that it has, and the approver would have seen another. */
 const refuseRounded: Effect.Effect<void, InvalidInput> = Effect.flatMap(rounded, (field) =>
