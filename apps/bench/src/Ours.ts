@@ -29,6 +29,7 @@ import { countersign } from "./Program.js"
 
 export interface Ours extends Required<Contender> {
   readonly databaseUrl: string
+  readonly line: (organizationId: string, id: string) => Promise<unknown>
   readonly run: <A>(effect: Effect.Effect<A, unknown, CountersignServices>) => Promise<A>
 }
 
@@ -62,7 +63,15 @@ const created = defineTool({
     )
 })
 
-const tools = [plain("gate", "never"), plain("approval", "required"), created]
+const line = defineTool({
+  name: "line",
+  description: "Takes a shell line, and does nothing.",
+  input: Schema.Struct({ ...input.fields, command: Schema.String, cwd: Schema.String }),
+  action: { name: "line", targetType: "thing", commandTargetField: "id" },
+  handler: () => Effect.succeed({ done: true })
+})
+
+const tools = [plain("gate", "never"), plain("approval", "required"), created, line]
 
 /** Version 7 in shape: it rises with `n`. */
 export const risingId = "(lpad(to_hex(n), 12, '0') || '7' || left(md5(n::text), 19))::uuid"
@@ -79,8 +88,8 @@ export const openOurs = async (databaseUrl: string, rules?: RulesData): Promise<
   const run = runtime.runPromise
   const [ledger, gate, approvals] = await run(Effect.all([LedgerStore, ToolActionPolicyGate, ApprovalService]))
 
-  const call = (tool: string, organizationId: string, id: string) =>
-    gate.call(agent(organizationId), tool, { id }, { idempotencyKey: id })
+  const call = (tool: string, organizationId: string, id: string, more?: object) =>
+    gate.call(agent(organizationId), tool, { id, ...more }, { idempotencyKey: id })
 
   let middle: string | undefined
   const page = async (cursor?: string) =>
@@ -94,6 +103,8 @@ export const openOurs = async (databaseUrl: string, rules?: RulesData): Promise<
     pool,
     Client: pg.Client,
     tables: ["countersign.entries"],
+    line: (organizationId, id) =>
+      run(call("line", organizationId, id, { command: "git status && ls src | head -20", cwd: "/shop" })),
     writes: {
       append: (organizationId, id) => run(ledger.append(entry(organizationId, id))),
       created: (organizationId, id) => run(call("created", organizationId, id)),

@@ -5,14 +5,27 @@ import { countSucceeded } from "./ComparedCases.js"
 import type { Ours } from "./Ours.js"
 import { sentDuring } from "./Statements.js"
 
-/** Every one is for the call's action, so every one is evaluated. One allows it, and the others do not match. */
+const lineRules: RulesData["rules"] = [
+  { name: "everyday", action: "line", command: ["git status", "git diff", "npm test", "ls", "head"], then: "allow" },
+  { name: "no-push", action: "line", command: ["git push", "rm -rf"], then: "deny" },
+  { name: "secrets", action: "line", path: ["/**/.env", "~/.ssh/**"], then: "hold" }
+]
+
+/** The hundred are all for the call's action, so all are evaluated. One allows it, and the others do not match. */
 export const hundredRules: RulesData = {
-  rules: Array.from({ length: 100 }, (_, at) => ({
-    name: `rule-${at}`,
-    action: "gate",
-    when: at === 0 ? "size(input.id) > 0" : `input.id == 'thing-${at}' && principal.id != 'agent-${at}'`,
-    then: at === 0 ? "allow" : at % 2 ? "hold" : "deny"
-  }))
+  rules: [
+    ...lineRules,
+    ...Array.from(
+      { length: 100 },
+      (_, at) =>
+        ({
+          name: `rule-${at}`,
+          action: "gate",
+          when: at === 0 ? "size(input.id) > 0" : `input.id == 'thing-${at}' && principal.id != 'agent-${at}'`,
+          then: at === 0 ? "allow" : at % 2 ? "hold" : "deny"
+        }) as const
+    )
+  ]
 }
 
 export const oneLimit: RulesData = {
@@ -27,12 +40,12 @@ export const oneLimit: RulesData = {
 }
 
 const round =
-  (ours: Ours, callers: number, seconds: number, organizationId: string): Round =>
+  (ours: Ours, callers: number, seconds: number, organizationId: string, action: "gate" | "line"): Round =>
   async () => {
-    const call = () => ours.writes.gate(organizationId, crypto.randomUUID())
-    const before = await countSucceeded(ours, organizationId, "gate")
+    const call = () => (action === "line" ? ours.line : ours.writes.gate)(organizationId, crypto.randomUUID())
+    const before = await countSucceeded(ours, organizationId, action)
     const { figure, latencies } = await keepBusy(callers, seconds, call)
-    expectCount("calls", await countSucceeded(ours, organizationId, "gate"), before + latencies.length)
+    expectCount("calls", await countSucceeded(ours, organizationId, action), before + latencies.length)
     const sent = await sentDuring(ours.Client, () => Promise.all(Array.from({ length: callers }, call)))
     return { figure, latencies, statements: sent.length / callers }
   }
@@ -61,15 +74,23 @@ export const rulesCases = (
   uses: number
 ): ReadonlyArray<Case> => {
   const { plain, ruled, limited } = sides
-  const beside = (name: string, ours: Ours, baseline: Ours, callers: number, organizationId = name): Case => ({
+  const beside = (
+    name: string,
+    ours: Ours,
+    baseline: Ours,
+    callers: number,
+    organizationId = name,
+    action: "gate" | "line" = "gate"
+  ): Case => ({
     name,
     callers,
     settles: true,
-    ours: round(ours, callers, seconds, organizationId),
-    baseline: round(baseline, callers, seconds, `${name} baseline`)
+    ours: round(ours, callers, seconds, organizationId, action),
+    baseline: round(baseline, callers, seconds, `${name} baseline`, action)
   })
   return [
     ...[1, 16].map((callers) => beside("rules", ruled, plain, callers)),
+    beside("shell-line", ruled, plain, 1, "lines", "line"),
     ...[1, 16].map((callers) => beside("limit", limited, plain, callers)),
     // Its baseline is the same limit, with only the benchmark's own calls in its window.
     { ...beside("limit-full", limited, limited, 1, full), prepare: () => fillWindow(limited, uses) }
