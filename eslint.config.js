@@ -44,7 +44,7 @@ const boundaries = (options) => ({
           onlyDependOnLibsWithTags: ["lib:runtime", "lib:client", "lib:envelope", "lib:proof", "lib:testing"]
         },
         { sourceTag: "app:chaos", onlyDependOnLibsWithTags: ["lib:runtime", "lib:client", "lib:testing"] },
-        { sourceTag: "app:console", onlyDependOnLibsWithTags: ["lib:http"] },
+        { sourceTag: "app:console", onlyDependOnLibsWithTags: ["lib:http", "lib:model"] },
         {
           sourceTag: "app:public",
           onlyDependOnLibsWithTags: ["lib:runtime", "lib:client", "lib:adapters", "lib:envelope", "lib:proof"]
@@ -102,7 +102,11 @@ export default defineConfig(
         "error",
         {
           patterns: [
-            { regex: "^(@countersign/|@?effect|node:)", allowTypeImports: true, message: "The page takes only types." }
+            {
+              regex: "^(@countersign/(?!model/plain$)|@?effect|node:)",
+              allowTypeImports: true,
+              message: "The page takes only types, and model/plain."
+            }
           ]
         }
       ]

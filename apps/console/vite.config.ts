@@ -17,6 +17,7 @@ export default defineConfig({
   // Relative, so that the page works under any prefix.
   base: "./",
   logLevel: "warn",
+  resolve: { alias: { "@countersign/model/plain": fromRoot("libs/model/src/Plain.ts") } },
   define: { OUTLINE: JSON.stringify(module.outline) },
   build: {
     outDir: fromRoot("dist/console"),

@@ -1,9 +1,10 @@
 // What each rule made of one call, and what decided it.
-import { inert, type Requirement, requirementsOf } from "@countersign/model"
-import type { Explanation, Finding } from "@countersign/rules"
+import { describeParts, inert, isShellLine, type Requirement, requirementsOf } from "@countersign/model"
+import { type Explanation, type Finding, partsAtFault } from "@countersign/rules"
 import { BigDecimal } from "effect"
 import { count, section, table } from "./Layout.js"
 import type { Result } from "./Output.js"
+import { partsText } from "./Previews.js"
 
 const resultOf = (finding: Finding, { verdict, used }: Explanation) => {
   const { rule, use, failure = null } = finding
@@ -15,6 +16,8 @@ const resultOf = (finding: Finding, { verdict, used }: Explanation) => {
     decided: verdict.decidedBy.includes(finding),
     failure,
     when: rule.when ?? null,
+    ...(rule.command && { command: rule.command }),
+    ...(rule.path && { path: rule.path }),
     limit:
       rule.limit && use
         ? { used: BigDecimal.unsafeToNumber(used(finding)), amount: use.amount, max: rule.limit.max }
@@ -24,10 +27,20 @@ const resultOf = (finding: Finding, { verdict, used }: Explanation) => {
 
 type RuleResult = ReturnType<typeof resultOf>
 
-const whyOf = ({ failure, limit, matched, when }: RuleResult): string => {
+const listed = (patterns: ReadonlyArray<string>): string =>
+  `[${[...patterns.slice(0, 3), ...(patterns.length > 3 ? [`${patterns.length - 3} more`] : [])].join(", ")}]`
+
+const whyOf = ({ failure, limit, matched, when, command, path }: RuleResult): string => {
   if (failure !== null) return `failed: ${failure}`
   if (limit) return `${limit.used} used and ${limit.amount} more is ${matched ? "past" : "within"} ${limit.max}`
-  return when === null ? "it has no condition" : `${when.replace(/\s+/g, " ")} is ${matched}`
+  const condition = when?.replace(/\s+/g, " ")
+  if (!command && !path) return condition ? `${condition} is ${matched}` : "it has no condition"
+  const terms = [
+    command && `command ${listed(command)}`,
+    path && `path ${listed(path)}`,
+    condition && `when ${condition}`
+  ]
+  return `the call ${matched ? "fits" : "does not fit"} ${terms.filter(Boolean).join(", and ")}`
 }
 
 const needOf = ({ quorum, approvers, approverScope, independent }: Requirement): string => {
@@ -41,6 +54,8 @@ export const showExplanation = (explanation: Explanation): Result & Readonly<{ j
   const { findings, verdict, approval, summary = null } = explanation
   const rules = findings.map((finding) => resultOf(finding, explanation))
   const decidedBy = verdict.decidedBy.map(({ rule }) => rule.name)
+  const line: unknown = Object(explanation.input).command
+  const parts = isShellLine(line) ? describeParts(line, partsAtFault(findings, verdict)) : []
   const hold = verdict.then === "hold" ? verdict : undefined
   const lines = [
     `${answers[verdict.then]} by ${decidedBy.join(", ") || `the action's default, approval: ${approval}`}.`,
@@ -66,8 +81,12 @@ export const showExplanation = (explanation: Explanation): Result & Readonly<{ j
       policy: hold?.policy ?? null,
       risk: hold?.risk ?? null,
       summary,
+      ...(parts.length > 0 && { parts }),
       rules
     },
-    text: lines.map(inert).join("\n") + section("Rules", results || "No rule names this action.")
+    text:
+      lines.map(inert).join("\n") +
+      section("Because of", partsText(parts)) +
+      section("Rules", results || "No rule names this action.")
   }
 }

@@ -13,7 +13,7 @@ import {
   Unavailable
 } from "@countersign/model"
 import { Payloads, whyNotWhole } from "@countersign/payloads"
-import { type Finding, type RuleSet, verdictOf } from "@countersign/rules"
+import { type Finding, mentions, type RuleSet, verdictOf } from "@countersign/rules"
 import { Database } from "@countersign/sql"
 import { BigDecimal, Context, Effect } from "effect"
 import { factsOf, type Rules } from "./Ruling.js"
@@ -109,8 +109,7 @@ export const asksOtherwise = (
     if (input._tag !== "Found") return true
     const facts = factsOf(request, approval.delegators, action, approval, input.value, new Date(approval.requestedAt))
     const wasPassed = ({ rule }: Finding): boolean => approval.rules?.decidedBy.includes(rule.name) ?? false
-    const namesSecret = ({ rule: { when, limit } }: Finding): boolean =>
-      action.secretFields.some((field) => [when, limit?.sum, limit?.per].some((text) => text?.includes(field)))
+    const namesSecret = ({ rule }: Finding): boolean => action.secretFields.some((field) => mentions(rule, field))
     const findings = set
       .evaluate(facts)
       .map((finding): Finding => (namesSecret(finding) ? { rule: finding.rule, applies: wasPassed(finding) } : finding))

@@ -116,7 +116,7 @@ const judge = (approval: Approval, command: Decide, at: Timestamp): Decision => 
   if (vote === "deny") return Either.right([{ _tag: "Denied", ...facts }])
   const { policy } = approval
   return Either.map(
-    command.standing ? permittedTerms(policy, command.standing) : Either.right(undefined),
+    command.standing ? permittedTerms(approval, command.standing) : Either.right(undefined),
     (standing) => {
       const cast = {
         ...facts,

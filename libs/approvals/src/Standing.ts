@@ -1,12 +1,12 @@
 // A standing approval: what votes give, and which later calls it serves. No I/O.
 import {
   addDuration,
-  type ApprovalPolicy,
   AuthorizationDenied,
   type Caller,
   derivedId,
   type SelectedAction,
   satisfies,
+  targetNarrows,
   type Timestamp
 } from "@countersign/model"
 import { type StandingApproval, StandingGrant, type StandingTerms } from "@countersign/model/shapes"
@@ -81,18 +81,22 @@ export interface AskedTerms {
 
 /** What a vote asks for with its defaults, if the policy permits that much. */
 export const permittedTerms = (
-  { standing: most }: ApprovalPolicy,
+  request: Pick<Terms, "policy" | "actionName" | "targetId">,
   asked: AskedTerms
 ): Either.Either<StandingTerms, AuthorizationDenied> => {
   const refuse = (why: string): Either.Either<never, AuthorizationDenied> =>
     Either.left(new AuthorizationDenied({ reason: "StandingNotPermitted", message: `${why} No vote was recorded.` }))
+  const most = request.policy.standing
   if (most === undefined) {
     return refuse(
       'The policy of this request permits no standing approval. To permit one, add standing: { for: "8 hours" } ' +
         "to the policy of the action and of each rule that holds the call."
     )
   }
-  const terms = { millis: asked.for, uses: asked.uses ?? most.uses, only: asked.only ?? "target" }
+  const widest = targetNarrows(request) ? "target" : "command"
+  if (asked.only === "target" && widest === "command")
+    return refuse(`No target bounds a call of ${request.actionName}, so a standing approval covers only this command.`)
+  const terms = { millis: asked.for, uses: asked.uses ?? most.uses, only: asked.only ?? widest }
   return terms.millis <= most.millis && terms.uses <= most.uses
     ? Either.right(terms)
     : refuse(

@@ -4,6 +4,7 @@ import {
   addDuration,
   type Entry,
   isUuid,
+  type Json,
   NotFound,
   type RequestContext,
   type RulesRecord,
@@ -15,10 +16,19 @@ import type { RuleSet, Then } from "@countersign/rules"
 import { Effect, Stream } from "effect"
 import { undoneAt } from "./Lookups.js"
 import { type HistoryError, type HistoryServices, readCalls } from "./Reading.js"
-import { callStatuses, type Doubt, doubtOf, type RecordedCall, type Sighting, sightingOf } from "./RecordedCall.js"
+import {
+  callStatuses,
+  type Doubt,
+  doubtOf,
+  inputOf,
+  type RecordedCall,
+  type Sighting,
+  sightingOf
+} from "./RecordedCall.js"
 import { type Decided, makeSimulation, windowBefore } from "./Simulation.js"
 
 export interface RecordedExplanation extends Decided {
+  readonly input: Json
   /** The action's default. */
   readonly approval: SelectedAction["approval"]
   /** What happened at the time. */
@@ -89,6 +99,7 @@ export const explainRecorded = (
     const { id: entryId, occurredAt } = entry
     return {
       ...decided,
+      input: inputOf(found) ?? null,
       approval: found.action.approval,
       recorded: { entryId, actionName, occurredAt, was: found.was as Then, rules: found.rules ?? null },
       unsure: doubtOf(found, ruleSet.rulesFor(actionName)) ?? null

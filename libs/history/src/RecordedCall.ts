@@ -11,7 +11,7 @@ import type {
   Timestamp
 } from "@countersign/model"
 import { type Retained, secretMark, wholeValue } from "@countersign/payloads"
-import type { Circumstances, Facts, Rule, Then } from "@countersign/rules"
+import { type Circumstances, type Facts, mentions, type Rule, type Then } from "@countersign/rules"
 import { Predicate } from "effect"
 
 /** What one entry says of a call. */
@@ -109,10 +109,9 @@ const masks = (value: unknown, name: string, isRead: (name: string) => boolean):
 export type Doubt = "secret" | "redacted" | "owner"
 
 export const doubtOf = (call: RecordedCall, rules: ReadonlyArray<Rule>): Doubt | undefined => {
-  const mentions = (word: string): boolean =>
-    rules.some(({ when, limit }) => [when, limit?.sum, limit?.per].some((text) => text?.includes(word)))
-  if (call.contents._tag === "Redacted" && mentions("input")) return "redacted"
-  if (call.action.secretFields.length > 0 && mentions("input") && masks(inputOf(call), wholeValue, mentions))
+  const isRead = (name: string): boolean => rules.some((rule) => mentions(rule, name))
+  if (call.contents._tag === "Redacted" && isRead("input")) return "redacted"
+  if (call.action.secretFields.length > 0 && isRead("input") && masks(inputOf(call), wholeValue, isRead))
     return "secret"
   return ownerIsUnknown(call) ? "owner" : undefined
 }

@@ -1,13 +1,21 @@
 // Proposes allow rules for what people keep approving and never deny.
-import { type Principal, principalOf, type RequestContext, type SelectedAction } from "@countersign/model"
+import {
+  isShellLine,
+  type Json,
+  type Principal,
+  principalOf,
+  type RequestContext,
+  type SelectedAction
+} from "@countersign/model"
+import { proposer } from "@countersign/rules"
 import { Effect, Stream } from "effect"
 import { type Bounds, celString, conditionsOf, widen } from "./Bounds.js"
 import { answersTo } from "./Lookups.js"
 import { decodeQuery, type HistoryError, type HistoryQuery, type HistoryServices, isOf, readCalls } from "./Reading.js"
-import { inputOf, ownerOf } from "./RecordedCall.js"
+import { inputOf, ownerOf, type RecordedCall } from "./RecordedCall.js"
 
 export interface Suggestion {
-  readonly rule: Readonly<{ name: string; action: string; when: string; then: "allow" }>
+  readonly rule: Readonly<{ name: string; action: string; command?: string; when: string; then: "allow" }>
   readonly principal: Principal
   /** How many approved requests it is made from. */
   readonly approved: number
@@ -17,12 +25,12 @@ export interface Suggestion {
   readonly obstacles: ReadonlyArray<string>
 }
 
-/** One principal's requests for one action. */
+/** One principal's requests for one action, or for one command of its shell lines. */
 interface Habit {
   readonly principal: Principal
+  readonly command: string | undefined
   action: SelectedAction
   approved: number
-  denied: boolean
   bounds: Bounds | undefined
   readonly heldBy: Set<string>
   heldByOwner: boolean
@@ -37,9 +45,9 @@ const obstaclesOf = ({ action, heldBy, heldByOwner }: Habit): ReadonlyArray<stri
 ]
 
 const suggestionOf = (habit: Habit, bounds: Bounds, taken: Set<string>): Suggestion => {
-  const { action, principal, approved } = habit
+  const { action, principal, command, approved } = habit
   const { conditions, unbounded } = conditionsOf(bounds, approved)
-  const stem = `${action.name}-${principal.id}`
+  const stem = `${command ?? action.name}-${principal.id}`
     .toLowerCase()
     .replace(/[^a-z\d]+/g, "-")
     .slice(0, 48)
@@ -51,11 +59,40 @@ const suggestionOf = (habit: Habit, bounds: Bounds, taken: Set<string>): Suggest
     `principal.type == ${celString(principal.type)} && principal.id == ${celString(principal.id)}`,
     // Such a name would be taken for a pattern.
     ...(action.name.includes("*") ? [`action.name == ${celString(action.name)}`] : []),
+    ...(command && !bounds.has("input.unsandboxed") ? ["!has(input.unsandboxed)"] : []),
     ...conditions
   ].join(" && ")
-  const rule = { name, action: action.name, when, then: "allow" } as const
-  return { rule, principal, approved, unbounded, obstacles: obstaclesOf(habit) }
+  const rule = { name, action: action.name, ...(command && { command }), when, then: "allow" } as const
+  return {
+    rule,
+    principal,
+    approved,
+    unbounded: command ? ["further arguments", ...unbounded] : unbounded,
+    obstacles: obstaclesOf(habit)
+  }
 }
+
+/** What a request counts for, and what its denial rules out. Undefined stands for all of its action. */
+type Counted = Record<"approves" | "denies", ReadonlyArray<string | undefined>> & { rest: Json | undefined }
+
+/** A line counts for the commands that needed approval in it, and never for its action, which would allow any line. */
+const countedOf = (call: RecordedCall, propose: Effect.Effect.Success<typeof proposer>): Counted => {
+  const input = inputOf(call)
+  const { command: line, ...rest } = Object(input)
+  if (call.actionName !== "shell.run" && !(isShellLine(line) && "cwd" in rest))
+    return { approves: [undefined], denies: [undefined], rest: input }
+  const proposals = isShellLine(line) ? propose(line) : []
+  const atFault = call.rules?.parts
+  const needed = proposals?.filter((it) => atFault?.some(({ start }) => start === it.start) ?? true) ?? []
+  return {
+    approves: [...new Set(needed.flatMap(({ command }) => command ?? []))],
+    denies: input === undefined ? [undefined] : (proposals ?? []).flatMap(({ starts }) => starts),
+    rest: input && rest
+  }
+}
+
+const keyOf = (actionName: string, { type, id }: Principal, command?: string): string =>
+  JSON.stringify([actionName, type, id, command])
 
 /** The most approved first. `least` is how many approvals make a habit. One denial rules a habit out. */
 export const suggestRules = (
@@ -67,6 +104,8 @@ export const suggestRules = (
   Effect.gen(function* () {
     const { action = null, from = null, to = null, reasonCode } = yield* decodeQuery(query)
     const habits = new Map<string, Habit>()
+    const denied = new Set<string>()
+    const propose = yield* proposer
     const requests = readCalls(context, {
       reasonCode,
       actionName: action,
@@ -79,35 +118,40 @@ export const suggestRules = (
 
     yield* Stream.runForEach(requests, ([group, answers]) => {
       for (const call of group) {
-        const [answer, principal, input] = [answers.get(call.entry.approvalId), principalOf(call.entry), inputOf(call)]
+        const [answer, principal] = [answers.get(call.entry.approvalId), principalOf(call.entry)]
         if (answer === undefined) continue
-        const key = JSON.stringify([call.actionName, principal.type, principal.id])
-        const habit = habits.get(key) ?? {
-          principal,
-          action: call.action,
-          approved: 0,
-          denied: false,
-          bounds: undefined,
-          heldBy: new Set(),
-          heldByOwner: false
+        const { approves, denies, rest } = countedOf(call, propose)
+        if (answer === "Denied") for (const command of denies) denied.add(keyOf(call.actionName, principal, command))
+        if (answer === "Denied" || rest === undefined || call.contents._tag === "Redacted") continue
+        for (const command of approves) {
+          const key = keyOf(call.actionName, principal, command)
+          const habit = habits.get(key) ?? {
+            principal,
+            command,
+            action: call.action,
+            approved: 0,
+            bounds: undefined,
+            heldBy: new Set(),
+            heldByOwner: false
+          }
+          habits.set(key, habit)
+          habit.action = call.action
+          habit.approved++
+          habit.bounds = widen(habit.bounds, rest)
+          habit.heldByOwner ||= ownerOf(call) === "hold"
+          for (const rule of call.rules?.decidedBy ?? []) habit.heldBy.add(rule)
         }
-        habits.set(key, habit)
-        habit.denied ||= answer === "Denied"
-        if (habit.denied || input === undefined || call.contents._tag === "Redacted") continue
-        habit.action = call.action
-        habit.approved++
-        habit.bounds = widen(habit.bounds, input)
-        habit.heldByOwner ||= ownerOf(call) === "hold"
-        for (const rule of call.rules?.decidedBy ?? []) habit.heldBy.add(rule)
       }
       return progress(group.length)
     })
 
+    const isDenied = ({ action, principal, command }: Habit): boolean =>
+      denied.has(keyOf(action.name, principal)) || denied.has(keyOf(action.name, principal, command))
     const taken = new Set<string>()
     return [...habits.values()]
       .sort((a, b) => b.approved - a.approved)
       .flatMap((habit) =>
-        habit.bounds && !habit.denied && habit.approved >= least ? suggestionOf(habit, habit.bounds, taken) : []
+        habit.bounds && !isDenied(habit) && habit.approved >= least ? suggestionOf(habit, habit.bounds, taken) : []
       )
   })
 
@@ -129,6 +173,7 @@ export const suggestionsAsYaml = (suggestions: ReadonlyArray<Suggestion>): strin
           ...obstacles.map(comment),
           `  - name: ${rule.name}`,
           `    action: ${yamlString(rule.action)}`,
+          ...(rule.command ? [`    command: ${yamlString(rule.command)}`] : []),
           `    when: ${yamlString(rule.when)}`,
           "    then: allow"
         ])

@@ -1,4 +1,4 @@
-// Why a part of a shell line needed approval. Entries keep the word, and people are shown the sentence.
+// A shell line, and why a part of it needed approval. Entries keep the word, and people are shown the sentence.
 
 const flaws = {
   redirect: "It redirects into a file, or from a device.",
@@ -7,6 +7,7 @@ const flaws = {
   function: "It defines a function.",
   program: "It names its program by a path, a variable or a pattern.",
   builtin: "It can change the shell, or run its arguments as code.",
+  character: "It has a hidden character, or one that shells may read differently.",
   syntax: "It has syntax that rules do not allow."
 } as const
 
@@ -23,8 +24,33 @@ const partReasons = {
 
 export type PartReason = keyof typeof partReasons
 
+/** Text for a shell, or a list of words that no shell reads. */
+export type ShellLine = string | ReadonlyArray<string>
+
+export const isShellLine = (value: unknown): value is ShellLine =>
+  typeof value === "string" || (Array.isArray(value) && value.every((word) => typeof word === "string"))
+
+const quoted = (word: string): string => (/^[\w%+,./:=@-]+$/.test(word) ? word : `'${word.replaceAll("'", "'\\''")}'`)
+
+/** Words are quoted as for a shell, so that it is plain where each ends. */
+export const lineText = (line: ShellLine): string => (typeof line === "string" ? line : line.map(quoted).join(" "))
+
+export type RecordedPart = Readonly<{ start: number; end: number; why: string; rule?: string | undefined }>
+
+export type DescribedPart = Readonly<{ text: string; why: string }>
+
 /** A reason that a later release has added is shown as its word. */
-export const describePart = ({ why, rule }: Readonly<{ why: string; rule?: string | undefined }>): string => {
+const sentenceOf = ({ why, rule }: RecordedPart): string => {
   const sentence = Object.hasOwn(partReasons, why) ? partReasons[why as PartReason] : why
   return rule === undefined ? sentence : sentence.replace("A rule", `The rule ${rule}`)
+}
+
+/** Each part once, with all of its reasons. */
+export const describeParts = (line: ShellLine, parts: ReadonlyArray<RecordedPart>): ReadonlyArray<DescribedPart> => {
+  const byStart = new Map<number, DescribedPart>()
+  for (const part of parts) {
+    const { text = lineText(line.slice(part.start, part.end)), why = "" } = byStart.get(part.start) ?? {}
+    byStart.set(part.start, { text, why: `${why} ${sentenceOf(part)}`.trim() })
+  }
+  return [...byStart.values()]
 }

@@ -1,10 +1,10 @@
 // The actions of `countersign hook`, which every server declares, so that one rules file serves every coding agent.
-import { InvalidInput } from "@countersign/model"
+import { InvalidInput, isShellLine } from "@countersign/model"
 import { Predicate } from "effect"
 import type { ActionData } from "./Format.js"
 import type { InputCheck } from "./InputSchema.js"
 import type { Template } from "./RuleSet.js"
-import { excessOf, isCommand } from "./shell/Line.js"
+import { excessOf } from "./shell/Line.js"
 
 /** Each with the fields of its input that say what it is about. */
 const subjects: ReadonlyMap<string, ReadonlyArray<string>> = new Map([
@@ -31,7 +31,7 @@ export const agentAction = (name: string): ActionData | undefined => {
 
 const checkLine: InputCheck = (input) => {
   const command: unknown = Object(input).command
-  const excess = isCommand(command) ? excessOf(command) : undefined
+  const excess = isShellLine(command) ? excessOf(command) : undefined
   return excess ? new InvalidInput({ field: "input.command", message: `input.command ${excess}.` }) : undefined
 }
 

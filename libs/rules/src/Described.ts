@@ -16,6 +16,7 @@ export interface KnownAction {
 }
 
 export interface Explanation {
+  readonly input: Json
   readonly findings: ReadonlyArray<Finding>
   readonly verdict: Verdict
   /** The action's default. */
@@ -57,6 +58,7 @@ export const explainDescribed = (
   const findings = ruleSet.evaluate(facts)
   const verdict = verdictOf(findings, { action: { name, approval, policy, risk }, used })
   return {
+    input,
     findings,
     verdict,
     approval,

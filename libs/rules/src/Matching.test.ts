@@ -102,12 +102,14 @@ describe("an allow by command", async () => {
       find . -exec rm {} \;`),
     syntax: lines(String.raw`
       echo $((a))
+      ls # $(rm a)
+      ls &>/dev/null rm a
       echo §{a@P}
       echo $'\x41'
       [[ a -eq b ]]
       cat <<END⏎$(rm a)⏎END
-      l\⏎s
-      ls ${"\r"} a`)
+      l\⏎s`),
+    character: ["ls \r a", "ls; echo '\u202e'"]
   }
   it.each(Object.entries(why).flatMap(([reason, texts]) => texts.map((text) => [text, reason])))(
     "holds %j, as %s",
@@ -161,6 +163,7 @@ describe("a deny by command", async () => {
     bash -lc 'ls && git push'
     sh <<< 'git push'
     eval "git push"
+    sh -c "git push⏎'"
     xargs git push
     find . -exec git push \;
     rm a -fr
@@ -172,17 +175,21 @@ describe("a deny by command", async () => {
     (text) => expect(line(text).then).toBe("allow")
   )
 
-  it.each(["git $A", "$A push", "git pu?h", "cat a | sh", "xargs git"])("holds %j, which may come to it", (text) => {
-    const verdict = line(text)
-    expect(reasonsOf(verdict.findings, verdict)).toBe(
-      "The rule r1 holds this call, since it may match what the line expands to."
-    )
-  })
+  it.each(["git $A", "$A push", "git pu?h", "cat a | sh", "xargs git", `ssh a "echo it's"`])(
+    "holds %j, which may come to it",
+    (text) => {
+      const verdict = line(text)
+      expect(reasonsOf(verdict.findings, verdict)).toBe(
+        "The rule r1 holds this call, since it may match what the line expands to."
+      )
+    }
+  )
 
   it.each([
     ["cannot be parsed", "git push\n'"],
     ["nests", `${"echo $(".repeat(100)}ls${") ".repeat(100)}`],
     ["is longer than the limit of 256 KiB", `ls ${"a".repeat(256 * 1024)}`],
+    ["has more than the limit of 10,000 words", `ls ${"a ".repeat(10_000)}`],
     ["is missing", undefined]
   ])("denies a line that %s", (problem, text) => {
     const verdict = line(text)

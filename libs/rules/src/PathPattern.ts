@@ -68,7 +68,11 @@ export const pathMatcher = (base: Folder, pattern: ReadonlyArray<string>, folder
   type State = number
   const skipping = (places: number, may: (segment: string) => boolean): State =>
     pattern.reduce((all, segment, at) => (all & (1 << at) && may(segment) ? all | (2 << at) : all), places)
-  const closed = (places: number): State => skipping(places, (segment) => segment === "**")
+  const deep = pattern.reduce((all, segment, at) => (segment === "**" ? all | (1 << at) : all), 0)
+  const closed = (places: number): State => {
+    const more = places | ((places & deep) << 1)
+    return more === places ? places : closed(more)
+  }
   const atBase = (count: number): State => (count === base.length ? closed(1) : -count - 1)
 
   const step = (state: State, name: string, asGlob: boolean): State => {
@@ -81,12 +85,9 @@ export const pathMatcher = (base: Folder, pattern: ReadonlyArray<string>, folder
       return name === expected || (asGlob && mayMeet(expected, name)) ? atBase(-state) : 0
     }
     if (isDeep) return skipping(state, (segment) => !segment.startsWith("."))
-    let next = 0
-    for (const [at, segment] of pattern.entries()) {
-      if (!(state & (1 << at))) continue
-      if (segment === "**") next |= 1 << at
-      else if ((asGlob ? mayMeet : matches)(segment, name)) next |= 2 << at
-    }
+    let next = state & deep
+    for (let at = 0; at < pattern.length; at++)
+      if (state & ~deep & (1 << at) && (asGlob ? mayMeet : matches)(pattern[at] as string, name)) next |= 2 << at
     return closed(next)
   }
 

@@ -1,8 +1,8 @@
 /** `*` stands for any text, and nothing else is special. It never backtracks, since a name may come from outside. */
 export const matches = (pattern: string, name: string): boolean => {
+  if (!pattern.includes("*")) return name === pattern
   const [first = "", ...middle] = pattern.split("*")
-  const last = middle.pop()
-  if (last === undefined) return name === pattern
+  const last = middle.pop() as string
   let at = first.length
   for (const part of middle) {
     const found = name.indexOf(part, at)

@@ -1,13 +1,14 @@
 // What `command` and `path` see of one call. Each thing is worked out once, when a rule first asks for it.
-import type { Json } from "@countersign/model"
+import { isShellLine, type Json } from "@countersign/model"
 import { Either, Predicate } from "effect"
 import { Failure } from "./Expression.js"
 import { type Folder, resolve, type Route, routeOf } from "./PathPattern.js"
-import { isCommand, type Parser, type Part, partsOf } from "./shell/Line.js"
+import { type Parser, type Part, partsOf } from "./shell/Line.js"
 import { folded, type Word } from "./shell/Word.js"
 
 const mostPathLength = 4096
-const mostFolders = 16
+/** Each `cd` may double them. */
+const mostFolders = 8
 
 const once = <A>(compute: () => A): (() => A) => {
   let known: readonly [A] | undefined
@@ -71,7 +72,7 @@ export const subjectOf = (input: Json, parser: Parser): Subject => {
   const [command, path, home] = [field("command"), field("path"), absolute("home")]
 
   const parts = once(() => {
-    const read = isCommand(command)
+    const read = isShellLine(command)
       ? partsOf(parser, command, home)
       : Either.left(command === undefined ? "is missing" : "is neither text nor a list of words")
     return Either.getOrElse(read, (problem) => new Failure(`\`input.command\` ${problem}`))

@@ -8,7 +8,7 @@ import {
   StandingInput,
   votesNeeded
 } from "@countersign/approvals"
-import type { Refusal, RequestContext } from "@countersign/model"
+import { previewOf, type Refusal, type RequestContext, targetNarrows } from "@countersign/model"
 import { type DecisionName, decisionNames, decisions } from "@countersign/model/shapes"
 import { Duration, Effect, Struct } from "effect"
 import { type Common, type Group, type Leaf, ledgerCommand } from "../Commands.js"
@@ -18,6 +18,7 @@ import { count, paged, section, type Table, table } from "../Layout.js"
 import { confirm, operatorContext, yesFlag } from "../Operator.js"
 import type { Result } from "../Output.js"
 import { argument } from "../Parameters.js"
+import { previewText } from "../Previews.js"
 import { approvalTable, approvalText, contentsText, heldBy, standingTable, summaryText } from "../Views.js"
 import { revoke, standing } from "./standing.js"
 
@@ -35,6 +36,7 @@ const load = (approvalId: string, context: RequestContext): Effect.Effect<Review
 const display = ({ approval, command, targetState, summary }: Review): string =>
   approvalText(approval) +
   section("Summary", summary ? summaryText(summary) : "") +
+  previewText(command.status === "found" ? previewOf(approval, command.contents) : undefined) +
   section("State of the target", targetState ? contentsText(targetState) : "") +
   section("Command", contentsText(command))
 
@@ -107,9 +109,12 @@ interface Given extends Pick<ApproveInput, "approvalId" | "comment" | "standing"
   readonly yes: boolean
 }
 
-const questionOf = (name: DecisionName, { standing }: Given): string => {
+const questionOf = (name: DecisionName, { standing }: Given, approval: Approval): string => {
   if (!standing) return `Do you ${name} this request?`
-  const calls = standing.only === "command" ? "this exact command" : "this action on this target, with any input,"
+  const calls =
+    standing.only === "command" || !targetNarrows(approval)
+      ? "this exact command"
+      : "this action on this target, with any input,"
   const times = standing.uses ? count(standing.uses, "more time") : "as often as the policy permits"
   return `Do you approve this request, and let its requester run ${calls} ${times} within ${Duration.format(standing.for)}?`
 }
@@ -133,7 +138,8 @@ const decide = (
   Effect.gen(function* () {
     const { scopes, yes, ...input } = given
     const context = { ...(yield* operatorContext(common)), scopes }
-    if (!yes) yield* confirm(display(yield* load(input.approvalId, context)), questionOf(name, given))
+    const review = yes ? undefined : yield* load(input.approvalId, context)
+    if (review) yield* confirm(display(review), questionOf(name, given, review.approval))
     const approval = yield* (yield* ApprovalService)[name](context, { ...input, confirmed: true })
     const text =
       approval.status === "pending"
@@ -158,7 +164,7 @@ const approve = ledgerCommand({
     only: flag(
       "only",
       "target|command",
-      "With --for: any call of the action on this target (the default), or this exact command.",
+      "With --for: any call of the action on this target (the default, where it has one), or this exact command.",
       StandingInput.fields.only.from
     )
   },

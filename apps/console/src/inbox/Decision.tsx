@@ -1,3 +1,4 @@
+import { targetNarrows } from "@countersign/model/plain"
 import type { VNode } from "preact"
 import { useEffect, useRef, useState } from "preact/hooks"
 import { call } from "../api/Client.js"
@@ -60,6 +61,7 @@ const Ballot = ({ item, item: { approval }, vote, onCast, onClose }: BallotProps
     <p>{consequence(item, vote)}</p>
     {vote === "approve" && approval.policy.standing && (
       <StandingFields
+        hasTarget={targetNarrows(approval)}
         most={approval.policy.standing}
         shared={item.requirements.length > 1 || approval.policy.quorum > 1}
       />

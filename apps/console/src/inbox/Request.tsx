@@ -1,3 +1,4 @@
+import { previewOf } from "@countersign/model/plain"
 import { useQuery } from "@tanstack/preact-query"
 import type { VNode } from "preact"
 import { call } from "../api/Client.js"
@@ -18,6 +19,7 @@ import { Contents } from "../ui/Value.js"
 import { Decision } from "./Decision.js"
 import { Outcome } from "./Outcome.js"
 import { mayDecide } from "./Eligibility.js"
+import { Previewed } from "./Previewed.js"
 import { Summary } from "./Summaries.js"
 import { Votes } from "./Votes.js"
 
@@ -26,22 +28,26 @@ type Review = Answer<"approvals.review">
 const readCommand = ({ id }: Approval, reasonCode?: string): Promise<Review> =>
   call("approvals.review", { path: { id }, body: { reasonCode } })
 
-const Command = ({ command, targetState, summary }: Review): VNode => (
-  <>
-    {summary && (
-      <p>
-        <span class="muted">In short:</span> <Summary of={summary} />
-      </p>
-    )}
-    <Contents of={command} />
-    {targetState && (
-      <>
-        <h3>The state of the target that this request is bound to</h3>
-        <Contents of={targetState} />
-      </>
-    )}
-  </>
-)
+const Command = ({ approval, command, targetState, summary }: Review): VNode => {
+  const preview = command.status === "found" ? previewOf(approval, command.contents) : undefined
+  return (
+    <>
+      {summary && (
+        <p>
+          <span class="muted">In short:</span> <Summary of={summary} />
+        </p>
+      )}
+      {preview && <Previewed of={preview} />}
+      <Contents of={command} />
+      {targetState && (
+        <>
+          <h3>The state of the target that this request is bound to</h3>
+          <Contents of={targetState} />
+        </>
+      )}
+    </>
+  )
+}
 
 const listed = (names: ReadonlyArray<string> = []): VNode | null =>
   names.length > 0 ? <Text of={names.join(", ")} /> : null

@@ -19,7 +19,15 @@ export const standingOf = (answers: Answers): Input<"approvals.approve">["body"]
       }
 
 /** It starts at this request alone, and offers no more than the policy permits. */
-export const StandingFields = ({ most, shared }: { most: Most; shared: boolean }): VNode => {
+export const StandingFields = ({
+  most,
+  shared,
+  hasTarget
+}: {
+  most: Most
+  shared: boolean
+  hasTarget: boolean
+}): VNode => {
   const [only, setOnly] = useState("")
   const longest = Math.floor(most.millis / 1000)
   const choice = (value: string, label: string): VNode => (
@@ -33,7 +41,7 @@ export const StandingFields = ({ most, shared }: { most: Most; shared: boolean }
         <legend>Later calls by this requester</legend>
         {choice("", "Ask each time")}
         {choice("command", "Also allow this exact command again")}
-        {choice("target", "Also allow this action on this target, with any input")}
+        {hasTarget && choice("target", "Also allow this action on this target, with any input")}
       </fieldset>
       {only !== "" && (
         <div class="pair">

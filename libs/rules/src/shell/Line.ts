@@ -1,5 +1,5 @@
 // A shell line, or a list of words, as rules see it.
-import { type Flaw, formatBytes, limits } from "@countersign/model"
+import { type Flaw, formatBytes, limits, type ShellLine } from "@countersign/model"
 import { Effect, Either } from "effect"
 import { flawOfWords, piecesOf } from "./Plain.js"
 import { type Parser, type Reach, readerOf, Unreadable } from "./Reach.js"
@@ -8,11 +8,6 @@ import { literal, type Word } from "./Word.js"
 export type { Parser }
 
 export const loadParser: Effect.Effect<Parser> = Effect.promise(() => import("unbash"))
-
-export type Command = string | ReadonlyArray<string>
-
-export const isCommand = (value: unknown): value is Command =>
-  typeof value === "string" || (Array.isArray(value) && value.every((word) => typeof word === "string"))
 
 /** One command of a line, or syntax that is not taken apart. */
 export interface Part {
@@ -26,10 +21,10 @@ export interface Part {
   readonly reach: Readonly<Reach>
 }
 
-const textOf = (command: Command): string => (typeof command === "string" ? command : command.join(" "))
+const textOf = (command: ShellLine): string => (typeof command === "string" ? command : command.join(" "))
 
 /** What is wrong with a command that is past the limit. */
-export const excessOf = (command: Command): string | undefined =>
+export const excessOf = (command: ShellLine): string | undefined =>
   Buffer.byteLength(textOf(command)) > limits.shellLineBytes
     ? `is longer than the limit of ${formatBytes(limits.shellLineBytes)} for a shell line`
     : undefined
@@ -37,7 +32,7 @@ export const excessOf = (command: Command): string | undefined =>
 /** The left says why it cannot be read, without quoting it. */
 export const partsOf = (
   parser: Parser,
-  command: Command,
+  command: ShellLine,
   home: string | undefined
 ): Either.Either<ReadonlyArray<Part>, string> => {
   const excess = excessOf(command)

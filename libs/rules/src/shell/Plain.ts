@@ -150,8 +150,9 @@ export const piecesOf = (line: string, script: Bash.Script, home: string | undef
         return void pieces.push({ node, words: [], flaw: "redirect" })
       case "Command": {
         const items = [...node.prefix, ...(node.name ? [node.name] : []), ...node.suffix]
+        const isOdd = hasOddCharacter(line.slice(node.pos, node.end))
         const words = items.flatMap((item) => (item.type === "Word" ? wordsOf(item, home) : []))
-        return void pieces.push({ node, words, flaw: flawOfItems(items) ?? flawOfWords(words) })
+        return void pieces.push({ node, words, flaw: isOdd ? "character" : (flawOfItems(items) ?? flawOfWords(words)) })
       }
     }
     pieces.push({ node, words: [], flaw: flawsOfKinds[node.type] ?? "syntax" })

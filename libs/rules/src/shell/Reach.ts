@@ -34,6 +34,9 @@ const lazy = new Set<Bash.SyntaxNode["type"]>([
 
 const mostHereDocs = 1000
 
+/** Each is held against every pattern, from every folder that the line may be in. */
+const mostWords = 10_000
+
 export interface Reader {
   readonly parse: (text: string) => Bash.ParsedScript
   readonly reachOf: (part: Bash.SyntaxNode | ReadonlyArray<Word>) => Reach
@@ -46,16 +49,22 @@ export const readerOf = (parser: Parser, length: number, home: string | undefine
     if ((left -= steps) < 0) throw new Unreadable("nests too much for its length")
   }
 
+  let wordsLeft = mostWords
+  const counted = (words: ReadonlyArray<Word>): ReadonlyArray<Word> => {
+    if ((wordsLeft -= words.length) >= 0) return words
+    throw new Unreadable(`has more than the limit of ${mostWords.toLocaleString("en")} words`)
+  }
+
   const whole = (script: Bash.ParsedScript | undefined): Bash.ParsedScript => {
     if (script === undefined || script.errors?.length) throw new Unreadable("cannot be parsed")
     return script
   }
 
-  const parse = (text: string): Bash.ParsedScript => {
+  const parseAnyhow = (text: string): Bash.ParsedScript => {
     // The parser's time grows with the square of the here-documents that wait for one line's end.
     if (text.split("\n").some((line) => line.split("<<", mostHereDocs + 2).length > mostHereDocs + 1))
       throw new Unreadable(`has more than the limit of ${mostHereDocs} here-documents in a row`)
-    return whole(parser.parse(text))
+    return parser.parse(text)
   }
 
   const reachOf: Reader["reachOf"] = (part) => {
@@ -63,13 +72,18 @@ export const readerOf = (parser: Parser, length: number, home: string | undefine
     const expand = (word: Bash.Word): ReadonlyArray<Word> => {
       const words = wordsOf(word, home)
       if (words.length > 1) spend(words.length * word.text.length)
-      return words
+      return counted(words)
     }
 
     const read = ({ text, kind }: Word, depth: number): void => {
       spend(text.length)
-      if (kind !== "exact") reach.commands.push([anything])
-      visit(parse(text), depth + 1)
+      // It may be for another shell, or for none, so an error in it is no error in the line.
+      const script = parseAnyhow(text)
+      if (kind !== "exact" || script.errors?.length) {
+        reach.commands.push([anything])
+        reach.files.push(anything)
+      }
+      visit(script, depth + 1)
     }
 
     /** Gives how many of the words say what is run. */
@@ -112,11 +126,11 @@ export const readerOf = (parser: Parser, length: number, home: string | undefine
     }
 
     if ("type" in part) visit(part, 0)
-    else reach.telling = start(part, [], 0)
+    else reach.telling = start(counted(part), [], 0)
     return reach
   }
 
-  return { parse, reachOf }
+  return { parse: (text) => whole(parseAnyhow(text)), reachOf }
 }
 
 /** The words of a node that may name files, besides a command's arguments. */

@@ -1,5 +1,5 @@
 // The programs that run their arguments, and where among those the command is.
-import { anything, firstOperands, programOf, type Word } from "./Word.js"
+import { anything, firstOperands, isOption, literal, programOf, type Word } from "./Word.js"
 
 interface Wrapper {
   /** How many operands of its own come before the command. */
@@ -47,7 +47,12 @@ const wrappers = new Map([
   ...each("alias", { line: /^[^=]+=/, own: Infinity }),
   ...each("xargs", { flags: /^-([0prtx]+|[IJLnPs].+)$/, feeds: true }),
   ...each("parallel", { joins: true, feeds: true }),
-  ...each("node, tsx, deno, bun, python, python3, ruby, perl, php, pnpm, yarn", { isLoose: true })
+  ...each("python", { isLoose: true, flags: /^-m$/ }),
+  ...each(
+    `node, nodejs, tsx, ts-node, deno, deno run, deno eval, bun, bun run, ruby, perl, php, lua, rscript, osascript, pwsh,
+    powershell, awk, gawk, go run, npm run, npm run-script, pnpm, pnpm run, yarn, yarn run`,
+    { isLoose: true }
+  )
 ])
 
 const shells = new Set("sh bash rbash zsh dash ash ksh mksh fish csh tcsh".split(" "))
@@ -76,6 +81,8 @@ const joined = (words: ReadonlyArray<Word>): Word => ({
   kind: words.every(({ kind }) => kind === "exact") ? "exact" : "unknown",
   isLiteral: false
 })
+
+const unversioned = (text: string): string => programOf(text).replace(/(?<=^(python|ruby|perl|php|lua))[\d.]+$/, "")
 
 /** Whatever a command may run in its turn. `spend` is told of the work, which a line could otherwise multiply. */
 export const unwrap = (words: ReadonlyArray<Word>, spend: (steps: number) => void): Wrapped => {
@@ -122,7 +129,7 @@ export const unwrap = (words: ReadonlyArray<Word>, spend: (steps: number) => voi
     }
   }
 
-  const program = programOf(word(0).text)
+  const program = unversioned(word(0).text)
   const runs = finders.get(program)
   if (shells.has(program)) {
     const places = operands(1, /^[-+][a-zA-Z]*[^oO]$|^--(login|norc|noprofile|posix)$/)
@@ -148,6 +155,20 @@ export const unwrap = (words: ReadonlyArray<Word>, spend: (steps: number) => voi
   return found
 }
 
-/** Whether a program of this name runs the code or the command that its arguments give. */
-export const runsItsArguments = (program: string): boolean =>
-  shells.has(program) || finders.has(program) || wrappers.has(program)
+const next = literal("\0")
+
+/** Whether the words that follow these choose what is run, as after `sudo`, `node -e`, `npx tsx` or `git`. */
+export const isOpenEnded = (words: ReadonlyArray<Word>): boolean => {
+  const leadsToNext = (command: ReadonlyArray<Word>): boolean => {
+    const { commands, lines, readsInput } = unwrap(command, () => {})
+    const plain = command.flatMap(({ text }) => (text === next.text || isOption(text) ? [] : text))
+    return (
+      command[0] === next ||
+      readsInput ||
+      stems.has(plain.join(" ")) ||
+      lines.some(({ text }) => text.includes(next.text)) ||
+      commands.some(leadsToNext)
+    )
+  }
+  return leadsToNext([...words, next])
+}
