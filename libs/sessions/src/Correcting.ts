@@ -121,7 +121,7 @@ export const correct = (
         scope: { ...boundsOf(limits), note },
         lifetime
       })
-      yield* journal.commit(recordIssue(payloads, caller, issued, envelope, limits))
+      yield* journal.commit(recordIssue(payloads, caller, { workerSession, task }, issued, envelope, limits))
       return { workerSession, task, ...limits, envelopeId: envelope.id, sequence: envelope.sequence }
     }).pipe(retryOnConflict, database.outside)
   })

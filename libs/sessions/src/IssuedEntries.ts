@@ -33,11 +33,11 @@ const stateUnder = ({ stopped, packages }: Limits): string => {
 export const recordIssue = (
   payloads: PayloadsService,
   caller: Caller,
+  key: SessionKey,
   before: Issued,
   envelope: Envelope,
   limits?: Limits
 ): Change => {
-  const key = { workerSession: envelope.targetWorkerSession, task: envelope.targetTask }
   const kept = retainWire(payloads, caller, envelope)
   const sequence = String(envelope.sequence)
   const order = limits ? { ...limits, sequence } : before.order

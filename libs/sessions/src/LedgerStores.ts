@@ -80,7 +80,7 @@ export const ledgerStores = (
         yield* permit(caller, "sessions.issue")
         const before = issuedOf(yield* lastOf(issuerStream(organizationId, key)))
         const envelope = yield* mint(before.lastSequence)
-        yield* journal.commit(recordIssue(payloads, caller, before, envelope))
+        yield* journal.commit(recordIssue(payloads, caller, key, before, envelope))
         return envelope
       }).pipe(retryOnConflict, database.outside)
 
