@@ -57,6 +57,12 @@ const approvals: Record<string, Case> = {
     library: (ledger, context, id) => ledger.approvals.summaries(context, { approvalIds: [id] }),
     rest: (id) => ["POST /v1/approvals/summaries", { approvalIds: [id] }]
   },
+  "entries.summaries": {
+    given: "name",
+    answers: untargeted,
+    library: (ledger, context) => ledger.summaries(context, { entryIds: [] }),
+    rest: () => ["POST /v1/entries/summaries", { entryIds: [] }]
+  },
   "standing.revoke": {
     given: "standing",
     answers: { requester: "ok", software: "NotRequester", trustedSoftware: "NotRequester" },

@@ -1,5 +1,6 @@
 import { userInfo } from "node:os"
 import { createInterface } from "node:readline"
+import { scopes } from "@countersign/access"
 import { ConfirmationRequired, contextOf, type RequestContext } from "@countersign/model"
 import { Effect } from "effect"
 import type { Common } from "./Commands.js"
@@ -14,6 +15,12 @@ export const operatorContext = ({ operator, organizationId }: Common): Effect.Ef
     try: () => ({ ...contextOf(operator ?? { type: "user", id: userInfo().username }), organizationId }),
     catch: () => new WrongUsage({ message: "The operating system has no name for this user. Give --as user:NAME." })
   })
+
+/** Whoever has the database's credentials may read any payload, on the record. */
+export const asReader = (context: RequestContext): RequestContext => ({
+  ...context,
+  scopes: [...(context.scopes ?? []), scopes.payloads]
+})
 
 export const yesFlag: Parameter<boolean> = { ...toggle("yes", "Do not ask for confirmation."), names: ["-y", "--yes"] }
 

@@ -58,6 +58,7 @@ const owned = rules({
     targetField: "standingId"
   },
   "entries.record": { anyOf: [record], targetType: "entry" },
+  "entries.summaries": { anyOf: [read], targetType: "entry" },
   "delegations.grant": { anyOf: [delegate], targetType: "delegation" },
   "delegations.revoke": { anyOf: [delegate, operate], targetType: "delegation", targetField: "delegationId" },
   "outcomes.resolve": { anyOf: [operate], targetType: "entry", targetField: "entryId" },

@@ -133,6 +133,10 @@ export const attemptOf = (claim: Entry): string | undefined => remoteOf(claim)?.
 
 export const mayGoUnreported = (claim: Entry): boolean => remoteOf(claim)?.mayNotReport === true
 
+/** Its caller said that it may never report, and so far nothing is known of it. */
+export const isUnreported = ({ claim, result, resolution, marked }: Command): boolean =>
+  mayGoUnreported(claim) && !result && !resolution && marked?.authorizationSource !== callerReport
+
 /** A replay hands over an earlier result, so it must come from the same principal under the same authority. */
 const continuous = [
   "principalType",

@@ -15,6 +15,7 @@ import {
 import { Effect } from "effect"
 import { expect, it } from "vitest"
 import { Provenance } from "./Provenance.js"
+import { RemoteCommands } from "./remote/RemoteCommands.js"
 
 const explain = (id, options) => Effect.flatMap(Provenance, (provenance) => provenance.explain(id, options))
 const grant = (by, id) =>
@@ -54,4 +55,46 @@ it("names a revoked delegation in the refusal that it caused", async () => {
   await run(Effect.flatMap(DelegationService, (delegations) => delegations.revoke(user(), { delegationId })))
   for (const name of ["a1", "stranger"]) await fail(call(agent(name, { delegationId }), "refund", {}))
   expect(await run(entries({ status: "denied" }))).toMatchObject([{ delegationId }, { delegationId: null }])
+})
+
+it("gives the summaries of a page's calls as one read, and says which claims are not reported", async () => {
+  const line = (command) => ({ action: "shell.run", when: `input.command == '${command}'`, name: command })
+  const rules = [
+    { ...line("ls"), then: "allow" },
+    { ...line("rm"), then: "deny" }
+  ]
+  const { run } = await start({ rules: { rules } })
+  const remote = await run(RemoteCommands)
+  const claim = (command) =>
+    run(
+      Effect.option(
+        remote.claim(agent(), {
+          action: "shell.run",
+          input: { command },
+          attempt: "1",
+          correlationId: "s",
+          mayNotReport: true
+        })
+      )
+    )
+  const { value: first } = await claim("ls")
+  await run(remote.report(agent(), first.commandId, { outcome: "succeeded" }))
+  for (const command of ["ls", "rm", "make"]) await claim(command)
+  const { payloads } = (await run(entries({ correlationId: "s" })))[0]
+  await run(Effect.flatMap(LedgerStore, (ledger) => ledger.append(anEntry({ correlationId: "s", payloads }))))
+
+  const entryIds = (await run(entries({ correlationId: "s" }))).map(({ id }) => id)
+  const summaries = async (by) =>
+    (await run((await run(Provenance)).summaries(by, { entryIds }))).map((it) => [it.summary?.contents, it.unreported])
+  const scopes = ["action-ledger:payloads"]
+  expect(await summaries(user("u1", { organizationId: "acme", scopes }))).toEqual([])
+  expect(await summaries(user())).toEqual([[undefined, true]])
+  expect(await summaries(user("u1", { scopes }))).toEqual([
+    ["ls", false],
+    ["ls", false],
+    ["ls", true],
+    ["rm", false],
+    ["make", false]
+  ])
+  expect(await run(entries({ actionName: "countersign.payload.read" }))).toHaveLength(1)
 })

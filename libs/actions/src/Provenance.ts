@@ -1,16 +1,20 @@
-import { type Delegation, DelegationService } from "@countersign/access"
+import { Access, type Delegation, DelegationService } from "@countersign/access"
 import { type Approval, ApprovalService } from "@countersign/approvals"
-import { entryColumns, type InOrganization, LedgerStore } from "@countersign/ledger"
+import { entryColumns, type InOrganization, Journal, LedgerStore } from "@countersign/ledger"
 import {
+  type AuthorizationDenied,
   type Entry,
   type InvalidInput,
   isAuthorityId,
   type NotFound,
+  type RequestContext,
   traced,
   type Unavailable
 } from "@countersign/model"
+import { Payloads } from "@countersign/payloads"
 import { Database } from "@countersign/sql"
 import { Context, Effect, Layer } from "effect"
+import { decodeSummaries, type EntrySummary, type SummariesInput, summariesOf } from "./EntrySummaries.js"
 
 export interface Explanation {
   readonly entry: Entry
@@ -30,6 +34,14 @@ export class Provenance extends Context.Tag("countersign/Provenance")<
       entryId: string,
       options?: InOrganization
     ) => Effect.Effect<Explanation, NotFound | InvalidInput | Unavailable>
+    /**
+     * For up to 200 entries, the summary of each one's call, and whether it is a claim that is not reported. Summaries
+     * are payloads: they need that scope, and are recorded as one sensitive read.
+     */
+    readonly summaries: (
+      context: RequestContext,
+      input: SummariesInput
+    ) => Effect.Effect<ReadonlyArray<EntrySummary>, AuthorizationDenied | InvalidInput | Unavailable>
   }
 >() {}
 
@@ -50,12 +62,12 @@ const ours = (id: string | null): id is string => id !== null && isAuthorityId(i
 export const provenanceLayer: Layer.Layer<
   Provenance,
   never,
-  Database | LedgerStore | ApprovalService | DelegationService
+  Database | Journal | Payloads | Access | LedgerStore | ApprovalService | DelegationService
 > = Layer.effect(
   Provenance,
   Effect.map(
-    Effect.all([Database, LedgerStore, ApprovalService, DelegationService]),
-    ([database, ledger, approvals, delegations]) => ({
+    Effect.all([Database, Journal, Payloads, Access, LedgerStore, ApprovalService, DelegationService]),
+    ([database, journal, payloads, access, ledger, approvals, delegations]) => ({
       explain: (entryId, options) =>
         Effect.gen(function* () {
           const entry = yield* ledger.get(entryId, options)
@@ -65,7 +77,18 @@ export const provenanceLayer: Layer.Layer<
             approval: ours(entry.approvalId) ? yield* approvals.get(entry.approvalId, options) : null,
             causes: yield* database.query<Entry>(causes, [entry.id, entry.organizationId])
           }
-        }).pipe(traced("Provenance.explain"))
+        }).pipe(traced("Provenance.explain")),
+      summaries: (context, input) =>
+        access
+          .perform("entries.summaries", context, input, (caller) =>
+            Effect.flatMap(decodeSummaries(input), ({ entryIds }) => summariesOf(caller, entryIds))
+          )
+          .pipe(
+            Effect.provide(
+              Context.make(Database, database).pipe(Context.add(Journal, journal), Context.add(Payloads, payloads))
+            ),
+            traced("Provenance.summaries")
+          )
     })
   )
 )

@@ -79,7 +79,7 @@ export const recordOf = (known: Known, error: Refusal | ToolFailed, stage: Stage
 
   const reason = "reason" in error ? error.reason : undefined
   // What a rule denies is kept, so that it can be explained, and a changed rule tried on it.
-  const [kept] = running && reason === "DeniedByRule" ? stageInput(stage, { ...running.call, summary: undefined }) : []
+  const kept = running && reason === "DeniedByRule" ? stageInput(stage, running.call).flatMap((each) => each ?? []) : []
   // The message stays out: it may name a field of the input, and an entry can never be erased.
   const entry = draft({
     ...about,
@@ -87,8 +87,8 @@ export const recordOf = (known: Known, error: Refusal | ToolFailed, stage: Stage
     summary: `Refused: ${error.code}${reason ? ` (${reason})` : ""}`,
     approvalId: approvalOf(error, known) ?? about.approvalId,
     causationActionId,
-    payloads: kept && [kept.reference],
+    payloads: kept.length > 0 ? kept.map(({ reference }) => reference) : null,
     event: { _tag: "Refused", code: error.code, reason, rules: running?.rules }
   })
-  return { entries: [entry], writes: kept?.writes ?? [] }
+  return { entries: [entry], writes: kept.flatMap(({ writes }) => writes) }
 }

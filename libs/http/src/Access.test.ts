@@ -68,6 +68,7 @@ const cases = (ids): Record<string, Case> => ({
   "approvals.reopen": [[approve], `POST /v1/approvals/${ids.approval}/reopen`, 404, { confirmed }],
   "approvals.cancel": [[approve], `POST /v1/approvals/${ids.approval}/cancel`, 404, {}],
   "approvals.summaries": [[approve, payloads], "POST /v1/approvals/summaries", 200, { approvalIds: [ids.approval] }],
+  "entries.summaries": [[read], "POST /v1/entries/summaries", 200, { entryIds: [] }],
   "approvals.listStanding": [[read], "GET /v1/standing-approvals", 200],
   "approvals.revokeStanding": [[approve, operate], "POST /v1/standing-approvals/sta_1/revoke", 404, {}],
   "inbox.list": [[read], "GET /v1/inbox", 200],

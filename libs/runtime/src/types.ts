@@ -19,6 +19,7 @@ export type {
   Control,
   FailureOutcome,
   DryRun,
+  EntrySummary,
   Explanation,
   PolicyDeclaration,
   ResolveInput,

@@ -1,4 +1,3 @@
-import { scopes as ours } from "@countersign/access"
 import {
   type Approval,
   ApprovalQuery,
@@ -15,7 +14,7 @@ import { type Common, type Group, type Leaf, ledgerCommand } from "../Commands.j
 import { WrongUsage } from "../Failure.js"
 import { commentFlag as comment, durationFlag, filterFlags, flag, pageFlags, scopesFlag } from "../Flags.js"
 import { count, paged, section, type Table, table } from "../Layout.js"
-import { confirm, operatorContext, yesFlag } from "../Operator.js"
+import { asReader, confirm, operatorContext, yesFlag } from "../Operator.js"
 import type { Result } from "../Output.js"
 import { argument } from "../Parameters.js"
 import { previewText } from "../Previews.js"
@@ -23,12 +22,6 @@ import { approvalTable, approvalText, contentsText, heldBy, standingTable, summa
 import { revoke, standing } from "./standing.js"
 
 const approvalId = argument("ID", "The id of the request.")
-
-/** Whoever has the database's credentials may read any payload, on the record. */
-const asReader = (context: RequestContext): RequestContext => ({
-  ...context,
-  scopes: [...(context.scopes ?? []), ours.payloads]
-})
 
 const load = (approvalId: string, context: RequestContext): Effect.Effect<Review, Refusal, ApprovalService> =>
   Effect.flatMap(ApprovalService, (service) => service.review(asReader(context), { approvalId }))

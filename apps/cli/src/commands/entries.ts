@@ -1,24 +1,51 @@
 import { Provenance } from "@countersign/actions"
 import { SearchService } from "@countersign/export"
 import { LedgerStore } from "@countersign/ledger"
-import type { Entry } from "@countersign/model"
+import type { Entry, Page } from "@countersign/model"
 import { Effect, Struct } from "effect"
-import { type Group, type Leaf, ledgerCommand } from "../Commands.js"
+import { type Common, type Group, type Leaf, ledgerCommand } from "../Commands.js"
 import { entryFilterFlags, pageFlags } from "../Flags.js"
-import { fields, paged, section, table } from "../Layout.js"
+import { fields, paged, section, type Table, table } from "../Layout.js"
+import { asReader, operatorContext } from "../Operator.js"
+import type { Result } from "../Output.js"
 import { argument } from "../Parameters.js"
-import { approvalText, delegationTable, entryTable } from "../Views.js"
+import { approvalText, delegationTable, entryTable, summaryText } from "../Views.js"
 
 const id = argument("ID", "The id of the entry.")
+
+/** A list needs neither the master key nor the right to record a read, so it goes on without its calls' summaries. */
+const listed = (
+  page: Page<Entry>,
+  common: Common,
+  shape: Table<Entry> = entryTable
+): Effect.Effect<Result, never, Provenance> =>
+  Effect.gen(function* () {
+    if (common.json) return paged<Entry>("entries", shape)(page)
+    const entryIds = page.data.map(({ id }) => id)
+    const provenance = yield* Provenance
+    const read = yield* operatorContext(common).pipe(
+      Effect.flatMap((context) => provenance.summaries(asReader(context), { entryIds })),
+      Effect.orElseSucceed(() => [])
+    )
+    const about = new Map(read.map((each) => [each.entryId, each]))
+    return paged<Entry>("entries", {
+      ...shape,
+      STATUS: ({ id, status }) => (about.get(id)?.unreported ? "not reported" : status),
+      SUMMARY: (entry) => {
+        const summary = about.get(entry.id)?.summary
+        return summary ? summaryText(summary) : entryTable.SUMMARY(entry)
+      }
+    })(page)
+  })
 
 const list = ledgerCommand({
   name: "list",
   summary: "List entries, newest first. Every filter that is given must match.",
   parameters: { ...pageFlags, ...entryFilterFlags },
-  run: (query, { organizationId }) =>
-    Effect.map(
-      Effect.flatMap(LedgerStore, (ledger) => ledger.list({ ...query, organizationId })),
-      paged<Entry>("entries", entryTable)
+  run: (query, common) =>
+    Effect.flatMap(
+      Effect.flatMap(LedgerStore, (ledger) => ledger.list({ ...query, organizationId: common.organizationId })),
+      (page) => listed(page, common)
     )
 })
 
@@ -30,10 +57,10 @@ const search = ledgerCommand({
     ...pageFlags,
     ...entryFilterFlags
   },
-  run: (query, { organizationId }) =>
+  run: (query, common) =>
     Effect.gen(function* () {
-      const page = yield* (yield* SearchService).search({ ...query, organizationId })
-      const result = paged<Entry>("entries", entryTable)(page)
+      const page = yield* (yield* SearchService).search({ ...query, organizationId: common.organizationId })
+      const result = yield* listed(page, common)
       const behind =
         page.behindSince &&
         `The index is behind: entries from ${page.behindSince} on may be missing. A worker keeps it.`
@@ -80,9 +107,9 @@ export const timeline: Leaf = ledgerCommand({
     targetType: argument("TYPE", "The type of the target, such as booking."),
     targetId: argument("ID", "The id of the target.")
   },
-  run: (query, { organizationId }) =>
-    Effect.map(
-      Effect.flatMap(LedgerStore, (ledger) => ledger.timeline({ ...query, organizationId })),
-      paged<Entry>("entries", Struct.omit(entryTable, "TARGET"))
+  run: (query, common) =>
+    Effect.flatMap(
+      Effect.flatMap(LedgerStore, (ledger) => ledger.timeline({ ...query, organizationId: common.organizationId })),
+      (page) => listed(page, common, Struct.omit(entryTable, "TARGET"))
     )
 })

@@ -19,6 +19,8 @@ it.each(["embedded", "server"])(
     expect([(await shell("make")).runs, (await shell("make")).runs]).toEqual([true, false])
     const { data } = await program.json(["entries", "list", "--correlation-id", "session-1", "--status", "succeeded"])
     expect(data.filter(({ actionName }) => actionName === "shell.run")).toMatchObject([{ principalId: "claude-code" }])
+    const { stdout } = await program.run(["entries", "list", "--correlation-id", "session-1"])
+    expect(stdout).toMatch(/shell\.run +not reported .* make\n[^]*shell\.run +succeeded .* ls\n/)
   }
 )
 

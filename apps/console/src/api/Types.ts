@@ -38,5 +38,6 @@ export type Approval = Answer<"approvals.get">
 export type InboxItem = Answer<"inbox.get">
 export type StandingApproval = Row<"approvals.listStanding">
 export type Delegation = Answer<"delegations.get">
+export type EntrySummary = Row<"entries.summaries">
 export type PayloadContents = Row<"entries.readPayloads">
 export type EntryFilter = Omit<Query<"entries.list">, "limit" | "cursor" | "order">

@@ -5,9 +5,9 @@ import type { InboxItem, PayloadContents } from "../api/Types.js"
 import { useMay } from "../api/Viewer.js"
 import { Text } from "../ui/Text.js"
 
-export const Summary = ({ of: { status, contents } }: { of: PayloadContents }): VNode =>
+export const Summary = ({ of: { status, contents }, most }: { of: PayloadContents; most?: number }): VNode =>
   status === "found" && typeof contents === "string" ? (
-    <Text of={contents} />
+    <Text of={most && contents.length > most ? `${contents.slice(0, most)}…` : contents} />
   ) : (
     <em class="muted">The summary is {status}.</em>
   )

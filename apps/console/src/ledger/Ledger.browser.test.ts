@@ -132,3 +132,14 @@ it("keeps markup in every field as text, and shows invisible characters by their
   await check(`timeline?targetType=invoice&targetId=${encodeURIComponent(sly("target"))}`, ["target", "comment"])
   await check("operations", ["lender", "agent"])
 })
+
+it("shows a coding agent's session with its command lines, and what was not reported", async () => {
+  const { as, staff } = await serve({ rules: { rules: [{ name: "all", action: "shell.run", then: "allow" }] } })
+  const coder = await as("agent:coder")
+  const claim = { action: "shell.run", input: { command: "echo <b>hi</b>" }, correlationId: "s1", mayNotReport: true }
+  await coder("POST /commands", { ...claim, attempt: "1" })
+  const page = await open(await (await staff("noor")).link())
+  await goTo(page, "ledger?correlationId=s1")
+  await sees(page.locator("tbody"), "echo <b>hi</b>")
+  await sees(page.locator("tbody"), "Not reported")
+})

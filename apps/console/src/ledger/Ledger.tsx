@@ -6,7 +6,7 @@ import { PageHeader } from "../ui/Layout.js"
 import { Empty, Notice, Paged } from "../ui/States.js"
 import { Time } from "../ui/Time.js"
 import { Chart } from "./Chart.js"
-import { EntryTable } from "./EntryTable.js"
+import { EntryTable, pageSize } from "./EntryTable.js"
 import { Filters } from "./Filters.js"
 import { changed, filterAt, type Selection, selectionOf } from "./Selection.js"
 
@@ -15,7 +15,11 @@ const Results = ({ params, selection }: { params: URLSearchParams; selection: Se
   const [now] = useState(Date.now)
   const { text, period } = selection
   const filter = filterAt(selection, now)
-  const pages = usePages(text ? "entries.search" : "entries.list", { ...filter, ...(text && { text }), limit: 50 })
+  const pages = usePages(text ? "entries.search" : "entries.list", {
+    ...filter,
+    ...(text && { text }),
+    limit: pageSize
+  })
   const first = pages.data?.first
   const behindSince = first && "behindSince" in first ? first.behindSince : null
   const hasRows = pages.data ? pages.data.rows.length > 0 : !pages.error

@@ -4,7 +4,7 @@ import type { History } from "@countersign/ledger"
 import { type Entry, NotFound } from "@countersign/model"
 import { type Command, commandOf } from "../Command.js"
 
-const isClaim = ({ event }: Entry): boolean => event?._tag === "Started"
+export const isClaim = ({ event }: Entry): boolean => event?._tag === "Started"
 
 /** `claims` counts this one too. */
 export const formatCommandId = (streamId: string, claims: number): string =>

@@ -13,7 +13,7 @@ import {
 } from "@countersign/model"
 import { Payloads } from "@countersign/payloads"
 import { Effect } from "effect"
-import { callerReport, type Command, deadlineOf, isOverdue, mayGoUnreported, openClaims } from "../Command.js"
+import { callerReport, type Command, deadlineOf, isOverdue, isUnreported, openClaims } from "../Command.js"
 import { outcomeIn } from "../Finish.js"
 import { commandAt, commandNotFound, countClaims, formatCommandId, parseCommandId } from "./CommandId.js"
 import type { CommandView } from "./Shapes.js"
@@ -30,9 +30,7 @@ const stateOf = (command: Command): CommandView["state"] => {
   if (result !== undefined) return outcomeIn(result) as CommandView["state"]
   if (resolution !== undefined) return resolution.event?.outcome === "happened" ? "succeeded" : "no_effect"
   if (!isOverdue(command)) return "claimed"
-  return mayGoUnreported(command.claim) && command.marked?.authorizationSource !== callerReport
-    ? "unreported"
-    : "unknown"
+  return isUnreported(command) ? "unreported" : "unknown"
 }
 
 const isClaimant = ({ actor }: Caller, { command }: Found): boolean =>

@@ -63,6 +63,12 @@ const Explanation = Schema.Struct({
   causes: Schema.Array(Entry)
 })
 
+const EntrySummary = Schema.Struct({
+  entryId: Text,
+  summary: Schema.NullOr(PayloadContents),
+  unreported: Schema.Boolean
+})
+
 export const entries = HttpApiGroup.make("entries")
   .add(
     route("record", "POST", "/entries", { access: "entries.record", summary: "Append an entry" })
@@ -92,6 +98,15 @@ export const entries = HttpApiGroup.make("entries")
     })
       .setPath(ById)
       .addSuccess(Explanation)
+  )
+  .add(
+    route("summaries", "POST", "/entries/summaries", {
+      access: "entries.summaries",
+      summary: "Read the summaries of some entries' calls, on the record, and which claims are not reported",
+      repeats: true
+    })
+      .setPayload(input({ entryIds: Schema.Array(Text) }))
+      .addSuccess(Schema.Struct({ data: Schema.Array(EntrySummary) }))
   )
   .add(
     route("readPayloads", "POST", "/entries/:id/payloads/read", {

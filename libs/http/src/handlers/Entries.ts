@@ -39,6 +39,9 @@ export const entries: Handlers<
         .handle("explain", ({ path }) =>
           asCaller(({ organizationId }) => provenance.explain(path.id, { organizationId }))
         )
+        .handle("summaries", ({ payload }) =>
+          asCaller(({ context }) => Effect.map(provenance.summaries(context, payload), (data) => ({ data })))
+        )
         .handle("readPayloads", ({ path, payload }) =>
           asCaller(({ context }) =>
             Effect.map(payloads.read(context, { ...payload, entryId: path.id }), (data) => ({ data }))

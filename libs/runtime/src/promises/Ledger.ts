@@ -174,7 +174,7 @@ export const ledgerOver = async (
 
   return {
     ...promised(run, LedgerStore, { get: "plain", list: "plain", timeline: "plain" }),
-    ...promised(run, Provenance, { explain: "plain" }),
+    ...promised(run, Provenance, { explain: "plain", summaries: "context" }),
     ...promised(run, SearchService, { search: "plain" }),
     append: (entry, options) => appending(withTrace(entry), options, store.append),
     appendAs: (context, entry, options) =>
