@@ -14,6 +14,7 @@ const projects = {
   slow: { globalSetup: [postgres] },
   services: { globalSetup: [postgres, "libs/testing/src/servicesSetup.ts"] },
   browser: { globalSetup: [postgres], expect: { poll: { timeout: 20_000 } } },
+  agents: { globalSetup: [postgres] },
   conformance: {},
   package: { testTimeout: 300_000, hookTimeout: 600_000 }
 }

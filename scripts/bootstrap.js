@@ -15,7 +15,7 @@ for (const folder of [".", ...process.argv.slice(2)]) {
 
 const sources = ["apps", "libs", "migrations"]
   .flatMap((folder) => readdirSync(folder, { recursive: true }).map((file) => join(folder, file)))
-  .filter((file) => /(?<!\.test)\.(tsx?|sql|css|html|svg)$/.test(file) && !/^apps.(bench|chaos)/.test(file))
+  .filter((file) => /(?<!\.test)\.(tsx?|sql|css|html|svg)$/.test(file) && !/^apps.(bench|chaos|cli.agents)/.test(file))
 const built = Math.min(
   ...["index.d.ts", "console/index.html", "empty-database.tar.br"].map((file) => modified(`dist/${file}`))
 )

@@ -1,7 +1,7 @@
 // The package as a new user gets it: in an empty project, outside the checkout, on the embedded database.
-import { execFile, spawn } from "node:child_process"
+import { execFile, execFileSync, spawn } from "node:child_process"
 import { once } from "node:events"
-import { cpSync, existsSync, mkdtempSync, readFileSync, rmSync, writeFileSync } from "node:fs"
+import { cpSync, existsSync, mkdirSync, mkdtempSync, readFileSync, rmSync, writeFileSync } from "node:fs"
 import { tmpdir } from "node:os"
 import { join } from "node:path"
 import { createInterface } from "node:readline"
@@ -87,6 +87,26 @@ it("gates a program from a shell script", async () => {
 it("runs a user's tests on a throwaway ledger", async () => {
   cpSync(fromRoot("apps/example/src/snippets/elsewhere/testing"), join(cwd, "testing"), { recursive: true })
   for (const file of ["refund", "rules"]) expect(await run(bin("jiti"), `testing/${file}.spec.ts`)).toMatch(/pass 1/)
+})
+
+it("installs the hook, which then holds an agent's command", async () => {
+  const project = join(cwd, "agent")
+  mkdirSync(project)
+  const own = { PATH: `${bin("")}:${process.env.PATH}`, HOME: join(project, "home") }
+  const sh = (line: string, input = "") =>
+    execFileSync("sh", ["-ec", line], { cwd: project, env: own, input }).toString()
+  expect(sh(readFileSync(fromRoot("apps/example/src/snippets/agents/install.sh"), "utf8"))).toContain(
+    "the hook answers"
+  )
+  const { hooks } = JSON.parse(readFileSync(join(project, ".claude/settings.local.json"), "utf8"))
+  const event = { session_id: "s1", cwd: project, hook_event_name: "PreToolUse", tool_name: "Bash", tool_use_id: "t1" }
+  const answer = sh(
+    hooks.PreToolUse[0].hooks[0].command,
+    JSON.stringify({ ...event, tool_input: { command: "touch x" } })
+  )
+  const { data } = JSON.parse(sh("countersign approvals list --json"))
+  expect(data).toHaveLength(1)
+  expect(answer).toContain(data[0].id)
 })
 
 it("has types for every entry point", async () => {

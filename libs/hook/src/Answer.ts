@@ -33,6 +33,8 @@ export interface Manner {
 const retryFor = 2000
 const reportFor = 10_000
 
+const notOurs = "The answer is none of Countersign's. Check the hook's URL."
+
 /** What to print for the client. It rejects where the gate could not decide. */
 export const beforeTool = async (
   dialect: Dialect,
@@ -41,8 +43,13 @@ export const beforeTool = async (
   { wait, skipPrompts }: Manner
 ): Promise<object | undefined> => {
   const intent = dialect.intentOf(event)
-  const project = (dialect.projectVariable && process.env[dialect.projectVariable]) || undefined
-  const call = callOf(intent, event.cwd, project)
+  const call = callOf(intent, event.cwd, dialect.project())
+  if (event.raw.countersign_dry_run === true) {
+    // It never lets the tool run, so an event gains nothing by asking for it.
+    const answer = await retrying(() => transport.claim({ ...call, dryRun: true }), retryFor)
+    if (answer.state !== "dry_run") throw new Error(notOurs)
+    return dialect.deny(Wording.dryRun(answer.would, answer.error?.code))
+  }
   const { key, keep } = keysOf(dialect, event, intent).fresh()
   const request = {
     ...call,
@@ -62,7 +69,7 @@ export const beforeTool = async (
   try {
     const { state } = await claim({ ...transport, claim: corrected }, request, { wait, retryFor })
     if (state === "replayed") return dialect.deny(Wording.alreadyRun)
-    if (state !== "claimed") throw new Error("The answer is none of Countersign's. Check the hook's URL.")
+    if (state !== "claimed") throw new Error(notOurs)
     keep()
     return dialect.allow(skipPrompts)
   } catch (error) {

@@ -13,7 +13,7 @@ const project = () => {
   symlinkSync(`${top}/outside/new.txt`, `${top}/app/src/dangling`)
   symlinkSync("loop", `${top}/app/src/loop`)
   const cwd = `${top}/app`
-  const call = (dialect, tool: string, input, raw = {}) => callOf(dialect.intentOf({ tool, input, raw }), cwd)
+  const call = (dialect, tool: string, input, raw = {}) => callOf(dialect.intentOf({ tool, cwd, input, raw }), cwd)
   return { top, cwd, call }
 }
 
@@ -39,6 +39,26 @@ it("gives the rules every file that a path can lead to", () => {
   expect(write("src/dangling")).toMatchObject({ path: `${top}/outside/new.txt` })
   expect(write("src/link/../x")).toMatchObject({ paths: [`${cwd}/src/x`, `${top}/outside/x`] })
   expect(() => write("src/loop")).toThrow("loop of symbolic links")
+})
+
+it("gives the rules each file that Gemini may take a path for", () => {
+  const { top, cwd, call } = project()
+  const write = (file_path: string) => call(gemini, "write_file", { file_path, content: "" }).input
+  expect(write("src/%2e%2e/%2e%2e/x").paths).toEqual([`${cwd}/src/%2e%2e/%2e%2e/x`, `${top}/x`])
+  expect(write("@/src/x").paths).toEqual([`${cwd}/@/src/x`, `${cwd}/src/x`])
+  expect(write("100%.txt").path).toBe(`${cwd}/100%.txt`)
+  expect(() => call(gemini, "replace", { file_path: "x", old_string: "a", new_string: "b" })).toThrow("absolute path")
+  expect(call(gemini, "invoke_agent", { prompt: "x", wait_for_previous: true }).input).toEqual({ prompt: "x" })
+})
+
+it("takes an outcome from Codex only where Codex itself has written it", () => {
+  const outcome = (kind: string, tool_response: unknown) => codex.reportOf({ raw: { tool_response } }, { kind }).outcome
+  expect([
+    outcome("write", "Exit code: 0\nWall time: 0 seconds"),
+    outcome("shell", "Exit code: 0\nWall time: 0 seconds"),
+    outcome("mcp", { content: [], isError: false }),
+    outcome("mcp", { content: [], isError: true })
+  ]).toEqual(["succeeded", "unknown", "succeeded", "failed"])
 })
 
 it("finds each file of a patch, and each folder that a search can reach", () => {

@@ -17,8 +17,8 @@ export interface Dialect {
   /** The event before a tool runs, and those after. */
   readonly before: string
   readonly after: ReadonlyArray<string>
-  /** The variable in which the client names the project's folder. Without one, that is the event's `cwd`. */
-  readonly projectVariable?: string
+  /** The project's folder, which the agent cannot choose as it can the event's `cwd`. */
+  readonly project: () => string | undefined
   /** Leaves out what a model rewrites when it sends a call again, such as a description or a timeout. */
   readonly intentOf: (event: ToolEvent) => Intent
   /** What the events before and after one call share. Undefined for a client that gives a call no id. */

@@ -7,6 +7,10 @@ const ours = (text: string): string => `Countersign blocked this call. ${inert(t
 
 export const alreadyRun: string = ours("A call with this id has run already. To run it again, make a new call.")
 
+/** `hook doctor` reads this. */
+export const dryRun = (would: string, code: string | undefined): string =>
+  ours(`It was a dry run, and the gate would ${would}${code === undefined ? "" : ` with ${code}`}.`)
+
 export interface Corrections {
   readonly stopped: boolean
   /** Verified bodies, which are given out once. */

@@ -8,4 +8,5 @@ export type { Dialect } from "./Dialect.js"
 export { type HookSettings, runHook } from "./Hook.js"
 export { namesServer, serverGate } from "./Server.js"
 
+export { claudeCode, codex, gemini }
 export const dialects: ReadonlyArray<Dialect> = [claudeCode, codex, gemini]

@@ -8,8 +8,9 @@ import { openTransport } from "../Connection.js"
 import type { Failure } from "../Failure.js"
 import { durationFlag, flag, toggle } from "../Flags.js"
 import { chooseRules, servedRulesFlag } from "../ServedRules.js"
+import { hookSetup } from "./hookSetup.js"
 
-export const hookFlags = {
+const hookFlags = {
   rules: { ...servedRulesFlag, about: "Without a server: the rules. Without any, every call is held." },
   wait: durationFlag("wait", "How long a held call waits for its decision. The default is not at all."),
   timeout: durationFlag("timeout", "The client's own timeout for the hook, which must not pass. The default is 60s."),
@@ -54,5 +55,5 @@ Exit status: 0 with an answer, and 2, which blocks the tool, for any failure.`,
 export const hook: Group = {
   name: "hook",
   summary: "Put a coding agent's tool calls behind the gate.",
-  commands: dialects.map(forClient)
+  commands: [...hookSetup, ...dialects.map(forClient)]
 }

@@ -44,7 +44,7 @@ export const claudeCode: Dialect = {
   title: "Claude Code",
   before: "PreToolUse",
   after: ["PostToolUse", "PostToolUseFailure"],
-  projectVariable: "CLAUDE_PROJECT_DIR",
+  project: () => process.env.CLAUDE_PROJECT_DIR || undefined,
   intentOf,
   callIdOf: ({ raw }) => optionalTextAt(raw, "tool_use_id"),
   reportOf: ({ name, tool, input, raw }) => {

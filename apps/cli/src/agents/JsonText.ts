@@ -1,0 +1,60 @@
+// Edits to JSON that someone else wrote. Each touches only its own text, so comments and layout stay as they are.
+// jsonc-parser's `modify` would format the lines around an edit, and take the comments beside what it removes.
+import { createScanner, type Node } from "jsonc-parser"
+
+export const endOf = ({ offset, length }: Node): number => offset + length
+
+const splice = (text: string, from: number, to: number, piece = ""): string =>
+  text.slice(0, from) + piece + text.slice(to)
+
+const lineEnd = (text: string): string => (text.includes("\r\n") ? "\r\n" : "\n")
+const indentUnit = (text: string): string => /^[ \t]+(?=")/m.exec(text)?.[0] ?? "  "
+const indentAt = (text: string, offset: number): string =>
+  /^[ \t]*/.exec(text.slice(text.lastIndexOf("\n", offset) + 1))?.[0] ?? ""
+
+const render = (text: string, value: unknown, indent: string): string =>
+  JSON.stringify(value, null, indentUnit(text)).replaceAll("\n", lineEnd(text) + indent)
+
+export const replace = (text: string, node: Node, value: unknown): string =>
+  splice(text, node.offset, endOf(node), render(text, value, indentAt(text, node.offset)))
+
+/** Adds a last item to an array, or with `key` a last member to an object. */
+export const append = (text: string, parent: Node, value: unknown, key?: string): string => {
+  const outer = indentAt(text, parent.offset)
+  const inner = outer + indentUnit(text)
+  const at = text.slice(0, endOf(parent) - 1).trimEnd().length
+  const last = parent.children?.at(-1)
+  const piece =
+    lineEnd(text) +
+    inner +
+    (key === undefined ? "" : `${JSON.stringify(key)}: `) +
+    render(text, value, inner) +
+    (parent.length === 2 ? lineEnd(text) + outer : "")
+  const added = splice(text, at, at, piece)
+  return last === undefined ? added : splice(added, endOf(last), endOf(last), ",")
+}
+
+const tokenAfter = (text: string, node: Node): number => {
+  const scanner = createScanner(text, true)
+  scanner.setPosition(endOf(node))
+  scanner.scan()
+  return scanner.getTokenOffset()
+}
+
+/** Takes an item out of its array, or a value with its key out of its object. */
+export const remove = (text: string, value: Node, parent: Node): string => {
+  const node = value.parent?.type === "property" ? value.parent : value
+  const siblings = parent.children ?? []
+  const previous = siblings[siblings.indexOf(node) - 1]
+  const next = tokenAfter(text, node)
+  const rest = text[next] === "," ? splice(text, next, next + 1) : text
+  const [before, after] = [text.slice(0, node.offset), rest.slice(endOf(node))]
+  if (siblings.length === 1 && before.trimEnd().length === parent.offset + 1 && /^\s*[\]}]/.test(after))
+    return before.trimEnd() + after.trimStart()
+  // The line break before it has to stay if it may be what ends a comment.
+  const mayEndComment = /\/\/.*$/.test(text.slice(previous ? endOf(previous) : parent.offset, node.offset).trimEnd())
+  const joined = (mayEndComment && !/^[ \t]*\r?\n/.test(after) ? before : before.trimEnd()) + after
+  if (previous === undefined || text[next] === ",") return joined
+  const comma = tokenAfter(text, previous)
+  return splice(joined, comma, comma + 1)
+}
