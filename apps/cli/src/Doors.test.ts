@@ -59,7 +59,7 @@ const approvals: Record<string, Case> = {
   },
   "entries.summaries": {
     given: "name",
-    answers: untargeted,
+    answers: { ...untargeted, bound: "ok" },
     library: (ledger, context) => ledger.summaries(context, { entryIds: [] }),
     rest: () => ["POST /v1/entries/summaries", { entryIds: [] }]
   },

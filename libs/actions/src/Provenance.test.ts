@@ -71,7 +71,7 @@ it("gives the summaries of a page's calls as one read, and says which claims are
         remote.claim(agent(), {
           action: "shell.run",
           input: { command },
-          attempt: "1",
+          attempt: crypto.randomUUID(),
           correlationId: "s",
           mayNotReport: true
         })
@@ -80,8 +80,8 @@ it("gives the summaries of a page's calls as one read, and says which claims are
   const { value: first } = await claim("ls")
   await run(remote.report(agent(), first.commandId, { outcome: "succeeded" }))
   for (const command of ["ls", "rm", "make"]) await claim(command)
-  const { payloads } = (await run(entries({ correlationId: "s" })))[0]
-  await run(Effect.flatMap(LedgerStore, (ledger) => ledger.append(anEntry({ correlationId: "s", payloads }))))
+  const attachments = [{ payloadKind: "summary", contents: "forged" }]
+  await run((await run(LedgerStore)).append(anEntry({ correlationId: "s" }), { attachments }))
 
   const entryIds = (await run(entries({ correlationId: "s" }))).map(({ id }) => id)
   const summaries = async (by) =>

@@ -97,7 +97,7 @@ const cases = (ids): Record<string, Case> => ({
   "envelopes.own": ["session", "GET /v1/session", 409],
   "envelopes.receiveWaiting": ["authenticated", "POST /v1/session/receive", 200, {}],
   "envelopes.open": [[control], "POST /v1/sessions", 200, { ...session, leaseGeneration: "7" }],
-  "envelopes.correct": [[control], "POST /v1/sessions/correct", 404, { ...session, stopped: true }],
+  "envelopes.correct": [[control], "POST /v1/sessions/correct", 201, { ...session, instruction: "Go on." }],
   "envelopes.issue": [[control], "POST /v1/envelopes", 201, { ...session, ...generation, body: "go" }],
   "tail.read": [[read], "GET /v1/tail", 200],
   "tail.checkpoint": [[read], "GET /v1/checkpoints/c", 200],

@@ -66,7 +66,7 @@ describe("with any space and comments between the tokens", () => {
   const gaps = fc.array(fc.constantFrom("", "", " ", "\n  ", "\r\n\t", " // a, ] }\n", "/* b, */"), { minLength: 7 })
   const layOut = (value: unknown, all: Array<string>): string => {
     let at = 0
-    return JSON.stringify(value).replace(/"[^"]*"|./g, (token) => token + all[at++ % all.length])
+    return JSON.stringify(value).replace(/"[^"]*"|\w+|./g, (token) => token + all[at++ % all.length])
   }
   const comments = (text: string) => text.match(/\/\/.*|\/\*.*?\*\//g) ?? []
   const theirs = { hooks: [{ command: "http://theirs" }] }

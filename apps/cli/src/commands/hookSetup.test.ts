@@ -134,9 +134,9 @@ describe("hook install", () => {
 
 describe("the starter rules", () => {
   it("pass their own tests, and never replace the user's", async () => {
-    const { run, json, read, write, install } = desk()
+    const { json, read, write, install } = desk()
     await install("claude-code")
-    expect(await run(["rules", "check"])).toMatchObject({ status: 0, stderr: "" })
+    expect(await json(["rules", "check"])).toMatchObject({ problems: [] })
     await json(["rules", "test"])
     write("countersign.yaml", "rules: []")
     await install("codex")
@@ -154,8 +154,8 @@ describe("the starter rules", () => {
         await json(["rules", "explain", "--rules", rules, "--action", "file.read", "--input", input])
       )
     }
-    for (const path of [token, rules, ".codex/hooks.json"]) expect(await explain(path)).toContain('"verdict":"deny"')
-    expect(await explain("my rules/other.yaml")).toContain('"verdict":"allow"')
+    for (const path of [token, rules, ".codex/hooks.json"]) expect(await explain(path)).toContain('"answer":"deny"')
+    expect(await explain("my rules/other.yaml")).toContain('"answer":"allow"')
   })
 })
 

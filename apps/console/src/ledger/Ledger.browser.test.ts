@@ -137,8 +137,9 @@ it("shows a coding agent's session with its command lines, and what was not repo
   const { as, staff } = await serve({ rules: { rules: [{ name: "all", action: "shell.run", then: "allow" }] } })
   const coder = await as("agent:coder")
   const claim = { action: "shell.run", input: { command: "echo <b>hi</b>" }, correlationId: "s1", mayNotReport: true }
-  await coder("POST /commands", { ...claim, attempt: "1" })
+  expect(await coder("POST /commands", claim)).toMatchObject({ state: "claimed" })
   const page = await open(await (await staff("noor")).link())
+  await page.getByRole("link", { name: "Ledger" }).click()
   await goTo(page, "ledger?correlationId=s1")
   await sees(page.locator("tbody"), "echo <b>hi</b>")
   await sees(page.locator("tbody"), "Not reported")
