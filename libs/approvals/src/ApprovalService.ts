@@ -62,8 +62,15 @@ export interface ApprovalServiceShape extends Requests, StandingMethods, Readonl
   /** Records the expiry of a request whose time is up, and otherwise does nothing. The worker calls it. */
   readonly expire: (id: string, options?: InOrganization) => Effect.Effect<Approval, ChangeError>
   readonly get: (id: string, options?: InOrganization) => Effect.Effect<Approval, ReadError>
-  /** The same in the caller's organization. With `enforceScopes` it is for readers, and for the requester. */
-  readonly getAs: (context: RequestContext, id: string) => Effect.Effect<Approval, ChangeError>
+  /**
+   * The same in the caller's organization. With `enforceScopes` it is for readers, and for the requester. With a
+   * `timeout`, it waits for a pending request as `wait` does.
+   */
+  readonly getAs: (
+    context: RequestContext,
+    id: string,
+    options?: Pick<Input.WaitOptions, "timeout">
+  ) => Effect.Effect<Approval, ChangeError>
   /**
    * The request with its command, for someone who may decide it while it is pending, or who has the scope
    * `action-ledger:payloads`. It is recorded as a sensitive read.
@@ -172,12 +179,33 @@ const make = Effect.gen(function* () {
 
   /** No for a request that does not exist, so that someone who may not read approvals does not learn which ones do. */
   const isRequester =
-    (input: Pick<Input.CancelInput, "approvalId">) =>
+    (read: (organizationId: string) => ReturnType<typeof load>) =>
     (caller: Caller): Effect.Effect<boolean, Unavailable> =>
-      Effect.suspend(() => load(input?.approvalId, { organizationId: caller.actor.organizationId })).pipe(
+      read(caller.actor.organizationId).pipe(
         Effect.map(({ state }) => requestedBy(state, caller)),
         Effect.catchTag("NotFound", "InvalidInput", () => Effect.succeed(false))
       )
+
+  const getAs: ApprovalServiceShape["getAs"] = (context, approvalId, options) =>
+    Effect.gen(function* () {
+      const read = yield* Effect.cachedFunction((organizationId: string) => load(approvalId, { organizationId }))
+      const loaded = yield* Effect.flatten(
+        access.perform(
+          "approvals.get",
+          context,
+          { approvalId },
+          // Finding nothing is no refusal, here as in every other read.
+          ({ actor }) => Effect.either(read(actor.organizationId)),
+          isRequester(read)
+        )
+      )
+      const approval = asOf(loaded.state, loaded.now)
+      const timeout = options && (yield* Input.decodeWait(options)).timeout
+      if (timeout === undefined || approval.status !== "pending") return approval
+      // What a transaction has read may never be committed.
+      const seen = (yield* database.inTransaction) ? undefined : loaded
+      return yield* wait(approvalId, approval.organizationId, timeout, seen).pipe(traced("ApprovalService.wait"))
+    })
 
   return ApprovalService.of({
     ...requests,
@@ -206,7 +234,7 @@ const make = Effect.gen(function* () {
                 }))
               )
             }),
-          isRequester(input)
+          isRequester((organizationId) => load(input?.approvalId, { organizationId }))
         )
         .pipe(traced("ApprovalService.cancel")),
 
@@ -217,17 +245,7 @@ const make = Effect.gen(function* () {
 
     get,
 
-    getAs: (context, approvalId) =>
-      access
-        .perform(
-          "approvals.get",
-          context,
-          { approvalId },
-          // Finding nothing is no refusal, here as in every other read.
-          ({ actor }) => Effect.either(get(approvalId, { organizationId: actor.organizationId })),
-          isRequester({ approvalId })
-        )
-        .pipe(Effect.flatten),
+    getAs,
 
     review: (context, input) =>
       access

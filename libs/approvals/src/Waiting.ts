@@ -24,15 +24,16 @@ interface Waiter {
   readonly organizationId: string
   readonly answer: Deferred.Deferred<Approval, NotFound | Unavailable>
   /** The request as it was last read, which was pending. */
-  seen?: Loaded<Approval>
+  seen: Loaded<Approval> | undefined
   timedOut: boolean
 }
 
-/** The request once it is no longer pending, or as it stands after `timeout`. */
+/** The request once it is no longer pending, or as it stands after `timeout`. `seen` saves reading it again. */
 export type Wait = (
   id: string,
   organizationId: string,
-  timeout: Duration.DurationInput
+  timeout: Duration.DurationInput,
+  seen?: Loaded<Approval>
 ) => Effect.Effect<Approval, NotFound | Unavailable>
 
 /**
@@ -136,10 +137,10 @@ export const makeWait: Effect.Effect<Wait, never, Database | Journal | Scope.Sco
     Effect.forkScoped
   )
 
-  return (id, organizationId, timeout) =>
+  return (id, organizationId, timeout, seen) =>
     Effect.acquireUseRelease(
       Effect.map(Deferred.make<Approval, NotFound | Unavailable>(), (deferred) => {
-        const waiter: Waiter = { id, organizationId, answer: deferred, timedOut: false }
+        const waiter: Waiter = { id, organizationId, answer: deferred, seen, timedOut: false }
         waiters.add(waiter)
         if (closed) answer(waiter, closed)
         else someoneWaits.unsafeOpen()

@@ -1,4 +1,5 @@
 import type { Authentication, RateLimit, SignIns } from "@countersign/access"
+import { Unhurried } from "@countersign/ledger"
 import { limits } from "@countersign/model"
 import * as HttpApiBuilder from "@effect/platform/HttpApiBuilder"
 import type * as HttpApp from "@effect/platform/HttpApp"
@@ -31,7 +32,7 @@ import { mcpRoute } from "./Mcp.js"
 import type { Origins } from "./Origins.js"
 import { answerProblems, problem, problemResponse } from "./Problems.js"
 import { inRequestSpan } from "./RequestSpan.js"
-import { methodsAt, routes } from "./Routes.js"
+import { endpointsAt, methodsAt, routes } from "./Routes.js"
 
 export interface AppOptions extends Origins {
   readonly approvalWait?: Duration.DurationInput | undefined
@@ -120,12 +121,13 @@ export const makeApp = (options: AppOptions): Effect.Effect<App, never, Services
 
     const app = Effect.gen(function* () {
       const { method, url } = yield* HttpServerRequest.HttpServerRequest
+      const [pathname = ""] = url.split("?")
       // A probe names the machine by whatever address it has, so Host is not checked either.
-      if (anonymous.has(`${method === "HEAD" ? "GET" : method} ${url.split("?")[0]}`))
-        return yield* answerProblems(routed)
+      if (anonymous.has(`${method === "HEAD" ? "GET" : method} ${pathname}`)) return yield* answerProblems(routed)
       if (yield* drain.isBegun) return problemResponse(draining)
       yield* drain.track
-      return yield* guarded
+      const isUnhurried = method === "GET" && endpointsAt(pathname).some(({ unhurried }) => unhurried)
+      return yield* isUnhurried ? Effect.provideService(guarded, Unhurried, true) : guarded
     })
 
     const run = yield* Effect.cached(drain.run)

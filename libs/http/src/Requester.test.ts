@@ -1,4 +1,9 @@
-import { expect, it } from "vitest"
+import { setTimeout as sleep } from "node:timers/promises"
+import { TokenService } from "@countersign/access"
+import { user } from "@countersign/testing"
+import { Effect } from "effect"
+import pg from "pg"
+import { expect, it, onTestFinished, vi } from "vitest"
 import { serve } from "./server.fixture.js"
 
 it.each(["agent:a1", "api_key:k1", "workflow:w1", "user:u1"])(
@@ -33,3 +38,21 @@ it.each(["agent:a1", "api_key:k1", "workflow:w1", "user:u1"])(
     expect((await bare("GET /v1/approvals")).status).toBe(403)
   }
 )
+
+it("shares the reads of waits that come apart, and refuses one whose token has just been revoked", async () => {
+  const { as, run } = await serve()
+  const caller = await as("agent:a1", { scopes: ["mail"] })
+  const { approvalId } = (await caller("POST /v1/tools/purge/calls", { input: { id: "m1" } })).body
+  const wait = () => caller(`GET /v1/approvals/${approvalId}/wait?waitSeconds=1`)
+  const query = vi.spyOn(pg.Client.prototype, "query")
+  onTestFinished(() => query.mockRestore())
+
+  // A slow machine only lowers the rate.
+  const began = performance.now()
+  const answers = await Promise.all(Array.from({ length: 60 }, (_, at) => sleep(20 * at).then(wait)))
+  expect((query.mock.calls.length * 1000) / (performance.now() - began)).toBeLessThan(20)
+  expect(answers).toMatchObject(Array(60).fill({ body: { status: "pending" } }))
+
+  await run(Effect.flatMap(TokenService, ({ revoke }) => revoke(user(), { tokenId: caller.id })))
+  expect((await wait()).status).toBe(401)
+})

@@ -29,17 +29,17 @@ export const routesOf = (definition: HttpApi.Any): ReadonlyArray<Route> =>
 
 export const routes: ReadonlyArray<Route> = routesOf(api)
 
-const patterns = routes.map(({ endpoint: { path, method }, ifTooLarge }) => ({
+type Pattern = Terms & Readonly<{ method: string; path: string; parts: ReadonlyArray<string> }>
+
+const patterns = routes.map(({ endpoint: { path, method }, ...terms }): Pattern => ({
   method,
   path,
-  ifTooLarge,
-  parts: path.split("/")
+  parts: path.split("/"),
+  ...terms
 }))
 
-/** For the `Allow` header, spans' names and messages. Nothing is authorized by this match, only by the router's own. */
-export const endpointsAt = (
-  pathname: string
-): ReadonlyArray<Readonly<{ method: string; path: string; ifTooLarge: string | undefined }>> => {
+/** For what is needed before the router has matched. Nothing is authorized by this match, only by the router's own. */
+export const endpointsAt = (pathname: string): ReadonlyArray<Pattern> => {
   const given = pathname.split("/")
   return patterns.filter(
     ({ parts }) => parts.length === given.length && parts.every((part, at) => part[0] === ":" || part === given[at])

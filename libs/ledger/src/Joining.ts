@@ -23,22 +23,26 @@ export interface Senders<Item, A, E> {
   readonly together: (take: () => ReadonlyArray<Item>) => Effect.Effect<ReadonlyArray<A> | undefined, E>
   /** How long items wait for a slow group ahead of them. Without it, one group is on its way at a time. */
   readonly longestWaitMillis?: number
+  /** They wait that long for company with nothing ahead too, so only a full group follows another any sooner. */
+  readonly lingers?: true
 }
 
 /**
- * Joins the items that arrive while an earlier one is on its way. An item that finds nothing ahead never waits, and
- * nor does one queue wait for another.
+ * Joins the items that arrive while an earlier one is on its way. An item that finds nothing ahead never waits, unless
+ * it `lingers`, and nor does one queue wait for another.
  */
 export const joining = <Item, A, E>({
   alone,
   together,
-  longestWaitMillis
+  longestWaitMillis,
+  lingers
 }: Senders<Item, A, E>): Effect.Effect<(item: Item, queue?: string) => Effect.Effect<A, E>, never, Scope.Scope> =>
   Effect.map(FiberSet.makeRuntime<never>(), (fork) => {
     const queues = new Map<string, Queue<Item, A, E>>()
 
     const landed = (name: string, queue: Queue<Item, A, E>): void => {
       queue.inFlight--
+      if (lingers) return
       if (queue.waiting.length > 0) flush(name, queue)
       else if (queue.inFlight === 0 && queues.get(name) === queue) queues.delete(name)
     }
@@ -62,7 +66,7 @@ export const joining = <Item, A, E>({
         const member = { item, resume, withdrawn: false }
         const waiting = queue.waiting.push(member)
         // Those ahead may have landed while this fiber yielded.
-        if (queue.inFlight === 0) flush(name, queue)
+        if (queue.inFlight === 0 && !lingers) flush(name, queue)
         else if (longestWaitMillis !== undefined) {
           if (waiting >= largestGroup) flush(name, queue)
           else queue.timer ??= setTimeout(flush, longestWaitMillis, name, queue)
@@ -74,8 +78,9 @@ export const joining = <Item, A, E>({
       Effect.uninterruptibleMask((restore) => {
         const ahead = queues.get(name)
         if (ahead !== undefined) return restore(join(item, name, ahead))
-        const queue = { waiting: [], inFlight: 1 }
+        const queue = { waiting: [], inFlight: lingers ? 0 : 1 }
         queues.set(name, queue)
+        if (lingers) return restore(join(item, name, queue))
         return Effect.ensuring(
           restore(Effect.suspend(() => alone(item))),
           Effect.sync(() => landed(name, queue))

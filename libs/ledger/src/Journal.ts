@@ -13,7 +13,7 @@ import {
 } from "@countersign/model"
 import { Database, withTraceparent } from "@countersign/sql"
 import type { SpanContext } from "@opentelemetry/api"
-import { Cause, Data, Effect, Exit, Schedule } from "effect"
+import { Cause, Context, Data, Effect, Exit, Schedule } from "effect"
 import {
   appendStatement,
   type Change,
@@ -23,7 +23,7 @@ import {
   isPlain
 } from "./AppendStatement.js"
 import { fromRow } from "./EntryRows.js"
-import { joining } from "./Joining.js"
+import { joining, type Senders } from "./Joining.js"
 import {
   type Found,
   type History,
@@ -136,6 +136,12 @@ export const inTraceOf = (span: SpanContext | undefined, change: Change): Change
 /** So a slow statement delays those behind it by no more than this. */
 const longestWaitMillis = 2
 
+/** So all the unhurried reads of a process are ten statements a second, until they fill their groups. */
+const lingerMillis = 100
+
+/** For work that is going to wait in any case. Each of its reads is put off a little, to share a statement. */
+export class Unhurried extends Context.Reference<Unhurried>()("countersign/Unhurried", { defaultValue: () => false }) {}
+
 const timeAppend = timed("countersign.append.duration", "One append statement, with its wait for a connection.")
 
 const labelsOf = (exit: Exit.Exit<unknown, Refused>): { outcome: string } => ({
@@ -223,8 +229,7 @@ export class Journal extends Effect.Service<Journal>()("countersign/Journal", {
       return Effect.map(database.prepared<Found>(text, values), ([row]) => snapshotOf(row as Found))
     }
 
-    const joinLoads = yield* joining({
-      longestWaitMillis,
+    const loads: Senders<ReadonlyArray<Wanted>, Snapshot, Unavailable> = {
       alone: loadAlone,
       together: (take) => {
         const all = take()
@@ -234,11 +239,17 @@ export class Journal extends Effect.Service<Journal>()("countersign/Journal", {
           database.outside
         )
       }
-    })
+    }
+    const joinLoads = yield* joining({ longestWaitMillis, ...loads })
+    const gatherLoads = yield* joining({ longestWaitMillis: lingerMillis, lingers: true, ...loads })
 
     /** One statement, which starts after this call does. */
     const load = (wanted: ReadonlyArray<Wanted>): Effect.Effect<Snapshot, Unavailable> =>
-      Effect.flatMap(database.inTransaction, (inTransaction) => (inTransaction ? loadAlone : joinLoads)(wanted))
+      Effect.flatMap(database.inTransaction, (inTransaction) =>
+        inTransaction
+          ? loadAlone(wanted)
+          : Effect.flatMap(Unhurried, (unhurried) => (unhurried ? gatherLoads : joinLoads)(wanted))
+      )
 
     const find = <A>(lookup: Lookup<A>, key: string): Effect.Effect<A, Unavailable> =>
       Effect.map(load([[lookup, key]]), (snapshot) => snapshot.get(lookup, key))

@@ -39,12 +39,7 @@ export const localTransport = (run: RunLocally, context: () => RequestContext, n
       send((remote) => remote.get(context(), "id" in which ? { commandId: which.id } : { idempotencyKey: which.key })),
     approval: (id, seconds, signal = new AbortController().signal) =>
       send(
-        (_, approvals) =>
-          Effect.flatMap(approvals.getAs(context(), id), (approval) =>
-            seconds === 0
-              ? Effect.succeed(approval)
-              : approvals.wait(id, { organizationId: approval.organizationId, timeout: seconds * 1000 })
-          ),
+        (_, approvals) => approvals.getAs(context(), id, seconds === 0 ? undefined : { timeout: seconds * 1000 }),
         signal
       ),
     withdraw: (approvalId, comment) => send((_, approvals) => approvals.cancel(context(), { approvalId, comment })),

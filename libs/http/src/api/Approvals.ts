@@ -85,7 +85,8 @@ export const approvals = withDecisions
   .add(
     route("wait", "GET", "/approvals/:id/wait", {
       access: "approvals.get",
-      summary: "Get a request once it is decided, or as it stands after waitSeconds"
+      summary: "Get a request once it is decided, or as it stands after waitSeconds",
+      unhurried: true
     })
       .setPath(ById)
       .setUrlParams(input({ waitSeconds: Schema.optional(wholeText(1, longestPollSeconds)) }))

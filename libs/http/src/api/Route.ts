@@ -26,6 +26,8 @@ export interface Terms {
   readonly summary: string
   /** Sending it twice does it twice, so an `Idempotency-Key` is refused rather than seeming to protect it. */
   readonly repeats?: true
+  /** Many callers renew it all day and then wait, so its reads, the token's too, are put off to share a statement. */
+  readonly unhurried?: true
   /** What a caller whose body is past a limit has to do. */
   readonly ifTooLarge?: string
 }

@@ -35,15 +35,10 @@ export const approvals = (pendingApprovals: number): Handlers<"approvals", Appro
         )
         .handle("get", ({ path }) => asCaller(({ context }) => service.getAs(context, path.id)))
         .handle("wait", ({ path, urlParams }) =>
-          asCaller(({ context, organizationId }) =>
-            Effect.filterOrElse(
-              service.getAs(context, path.id),
-              ({ status }) => status !== "pending",
-              () =>
-                Effect.raceFirst(
-                  service.wait(path.id, { organizationId, timeout: seconds(urlParams.waitSeconds) ?? "30 seconds" }),
-                  Effect.zipRight(drain.begun, service.get(path.id, { organizationId }))
-                )
+          asCaller(({ context }) =>
+            Effect.raceFirst(
+              service.getAs(context, path.id, { timeout: seconds(urlParams.waitSeconds) ?? "30 seconds" }),
+              Effect.zipRight(drain.begun, service.getAs(context, path.id))
             )
           )
         )
