@@ -3,9 +3,13 @@ import { isDeepStrictEqual } from "node:util"
 import type { Entry } from "countersign"
 import { Array } from "effect"
 import { type Command, refundCents, sack } from "./Commands.js"
+import type { Parcel } from "./Outside.js"
+import type { Told } from "./Parcels.js"
 
 export interface Evidence {
   readonly commands: ReadonlyArray<Command>
+  /** What remote callers were told, the effects that they had, and the commands whose success they reported. */
+  readonly remote: Readonly<{ told: ReadonlyArray<Told>; sent: ReadonlyArray<Parcel>; reported: ReadonlySet<string> }>
   readonly acknowledged: ReadonlyArray<string>
   readonly sinks: Readonly<Record<"table" | "file" | "webhook", ReadonlyArray<Entry>>>
   /** The email of each person, the key of each note and letter, and how far each booking and invoice has moved. */
@@ -13,7 +17,19 @@ export interface Evidence {
     Readonly<Record<"revisions" | "refunded", Readonly<Record<string, number>>>>
 }
 
-export type Rule = "lost" | "order" | "twice" | "unapproved" | "unrecorded" | "answer" | "limit" | "crash" | "audit"
+export type Rule =
+  | "lost"
+  | "order"
+  | "twice"
+  | "unapproved"
+  | "unrecorded"
+  | "answer"
+  | "limit"
+  | "crash"
+  | "audit"
+  | "rerun"
+  | "unclaimed"
+  | "unreported"
 
 export interface Violation {
   readonly rule: Rule
@@ -87,6 +103,45 @@ const checkCommands = ({ commands, domain, sinks }: Evidence, report: Report): v
   }
 }
 
+const checkParcels = ({ remote: { told, sent, reported }, sinks }: Evidence, report: Report): void => {
+  const claims = Array.groupBy(
+    sinks.table.filter(({ event }) => event?._tag === "Started"),
+    ({ idempotencyKey }) => idempotencyKey ?? ""
+  )
+  const byCause = Array.groupBy(sinks.table, ({ causationActionId }) => causationActionId ?? "")
+  const effects = Array.groupBy(sent, ({ key }) => key)
+
+  for (const [key, answers] of Object.entries(Array.groupBy(told, ({ key }) => key))) {
+    const say = (rule: Rule, what: string): void => report(rule, `The parcel ${key} ${what}.`)
+    // A command's id is its stream's, and from its second claim on it has that claim's number too.
+    const outcomes = new Map(
+      claims[key]?.map(({ id, stream }, at) => [
+        `${stream?.split("/")[1]}${at > 0 ? `.${at + 1}` : ""}`,
+        byCause[id]?.map(({ event }) => event?._tag) ?? []
+      ])
+    )
+    const ran = effects[key]?.map(({ commandId }) => commandId) ?? []
+
+    if (ran.length > 1) say("rerun", `was sent ${ran.length} times`)
+    for (const commandId of ran) {
+      const events = outcomes.get(commandId)
+      if (events === undefined) say("unclaimed", "was sent without a claim")
+      else if (events.includes("Failed") || !(events.includes("Succeeded") || events.includes("MarkedUnknown")))
+        say("unrecorded", "was sent, and has neither succeeded nor an unknown outcome")
+    }
+    for (const [commandId, events] of outcomes) {
+      if (events.includes("Succeeded") && !reported.has(commandId)) say("unreported", "succeeded without a report")
+    }
+    for (const answer of answers) {
+      if ("code" in answer) {
+        if (answer.code !== "OUTCOME_UNKNOWN") say("answer", `ended in ${answer.code}`)
+      } else if (!ran.includes(answer.commandId)) say("answer", "was acknowledged, and had no effect")
+      else if (!answer.isRecorded || !outcomes.get(answer.commandId)?.includes("Succeeded"))
+        say("unrecorded", "was sent by a caller that lived, and has no result")
+    }
+  }
+}
+
 const checkLimits = ({ commands, domain, sinks }: Evidence, report: Report): void => {
   const [sent, claimed] = [new Set(domain.letters), new Set(sinks.table.map(({ idempotencyKey }) => idempotencyKey))]
   const sacks = Array.groupBy(
@@ -121,7 +176,7 @@ const checkNotes = ({ domain, sinks }: Evidence, report: Report): void => {
 
 export const check = (evidence: Evidence): ReadonlyArray<Violation> => {
   const violations: Array<Violation> = []
-  for (const part of [checkSinks, checkCommands, checkLimits, checkNotes])
+  for (const part of [checkSinks, checkCommands, checkParcels, checkLimits, checkNotes])
     part(evidence, (rule, message) => violations.push({ rule, message }))
   return violations
 }

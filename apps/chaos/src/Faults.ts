@@ -15,6 +15,7 @@ const killOne = async (processes: ReadonlyArray<Supervised>, dice: Dice): Promis
 
 const faults: Readonly<Record<string, Fault>> = {
   "server killed": ({ servers }, dice) => killOne(servers, dice),
+  "server killed at a claim": ({ relay }) => relay.killAtClaim(),
   "worker killed": ({ workers }, dice) => killOne(workers, dice),
   "backends terminated": ({ admin }) =>
     admin.query(`select pg_terminate_backend(pid) from (

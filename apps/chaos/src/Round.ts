@@ -7,12 +7,14 @@ import { type Command, newCommand, sendCommand } from "./Commands.js"
 import { type Dice, diceFor } from "./Dice.js"
 import { inflict } from "./Faults.js"
 import { openNotes } from "./Notes.js"
+import { openCaller } from "./Parcels.js"
 import { countersign } from "./Processes.js"
 import { mostCommands, until, type World } from "./World.js"
 
 export interface Outcome {
   readonly faults: Readonly<Record<string, number>>
   readonly commands: number
+  readonly parcels: Readonly<Record<string, number>>
   readonly entries: number
   readonly unknownOutcomes: number
   readonly violations: ReadonlyArray<Violation>
@@ -51,7 +53,8 @@ const domainOf = async (world: World): Promise<Evidence["domain"]> => {
 /** Waits until the workers have nothing left to record, and every sink has the newest entry. */
 const settle = async (world: World): Promise<Evidence["sinks"]> => {
   const unmarked = "select id from countersign.dispatches where not marked"
-  await until("every overdue effect is marked", async () => (await column(world, unmarked)).length === 0)
+  if (world.marksOverdue)
+    await until("every overdue effect is marked", async () => (await column(world, unmarked)).length === 0)
   const [{ id }] = JSON.parse(await countersign(world.place, "--json", "entries", "list", "--limit", "1")).data
   await until("the sinks have caught up", async () =>
     Object.values(await sleep(400).then(() => sinksOf(world))).every((held) => held.some((entry) => entry.id === id))
@@ -76,6 +79,7 @@ const audit = async ({ place }: World, exported: number): Promise<ReadonlyArray<
 
 export const playRound = async (world: World, seed: number, faultCount: number): Promise<Outcome> => {
   const [notes, commands] = [await openNotes(world), Array<Command>()]
+  const callers = [openCaller(world), openCaller(world)]
   let [going, keys] = [true, 0]
   const client = async (kind: string, act: (key: string, dice: Dice) => Promise<void>): Promise<void> => {
     while (going && keys < mostCommands) await act(`c${++keys}`, diceFor(seed, kind, keys))
@@ -90,20 +94,30 @@ export const playRound = async (world: World, seed: number, faultCount: number):
   const [faults] = await Promise.all([
     mischief(),
     ...[1, 2, 3, 4].map(() => client("command", command)),
+    ...callers.flatMap(({ send }) => Array.from({ length: 8 }, () => client("parcel", send))),
     client("note", notes.inTransaction),
     client("burst", notes.burst)
   ])
-  await notes.close()
+  await Promise.all([notes.close(), world.relay.close(), ...callers.map(({ close }) => close())])
 
   const sinks = await settle(world)
   const crashes = [...world.servers, ...world.workers].flatMap((each) => each.crashes)
+  const told = callers.flatMap((caller) => caller.told)
+  const keysOf = (some: ReadonlyArray<{ readonly key: string }>): number => new Set(some.map(({ key }) => key)).size
+  const remote = { told, sent: world.outside.parcels, reported: world.relay.reported }
   return {
     faults,
     commands: commands.length,
+    parcels: {
+      ordered: keysOf(told),
+      unknown: keysOf(told.filter((answer) => "code" in answer)),
+      "caller killed": callers.reduce((sum, { kills }) => sum + kills(), 0),
+      ...world.relay.mishaps
+    },
     entries: sinks.table.length,
     unknownOutcomes: commands.filter(({ refusals }) => refusals.has("OUTCOME_UNKNOWN")).length,
     violations: [
-      ...check({ commands, acknowledged: notes.acknowledged, sinks, domain: await domainOf(world) }),
+      ...check({ commands, remote, acknowledged: notes.acknowledged, sinks, domain: await domainOf(world) }),
       ...crashes.map((message) => ({ rule: "crash", message }) as const),
       ...(await audit(world, sinks.table.length))
     ]

@@ -8,9 +8,11 @@ import { Countersign } from "countersign"
 import { Effect, Layer } from "effect"
 import pg from "pg"
 import { tables } from "../../example/src/office/Tables.js"
+import { diceFor } from "./Dice.js"
 import { type Outside, startOutside } from "./Outside.js"
 import { countersign, fromRoot, type Place, type Supervised, supervise } from "./Processes.js"
 import { type Proxy, startProxy } from "./Proxy.js"
+import { type Relay, startRelay } from "./Relay.js"
 
 /** Each command has a booking and an invoice of its own, so that its effect can be told from any other. */
 export const mostCommands = 50_000
@@ -23,7 +25,12 @@ export const sabotage = {
   limit: `create function forget() returns trigger language plpgsql as
       $$begin new.event := jsonb_set(new.event, '{totals,used}', '"0"'); return new; end$$;
     create trigger forget before insert on countersign.entries for each row
-      when (new.action_name = 'countersign.limit.used') execute function forget()`
+      when (new.action_name = 'countersign.limit.used') execute function forget()`,
+  // Silence becomes success. The relay does the other half, with claims that no server made.
+  protocol: `create function presume() returns trigger language plpgsql as
+      $$begin new.event := '{"_tag": "Succeeded"}'; new.status := 'succeeded'; return new; end$$;
+    create trigger presume before insert on countersign.entries for each row
+      when (new.event ->> '_tag' = 'MarkedUnknown') execute function presume()`
 } as const
 
 export const isolations = ["read committed", "repeatable read", "serializable"] as const
@@ -33,6 +40,7 @@ export interface World {
   /** The superuser's, which does not pass through the proxy. */
   readonly admin: pg.Pool
   readonly proxy: Proxy
+  readonly relay: Relay
   readonly outside: Outside
   /** For the application's role, through the proxy. */
   readonly place: Place
@@ -41,6 +49,8 @@ export interface World {
   readonly tokens: Readonly<Record<"agent" | "approver", string>>
   /** How long a client repeats a request. Without a guarantee, some can never succeed. */
   readonly patienceMillis: number
+  /** A command that was claimed twice at one version may never be marked as overdue. */
+  readonly marksOverdue: boolean
   readonly close: () => Promise<void>
 }
 
@@ -61,7 +71,11 @@ const furniture = `
   grant select, insert, update on all tables in schema travel to countersign_app`
 
 /** A server at each isolation level and two workers, all under the application's role with only its own grants. */
-export const openWorld = async (bin: string, without: keyof typeof sabotage | undefined): Promise<World> => {
+export const openWorld = async (
+  bin: string,
+  seed: number,
+  without: keyof typeof sabotage | undefined
+): Promise<World> => {
   const postgres = await startPostgres(bin, { durable: true })
   const cwd = mkdtempSync(join(tmpdir(), "countersign-chaos-"))
   const tidy = (): void => {
@@ -104,8 +118,10 @@ export const openWorld = async (bin: string, without: keyof typeof sabotage | un
   const workers = await Promise.all([place, at("serializable")].map((each) => supervise(each, "worker")))
   await until("every process is up", () => [...servers, ...workers].every(({ up }) => up()))
 
+  const relay = await startRelay(servers, diceFor(seed, "relay"), without === "protocol")
+
   const close = async (): Promise<void> => {
-    await Promise.all([admin.end(), ...[...servers, ...workers].map(({ stop }) => stop())])
+    await Promise.all([admin.end(), relay.close(), ...[...servers, ...workers].map(({ stop }) => stop())])
     proxy.close()
     outside.close()
     process.off("exit", tidy)
@@ -115,12 +131,14 @@ export const openWorld = async (bin: string, without: keyof typeof sabotage | un
     postgres,
     admin,
     proxy,
+    relay,
     outside,
     place,
     servers,
     workers,
     tokens: { agent, approver },
     patienceMillis: without ? 5000 : 120_000,
+    marksOverdue: without !== "claim",
     close
   }
 }

@@ -1,4 +1,4 @@
-// What the servers and workers run: the example's office, one outside effect, and three kinds of sink.
+// What the servers and workers run: the example's office, an outside effect here and one elsewhere, and three kinds of sink.
 import { SqlClient } from "@effect/sql"
 import { defineConfig, defineTool, jsonLinesFile, transactionalSink, webhookSink } from "countersign"
 import { Effect, Schema } from "effect"
@@ -32,7 +32,9 @@ const table = transactionalSink({
 export default defineConfig({
   tools: [createPerson, changeBookingPrice, refundInvoice, sendLetter],
   rules: {
+    actions: [{ name: "parcel.send", commandTargetField: "key", deadline: "3s" }],
     rules: [
+      { name: "parcels", action: "parcel.send", then: "allow" },
       {
         name: "sack",
         action: "letter.send",
