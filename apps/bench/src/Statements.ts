@@ -1,4 +1,5 @@
 // What a side sends to Postgres, as its driver sees it.
+import { setTimeout as sleep } from "node:timers/promises"
 import type pg from "pg"
 
 export interface Sent {
@@ -33,4 +34,11 @@ export const sentDuring = async (
   const found = (sent = Array<Sent>())
   await work().finally(() => (sent = undefined))
   return found
+}
+
+/** How many statements a second go through `Client`, over some seconds. */
+export const statementRate = async (Client: typeof pg.Client, seconds: number): Promise<number> => {
+  const started = performance.now()
+  const found = await sentDuring(Client, () => sleep(seconds * 1000))
+  return (found.length * 1000) / (performance.now() - started)
 }

@@ -1,76 +1,70 @@
-import { randomUUID } from "node:crypto"
 import { setTimeout as sleep } from "node:timers/promises"
-import { type Approval, ApprovalService } from "countersign"
-import { Effect, Fiber } from "effect"
-import { type Case, expectCount, keepBusy, type Timing } from "./Case.js"
-import { countSucceeded } from "./ComparedCases.js"
-import { agent } from "./Contender.js"
-import type { Ours } from "./Ours.js"
-import { sentDuring } from "./Statements.js"
+import { ApprovalService } from "countersign"
+import { Effect } from "effect"
+import { type Case, expectCount, type Timing } from "./Case.js"
+import { countedCalls } from "./CountedCalls.js"
+import { organizationId } from "./Served.js"
+import type { Door, Waiter } from "./Waiters.js"
 
 const waiters = 1000
 const decisions = 20
-const organizationId = "waiting"
 
-type Waiter = Fiber.RuntimeFiber<Approval, unknown>
+type Answers = ReadonlyArray<Promise<string>>
 
 /** What 1,000 callers cost who each wait for a request of their own, and how soon one hears of its decision. */
-export const waitCases = (ours: Ours, seconds: number): ReadonlyArray<Case> => {
-  const pending: Array<string> = []
+export const waitCases = (name: string, door: Door, seconds: number): ReadonlyArray<Case> => {
+  const { ledger, settlingMillis } = door
+  const pending: Array<Waiter> = []
 
   const prepare = async (): Promise<void> => {
-    const { request } = await ours.run(ApprovalService)
-    const ask = () => request(agent(organizationId), { tool: "approval", input: { id: randomUUID() } })
-    const asked = Effect.all(Array.from({ length: waiters - pending.length }, ask), { concurrency: 16 })
-    pending.push(...(await ours.run(asked)).map(({ id }) => id))
+    const missing = Array.from({ length: waiters - pending.length }, () => Effect.promise(door.newWaiter))
+    pending.push(...(await Effect.runPromise(Effect.all(missing, { concurrency: 16 }))))
+    await door.gate(crypto.randomUUID())
   }
 
-  const whileWaiting = async <A>(work: (fibers: ReadonlyArray<Waiter>) => Promise<A>): Promise<A> => {
-    const { wait } = await ours.run(ApprovalService)
-    const fibers = await ours.run(
-      Effect.forEach(pending, (id) => Effect.forkDaemon(wait(id, { organizationId, timeout: "1 hour" })))
+  const whileWaiting = async <A>(work: (answers: Answers) => Promise<A>): Promise<A> => {
+    const stops = pending.map(() => new AbortController())
+    let waiting = pending.length
+    const answers = pending.map(({ wait }, at) =>
+      wait(at / waiters, (stops[at] as AbortController).signal)
+        .catch(String)
+        .finally(() => waiting--)
     )
-    // This returns once the requests of all who came before it have been read.
-    await ours.run(wait(pending[0] as string, { organizationId, timeout: 1 }))
-    const result = await work(fibers)
-    expectCount("waiters", fibers.filter((fiber) => fiber.unsafePoll() === null).length, pending.length)
-    await ours.run(Fiber.interruptAll(fibers))
+    await sleep(settlingMillis)
+    const result = await work(answers)
+    expectCount("waiters", waiting, pending.length)
+    for (const stop of stops) stop.abort()
+    await Promise.all([...answers, sleep(settlingMillis / 4)])
     return result
   }
 
-  const statementRate = async (): Promise<number> => {
-    const started = performance.now()
-    const sent = await sentDuring(ours.Client, () => sleep(3000))
-    return (sent.length * 1000) / (performance.now() - started)
-  }
+  const gatedCalls = (): Promise<Timing> => countedCalls(ledger, 1, seconds, door.gate)
 
-  const gatedCalls = async (): Promise<Timing> => {
-    const own = randomUUID()
-    const timing = await keepBusy(1, seconds, () => ours.writes.gate(own, randomUUID()))
-    expectCount("calls", await countSucceeded(ours, own, "gate"), timing.latencies.length)
-    return timing
-  }
-
-  const longestWake = async (fibers: ReadonlyArray<Waiter>): Promise<Timing> => {
-    const { approve } = await ours.run(ApprovalService)
+  const longestWake = async (answers: Answers): Promise<Timing> => {
+    const { approve } = await ledger.run(ApprovalService)
     const latencies: Array<number> = []
-    for (const [at, fiber] of fibers.slice(0, decisions).entries()) {
+    for (const [at, answer] of answers.slice(0, decisions).entries()) {
       // The pauses differ, so that the decisions fall all over the polling interval.
       await sleep(100 + 10 * at)
-      const vote = { approvalId: pending.shift() as string, confirmed: true }
+      const { approvalId } = pending.shift() as Waiter
       const started = performance.now()
-      await ours.run(approve({ userId: "approver", organizationId }, vote))
-      const { status } = await ours.run(Fiber.join(fiber))
+      await ledger.run(approve({ userId: "approver", organizationId }, { approvalId, confirmed: true }))
+      const status = await answer
       latencies.push(performance.now() - started)
       expectCount("approvals", Number(status === "approved"), 1)
     }
     return { figure: Math.max(...latencies), latencies }
   }
 
-  const [name, once] = ["waiters", { callers: waiters, rounds: 1, prepare }]
+  const warmedUp = async (): Promise<void> => {
+    await prepare()
+    await countedCalls(ledger, 1, 10 * seconds, door.gate)
+  }
+
+  const once = { callers: waiters, rounds: 1, prepare }
   return [
-    { name, ...once, unit: "statements a second", ours: () => whileWaiting(statementRate) },
-    { name, callers: 1, prepare, settles: true, ours: () => whileWaiting(gatedCalls), baseline: gatedCalls },
+    { name, ...once, unit: "statements a second", ours: () => whileWaiting(door.statementRate) },
+    { name, callers: 1, prepare: warmedUp, ours: () => whileWaiting(gatedCalls), baseline: gatedCalls },
     { name, ...once, unit: `ms to wake, the longest of ${decisions}`, ours: () => whileWaiting(longestWake) }
   ]
 }

@@ -11,6 +11,7 @@ import { envelopeCases } from "./EnvelopeCases.js"
 import { exportCases } from "./ExportCases.js"
 import { gatewayCases } from "./GatewayCases.js"
 import { measureGrowth } from "./Growth.js"
+import { hookCases } from "./HookCases.js"
 import { openOurs } from "./Ours.js"
 import { openPromises } from "./Promises.js"
 import { oneRule } from "./remote.config.js"
@@ -18,7 +19,9 @@ import { remoteCases } from "./RemoteCases.js"
 import { replayCases } from "./ReplayCases.js"
 import { growthTable, tableOf } from "./Report.js"
 import { hundredRules, oneLimit, rulesCases } from "./RulesCases.js"
+import { servedFrom } from "./Served.js"
 import { waitCases } from "./WaitCases.js"
+import { inProcess, overHttp } from "./Waiters.js"
 
 const { values, positionals: names } = parseArgs({
   options: {
@@ -64,6 +67,7 @@ const inNewDatabase = async <Opened extends Contender>(open: (url: string) => Pr
   return contender
 }
 const ours = (rules?: RulesData) => inNewDatabase((url) => openOurs(url, rules))
+const served = async () => servedFrom(await ours())
 const contenders = async () => ({ ours: await ours(), peer: await inNewDatabase(openPeer) })
 
 const runCases = async (): Promise<void> => {
@@ -76,8 +80,10 @@ const runCases = async (): Promise<void> => {
       seconds,
       entries / 10
     ),
-    ...waitCases(await ours(), seconds),
-    ...remoteCases(await ours(), await ours(oneRule), seconds),
+    ...waitCases("waiters", inProcess(await ours()), seconds),
+    ...waitCases("waiters-http", overHttp(await served()), seconds),
+    ...remoteCases(await served(), await ours(oneRule), seconds),
+    ...hookCases(await served(), seconds),
     ...gatewayCases(writers.ours.databaseUrl, Math.ceil(300 * seconds)),
     ...envelopeCases(entries / 100),
     ...bulkCases(writers.ours, await ours(), Math.round(entries / 40)),
