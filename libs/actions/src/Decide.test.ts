@@ -20,7 +20,9 @@ const stage = ({ organizationId: _, ...description }) => ({
 const aCall = ({ action = {}, by = agent(), amount = 10, control = { idempotencyKey: "k" }, ...more } = {}) => {
   const [selection] = Either.getOrThrow(selectGraph("default", [refundTool(action)])).values()
   const caller = Either.getOrThrow(admitCaller(by))
-  const [call] = Effect.runSync(prepare(selection, caller, { invoice: "i1", amount }, control, (code) => code()))
+  const [call] = Effect.runSync(
+    prepare(selection, caller, { invoice: "i1", amount }, control, (code) => code(), { now: Date.now })
+  )
   // Through JSON, as it would reach another process.
   return JSON.parse(JSON.stringify({ ...call, ...more }))
 }

@@ -18,7 +18,7 @@ const claimed = async (action = {}) => {
   const first = await start({ tools: [tool] })
   const [selection] = Either.getOrThrow(selectGraph("default", [tool])).values()
   const [prepared] = await first.run(
-    prepare(selection, Either.getOrThrow(admitCaller(agent())), input, key, (code) => code())
+    prepare(selection, Either.getOrThrow(admitCaller(agent())), input, key, (code) => code(), { now: Date.now })
   )
   const claim = Effect.flatMap(Claims, (claims) => claims.claim({ call: prepared, authority: {} }))
   const decision = await first.run(claim)

@@ -14,7 +14,7 @@ export interface ToolCall {
 /** Yields each call, and is resumed with all that the client told the model after it, as JSON text. */
 export type Script = AsyncGenerator<ToolCall, void, string>
 
-type Json = Record<string, any>
+type Json = ReturnType<typeof JSON.parse>
 
 interface Api {
   readonly path: RegExp

@@ -22,7 +22,7 @@ const desk = (more: Record<string, string> = {}) => {
       typeof content === "string" || Buffer.isBuffer(content) ? content : JSON.stringify(content)
     )
   }
-  const install = (...args: Array<string>) => json<Record<string, any>>(["hook", "install", ...args])
+  const install = (...args: Array<string>) => json(["hook", "install", ...args])
   const problems = (agent: Agent): Promise<ReadonlyArray<Problem>> => {
     const places = { project: cwd, home: env.HOME, env, system: at("system") }
     return Effect.runPromise(Effect.flatMap(allSettings(agent, places), (all) => problemsOf(agent, all, places)))

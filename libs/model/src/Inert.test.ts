@@ -1,5 +1,5 @@
 import { expect, it } from "vitest"
-import { inert } from "./Text.js"
+import { inert } from "./Inert.js"
 
 it("shows the characters that a terminal would obey or hide", () => {
   expect(inert("a\u001b[2J\r\n\u009b\u202e\u200b\u2028\ud800\u{e0041}")).toBe(
