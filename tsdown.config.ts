@@ -54,6 +54,11 @@ export default defineConfig([
       onlyBundle: false
     }
   },
-  // By itself, so that it is one file.
-  { ...common, entry: { hook: "apps/cli/src/hook.ts" }, dts: false }
+  // The hook runs before each of an agent's tool calls, and Node's loader of ES modules would add an eighth to its time.
+  ...[{ cli: "apps/cli/src/launch.ts" }, { hook: "apps/cli/src/hook.ts" }].map((entry): UserConfig => ({
+    ...common,
+    entry,
+    format: "cjs",
+    dts: false
+  }))
 ])

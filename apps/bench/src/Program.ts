@@ -8,7 +8,7 @@ import { pipeline } from "node:stream/promises"
 
 export const program: string = join(
   dirname(createRequire(import.meta.url).resolve("countersign/package.json")),
-  "dist/cli.js"
+  "dist/cli.cjs"
 )
 
 const reportPeak = "data:text/javascript,process.on('exit',()=>console.error(process.resourceUsage().maxRSS))"

@@ -9,7 +9,7 @@ import { blockingLine, type HookLine, parseLine, plainLine } from "./HookLine.js
 import { type Hook, hooksOf, type Members, readSettings, type Settings } from "./SettingsFile.js"
 
 /** The build has all of its files in one folder. */
-export const ownProgram: string = fileURLToPath(new URL("cli.js", import.meta.url))
+export const ownProgram: string = fileURLToPath(new URL("cli.cjs", import.meta.url))
 
 export const placesHere = (): Places => ({
   project: process.cwd(),

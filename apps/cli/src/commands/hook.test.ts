@@ -129,6 +129,6 @@ it("blocks when it is told to end, or crashes", async () => {
 })
 
 it("is one file that imports nothing but Node's own modules", () => {
-  const imported = readFileSync(`${repositoryRoot}dist/hook.js`, "utf8").matchAll(/^import .*"(.+)";$/gm)
+  const imported = readFileSync(`${repositoryRoot}dist/hook.cjs`, "utf8").matchAll(/\brequire\("(.+?)"\)/g)
   expect(new Set(Array.from(imported, ([, name]) => name.split(":")[0]))).toEqual(new Set(["node"]))
 })
