@@ -29,11 +29,12 @@ const sourceOf = (file: string | undefined, config: CountersignConfig): Effect.E
     : Effect.succeed({ data: setting })
 }
 
+export const rulesOf = (config: CountersignConfig): Effect.Effect<RuleSet, InvalidConfig> =>
+  Effect.flatMap(sourceOf(undefined, config), (source) => readRules(source))
+
 /** With a file, it loads no configuration. */
 export const loadRules = (file: string | undefined, { config }: Common): Effect.Effect<RuleSet, InvalidConfig> =>
-  Effect.gen(function* () {
-    return yield* readRules(yield* sourceOf(file, file === undefined ? yield* loadConfig(config) : {}))
-  })
+  file === undefined ? Effect.flatMap(loadConfig(config), rulesOf) : rulesOf({ rules: file })
 
 export type KnownTool = KnownAction & Selection
 

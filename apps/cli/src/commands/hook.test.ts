@@ -2,6 +2,7 @@
 import { once } from "node:events"
 import { readFileSync } from "node:fs"
 import { createServer } from "node:http"
+import { isBuiltin } from "node:module"
 import { cli, repositoryRoot, user } from "@countersign/testing"
 import { startServer } from "@countersign/testing/server"
 import { ApprovalService, BackgroundWorker, LedgerStore, OutcomeService } from "countersign"
@@ -130,5 +131,5 @@ it("blocks when it is told to end, or crashes", async () => {
 
 it("is one file that imports nothing but Node's own modules", () => {
   const imported = readFileSync(`${repositoryRoot}dist/hook.cjs`, "utf8").matchAll(/\brequire\("(.+?)"\)/g)
-  expect(new Set(Array.from(imported, ([, name]) => name.split(":")[0]))).toEqual(new Set(["node"]))
+  expect(new Set(Array.from(imported, ([, name]) => isBuiltin(name)))).toEqual(new Set([true]))
 })

@@ -18,7 +18,8 @@ const slow = defineTool({
   action: { name: "job.run", targetType: "job", commandTargetField: "id" },
   handler: () => Effect.sync(() => writeFileSync("begun", "")).pipe(Effect.zipRight(ended), Effect.as("done"))
 })
-export default { tools: [slow] }
+const rules = [{ name: "ops", action: "shell.run", then: "hold", policy: { approverScope: "ops:approve" } }]
+export default { tools: [slow], rules: { rules } }
 `
 
 it("serves on a port that the system picks, refuses a busy one, and finishes its calls on SIGTERM", async () => {
@@ -33,6 +34,9 @@ it("serves on a port that the system picks, refuses a busy one, and finishes its
     status: 1,
     stderr: expect.stringContaining("the port is in use")
   })
+
+  const [ofConsole] = JSON.parse((await run(["tokens", "list", "--json"])).stdout).data
+  expect(ofConsole.scopes).toContain("ops:approve")
 
   const token = await run(/npx countersign (.+)\)/.exec(dev.output.stdout)![1]!.split(" "))
   const call = fetch(`${url}/v1/tools/slow/calls`, {

@@ -2,7 +2,7 @@ import { scopes as own, staff, TokenService } from "@countersign/access"
 import { ToolActionPolicyGate } from "@countersign/actions"
 import { BackgroundWorker } from "@countersign/jobs"
 import { admitCaller, Identifier, inert, principalOf } from "@countersign/model"
-import { asService, loadConfig, loadServer, Port } from "@countersign/runtime"
+import { asService, type CountersignConfig, loadConfig, loadServer, Port } from "@countersign/runtime"
 import { Effect, type Scope } from "effect"
 import { command, type Common, type Leaf } from "../Commands.js"
 import type { Failure } from "../Failure.js"
@@ -10,6 +10,7 @@ import { flag } from "../Flags.js"
 import { operatorContext } from "../Operator.js"
 import { evenIfUnread, write } from "../Output.js"
 import type { Values } from "../Parameters.js"
+import { rulesOf } from "../RulesSource.js"
 import { chooseRules, servedRulesFlag } from "../ServedRules.js"
 
 const parameters = {
@@ -22,6 +23,7 @@ const parameters = {
 
 /** For the operator, who holds the database's credentials and so could make it anyway. It ends with the process. */
 const consoleToken = (
+  config: CountersignConfig,
   common: Common
 ): Effect.Effect<string, Failure, TokenService | ToolActionPolicyGate | Scope.Scope> =>
   Effect.gen(function* () {
@@ -30,7 +32,8 @@ const consoleToken = (
       ToolActionPolicyGate,
       operatorContext(common)
     ])
-    const ofApprovers = actions.flatMap(({ policy }) => policy?.approverScope ?? [])
+    const rules = config.rules === undefined ? [] : (yield* rulesOf(config)).rules
+    const ofApprovers = [...actions, ...rules].flatMap(({ policy }) => policy?.approverScope ?? [])
     const { secret } = yield* Effect.acquireRelease(
       tokens.create(operator, {
         principal: principalOf((yield* admitCaller(operator)).actor),
@@ -72,7 +75,7 @@ const run =
         // A host's own authentication need not know our tokens.
         const signInUrl =
           withWorker && !config.serve?.authentication
-            ? yield* http.signInLink(url, yield* consoleToken(common))
+            ? yield* http.signInLink(url, yield* consoleToken(config, common))
             : undefined
         yield* Effect.addFinalizer(() => Effect.log("Stopping once the calls in flight have finished."))
         const scopes = [...new Set((yield* ToolActionPolicyGate).actions.flatMap((action) => action.scopes))]
