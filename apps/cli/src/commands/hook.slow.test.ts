@@ -1,4 +1,5 @@
 // The built hook on a database of its own.
+import { execSync } from "node:child_process"
 import { writeFileSync } from "node:fs"
 import { cli, testDatabase } from "@countersign/testing"
 import { expect, it } from "vitest"
@@ -19,6 +20,8 @@ it.each(["embedded", "server"])(
     expect([(await shell("make")).runs, (await shell("make")).runs]).toEqual([true, false])
     const { data } = await program.json(["entries", "list", "--correlation-id", "session-1", "--status", "succeeded"])
     expect(data.filter(({ actionName }) => actionName === "shell.run")).toMatchObject([{ principalId: "claude-code" }])
+    const inGit = execSync("git init -q && git status --porcelain", { cwd: program.cwd, encoding: "utf8" })
+    expect(inGit).toBe("?? countersign.yaml\n?? effect.config.ts\n")
     const { stdout } = await program.run(["entries", "list", "--correlation-id", "session-1"])
     expect(stdout).toMatch(/shell\.run +not reported .* make\n[^]*shell\.run +succeeded .* ls\n/)
   }

@@ -1,4 +1,4 @@
-import { chmod, lstat, mkdir, mkdtemp, realpath, rm, symlink } from "node:fs/promises"
+import { chmod, lstat, mkdir, mkdtemp, realpath, rm, symlink, writeFile } from "node:fs/promises"
 import { tmpdir } from "node:os"
 import { basename, dirname, join } from "node:path"
 import { Effect } from "effect"
@@ -10,7 +10,9 @@ export const prepareDirectory = (dataDir: string): Effect.Effect<DataDirectory, 
   Effect.tryPromise({
     try: async () => {
       if (process.getuid === undefined) throw new Error("it runs only on Linux and macOS")
-      await mkdir(dataDir, { recursive: true, mode: 0o700 })
+      const made = await mkdir(dataDir, { recursive: true, mode: 0o700 })
+      // It holds the master key, and is often inside a repository. A folder that was there may be the repository.
+      if (made !== undefined) await writeFile(join(dataDir, ".gitignore"), "*\n")
       const path = await realpath(dataDir)
       // Whoever reaches the socket is a superuser, and the data directory may have been made by hand with any mode.
       const run = join(path, "run")
