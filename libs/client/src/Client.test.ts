@@ -52,6 +52,16 @@ describe.each([
     expect(await client.dryRun("pay", { cents: 2 }, key)).toMatchObject({ error: expect.any(CountersignError) })
   })
 
+  it("refuses an option that it would otherwise ignore", async () => {
+    const { client } = await open()
+    const effect = vi.fn()
+    for (const options of [{ idempotencyKey: "k" }, { wait: "5s" }]) {
+      const refusal = { code: "INVALID_INPUT", field: Object.keys(options)[0] }
+      await expect(client.run("pay", {}, effect, options)).rejects.toMatchObject(refusal)
+    }
+    expect(effect).not.toHaveBeenCalled()
+  })
+
   it("takes a thrown error for unknown, unless the caller knows better", async () => {
     const { client } = await connect()
     const error = new Error("Card closed")

@@ -6,7 +6,7 @@ import { keepClaim } from "./Deadline.js"
 import { failureOf, report, successOf } from "./Reports.js"
 import { retrying } from "./Retry.js"
 import type { ClaimRequest, Transport } from "./Transport.js"
-import type { CallOptions, Claim, Client, Outlook, Persistence } from "./Types.js"
+import type { CallOptions, Claim, Client, Outlook, Persistence, RunOptions } from "./Types.js"
 
 /** Two inputs that JSON would make one must not pass for one command. */
 const jsonOf = (input: unknown): string => {
@@ -17,7 +17,30 @@ const jsonOf = (input: unknown): string => {
   }
 }
 
+const known: ReadonlyArray<string> = [
+  "key",
+  "approvalId",
+  "reasonCode",
+  "correlationId",
+  "workflowRunId",
+  "workflowStepId",
+  "signal",
+  "wait",
+  "onHeld",
+  "outcomeOf"
+] satisfies Array<keyof RunOptions>
+
+/** A key under another name would be no key, and the effect would run at every call. */
+const checkOptions = (options: RunOptions): void => {
+  const unknown = Object.keys(options).find((name) => !known.includes(name))
+  if (unknown !== undefined) throw invalid(unknown, `is not an option. They are ${known.join(", ")}`)
+  const { wait = false } = options
+  if (typeof wait !== "boolean" && !(typeof wait === "number" && wait >= 0))
+    throw invalid("wait", "must be true, or a number of milliseconds")
+}
+
 const requestOf = (action: string, input: string, options: CallOptions): ClaimRequest => {
+  checkOptions(options)
   const { key, approvalId, reasonCode, correlationId, workflowRunId, workflowStepId } = options
   const links = { correlationId, workflowRunId, workflowStepId }
   return { action, input: JSON.parse(input), idempotencyKey: key, approvalId, reasonCode, ...links }
@@ -77,7 +100,10 @@ export const clientOver = (transport: Transport, persistence: Persistence = {}):
     dryRun: foresee({ dryRun: true }),
     ask: foresee({ ask: true }),
     command: (which) => retrying(() => transport.command(which), retryFor),
-    approval: (approvalId, options) => decided(transport, approvalId, { ...options, retryFor }),
+    approval: async (approvalId, options = {}) => {
+      checkOptions(options)
+      return decided(transport, approvalId, { ...options, retryFor })
+    },
     withdraw: (approvalId, comment) => retrying(() => transport.withdraw(approvalId, comment), retryFor)
   }
 }
