@@ -27,7 +27,10 @@ const shapes: Readonly<Record<Event["_tag"], readonly [ActionKind, EntryStatus]>
 
 export type Author = Pick<Actor, "principalType" | "principalId"> & Partial<DraftFields>
 
-/** Each event is an entry on the command's own target, so that the target's timeline tells the whole story. */
+/**
+ * Each event is an entry on the command's own target, and under the request's correlation id unless its author has one.
+ * So the timeline of either tells the whole story.
+ */
 const entriesFor = (loaded: Loaded<Approval>, author: Author, events: ReadonlyArray<Event>): Advanced<Approval> =>
   advance(
     approvals,
@@ -45,6 +48,7 @@ const entriesFor = (loaded: Loaded<Approval>, author: Author, events: ReadonlyAr
               payloads: [approval.command, approval.targetState ?? [], approval.summary ?? []].flat()
             }
           : { causationActionId: approval.requestedActionId }),
+        correlationId: author.correlationId ?? loaded.correlationId ?? null,
         actionName: `countersign.approval.${verb}`,
         status,
         evaluatedRisk: approval.risk,

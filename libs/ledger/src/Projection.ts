@@ -24,6 +24,8 @@ export interface Loaded<State> {
   readonly state: State | undefined
   readonly version: number
   readonly now: Timestamp
+  /** Of the entry that began the stream. */
+  readonly correlationId?: string | null | undefined
 }
 
 export const streamOf = ({ kind }: { readonly kind: string }, id: string): string => `${kind}/${id}`
@@ -41,7 +43,8 @@ export const fold = <State, E extends Event>(
     (state, entry) => projection.evolve(state, projection.decode(entry.event), entry),
     undefined
   ),
-  version: entries.at(-1)?.streamVersion ?? 0
+  version: entries.at(-1)?.streamVersion ?? 0,
+  correlationId: entries[0]?.correlationId
 })
 
 export const toColumns = (id: string, fields: object): Record<string, unknown> => {
@@ -93,7 +96,13 @@ export const advance = <State, E extends Event>(
   return {
     entries,
     writes: before === undefined && after === undefined ? [] : [writeRow(projection.table, from.id, after)],
-    next: { id: from.id, now: from.now, state, version: from.version + events.length }
+    next: {
+      id: from.id,
+      now: from.now,
+      state,
+      version: from.version + events.length,
+      correlationId: (from.version > 0 ? from : entries[0])?.correlationId
+    }
   }
 }
 

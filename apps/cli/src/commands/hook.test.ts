@@ -45,7 +45,7 @@ it.each([
   ["codex", "unknown"],
   ["gemini", "unknown"]
 ])("allows, denies and holds for %s, and runs an approved command once", async (client, outcome) => {
-  const { shell, url, pending, approve, states, unresolved } = await served(client)
+  const { shell, url, pending, approve, entries, states, unresolved } = await served(client)
   const allowed = await shell("ls")
   expect(allowed).toMatchObject({ status: 0, answer: undefined })
   expect(await allowed.report()).toMatchObject({ status: 0, answer: undefined })
@@ -57,6 +57,7 @@ it.each([
   const twins = await Promise.all([shell("make deploy"), shell("make deploy")])
   expect(twins.map(({ runs }) => runs).sort()).toEqual([false, true])
   await twins.find(({ runs }) => runs).report()
+  expect(await entries()).toContainEqual(expect.objectContaining({ status: "approved", principalType: "user" }))
   expect([await states(), await unresolved()]).toEqual([[outcome, outcome], []])
 })
 
