@@ -66,6 +66,10 @@ it("finds each file of a patch, and each folder that a search can reach", () => 
   const patch = "*** Begin Patch\r\n*** Update File: src/a\r\n*** Move to: ../b\n  *** Delete File: c\n*** End Patch"
   expect(call(codex, "apply_patch", { command: patch }).input.paths).toEqual([`${cwd}/src/a`, `${top}/b`, `${cwd}/c`])
   expect(() => call(codex, "apply_patch", { command: "rm x" })).toThrow("names no file")
+  expect(call(claude, "Grep", { pattern: ".", glob: "**/.env" }).input).toMatchObject({
+    path: cwd,
+    via: [`${cwd}/**/.env`]
+  })
   const reach = (pattern: string) => call(claude, "Glob", { pattern }).input.paths?.[1]
   expect(["src/**/*.ts", "../outside/*", "/usr/*", "*/../../*", "{a,/usr}/*"].map(reach)).toEqual([
     undefined,

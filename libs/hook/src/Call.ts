@@ -53,7 +53,7 @@ export const callOf = (intent: Intent, cwd: string, project: string = cwd): Call
     }
     case "read":
     case "write": {
-      const { real, via } = resolvePaths(intent.paths, here)
+      const { real, via } = resolvePaths(intent.paths, here, intent.named)
       if (real.length === 0) throw new Error("The tool's input names no file.")
       const where = { ...(real.length === 1 ? { path: real[0] } : { paths: real }), ...(via.length > 0 && { via }) }
       return { action: `file.${intent.kind}`, input: { ...intent.details, ...where, cwd: root, home } }

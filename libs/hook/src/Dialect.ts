@@ -2,10 +2,13 @@
 import type { Report } from "@countersign/client"
 import type { Fields, ToolEvent } from "./Event.js"
 
-/** What a tool call asks for, in words that are the same for every client. Paths are as the client gave them. */
+/**
+ * What a tool call asks for, in words that are the same for every client.
+ * Paths are as the client gave them. `named` are further ones for a deny or a hold to see.
+ */
 export type Intent =
   | Readonly<{ kind: "shell"; command: string; folder?: string | undefined; unsandboxed?: boolean }>
-  | Readonly<{ kind: "read" | "write"; paths: ReadonlyArray<string>; details?: Fields }>
+  | Readonly<{ kind: "read" | "write"; paths: ReadonlyArray<string>; named?: ReadonlyArray<string>; details?: Fields }>
   | Readonly<{ kind: "fetch"; input: Fields }>
   | Readonly<{ kind: "mcp"; server: string; tool: string; input: Fields }>
   | Readonly<{ kind: "other"; tool: string; input: Fields }>

@@ -24,7 +24,7 @@ export const realPath = (path: string): string => {
 
 export interface Resolved {
   readonly real: ReadonlyArray<string>
-  /** As they were asked for, where a link makes that differ. */
+  /** As they were asked for, where a link makes that differ, and whatever else was named. */
   readonly via: ReadonlyArray<string>
 }
 
@@ -32,10 +32,15 @@ export interface Resolved {
  * Every file that some paths can mean. Some clients trim a path and take out `..` before they open it, and others
  * leave that to the kernel, which follows a link first. Where the two differ, the rules get both.
  */
-export const resolvePaths = (paths: ReadonlyArray<string>, cwd: string): Resolved => {
+export const resolvePaths = (
+  paths: ReadonlyArray<string>,
+  cwd: string,
+  named: ReadonlyArray<string> = []
+): Resolved => {
   const absolute = (path: string): string =>
     /^~(\/|$)/.test(path) ? homedir() + path.slice(1) : isAbsolute(path) ? path : `${cwd}/${path}`
   const asked = paths.map((path) => resolve(absolute(path.trim())))
   const real = new Set([...asked, ...paths.map(absolute)].map(realPath))
-  return { real: [...real], via: [...new Set(asked)].filter((path) => !real.has(path)) }
+  const all = new Set([...asked, ...named.map((path) => resolve(absolute(path)))])
+  return { real: [...real], via: [...all].filter((path) => !real.has(path)) }
 }

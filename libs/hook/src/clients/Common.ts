@@ -8,14 +8,15 @@ export const otherTool = ({ tool: name, input }: ToolEvent): Intent => {
   return server && tool ? { kind: "mcp", server, tool, input } : { kind: "other", tool: name, input }
 }
 
-/** A search reads a folder, and its file pattern can lead out of that. */
+/** A search reads a folder, and its file pattern can lead out of that or name a file in it. */
 export const search = (folder: string | undefined = ".", pattern: string | undefined = "", details: Fields): Intent => {
   const wild = pattern.search(/[*?[{]/)
   const fixed = wild < 0 ? pattern : pattern.slice(0, pattern.lastIndexOf("/", wild) + 1)
   const mayGoAnywhere = wild >= 0 && /\.\.|[{,][/~]/.test(pattern.slice(fixed.length))
   const reached = mayGoAnywhere ? "/" : isAbsolute(fixed) || fixed.startsWith("~") ? fixed : join(folder, fixed)
   const leaves = mayGoAnywhere || /^[/~]|\.\./.test(fixed)
-  return { kind: "read", paths: leaves ? [folder, reached] : [folder], details: { search: details } }
+  const named = pattern === "" ? [] : [/^[/~]/.test(pattern) ? pattern : join(folder, pattern)]
+  return { kind: "read", paths: leaves ? [folder, reached] : [folder], named, details: { search: details } }
 }
 
 export const permission = (permissionDecision: "allow" | "deny", permissionDecisionReason: string): object => ({
