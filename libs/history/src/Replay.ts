@@ -1,13 +1,12 @@
 // Runs a rule set over recorded calls, and reports how its answers differ from those that were given.
 import { type Principal, principalOf, type RequestContext, type Timestamp } from "@countersign/model"
-import type { RuleSet, Then } from "@countersign/rules"
+import { agentSummary, type RuleSet, type Then } from "@countersign/rules"
 import { Effect, Stream } from "effect"
 import { undoneAt } from "./Lookups.js"
 import { decodeQuery, type HistoryError, type HistoryQuery, type HistoryServices, isOf, readCalls } from "./Reading.js"
-import { callStatuses, type Doubt, doubtOf, type RecordedCall, type Sighting } from "./RecordedCall.js"
+import { callStatuses, type Doubt, doubtOf, factsOfRecord, type RecordedCall, type Sighting } from "./RecordedCall.js"
 import { type Decided, makeSimulation, windowBefore } from "./Simulation.js"
 
-/** It holds no contents. */
 export interface ReplayedCall {
   readonly entryId: string
   readonly occurredAt: Timestamp
@@ -15,6 +14,8 @@ export interface ReplayedCall {
   readonly principal: Principal
   readonly targetType: string
   readonly targetId: string
+  /** The line, path or URL of a coding agent's call, which has no target to know it by. No other contents are given. */
+  readonly summary: string | null
   readonly was: Then
   readonly now: Then
   /** With none, the action's default decides. */
@@ -84,7 +85,8 @@ export const replayRules = <E>(
       const { entry, actionName } = call
       const { id: entryId, occurredAt, targetType, targetId } = entry
       const principal = principalOf(entry)
-      return { entryId, occurredAt, actionName, principal, targetType, targetId, was, now, decidedBy, unsure }
+      const summary = agentSummary(actionName)?.(factsOfRecord(call))?.slice(0, 200) ?? null
+      return { entryId, occurredAt, actionName, principal, targetType, targetId, summary, was, now, decidedBy, unsure }
     }
 
     const isEarlier = ({ entry }: Sighting): boolean => entry.occurredAt < (from ?? "")

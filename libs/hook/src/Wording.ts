@@ -44,10 +44,12 @@ export const refusal = (error: unknown, howToApprove: (approvalId: string) => st
 const remedyOf = ({ code, status, reason }: CountersignError): string => {
   if (status === 401) return " Give the hook a good token, in COUNTERSIGN_TOKEN or with --token-file."
   if (code === "IN_PROGRESS") return " If every call ends like this, the hook is installed twice."
+  if (code === "NOT_FOUND")
+    return " The tool's input has changed since it was allowed, or the hook did not run before it."
   return reason === "Unreachable" ? " Start it, or correct the hook's URL or database." : ""
 }
 
-export const failure = (error: unknown): string =>
-  inert(
-    `${error instanceof Error ? error.message : String(error)}${error instanceof CountersignError ? remedyOf(error) : ""}`
-  )
+export const failure = (error: unknown): string => {
+  const message = error instanceof Error ? error.message : String(error)
+  return inert(message.replaceAll("\n", " ") + (error instanceof CountersignError ? remedyOf(error) : ""))
+}

@@ -39,12 +39,14 @@ export const agentInputCheck = (name: string): InputCheck | undefined => (name =
 
 export const agentSummary = (name: string): Template | undefined => {
   const fields = subjects.get(name)
-  return (
-    fields &&
-    (({ input }) =>
-      fields
-        .flatMap((field): unknown => Object(input)[field])
-        .filter(Predicate.isString)
-        .join(" ") || undefined)
-  )
+  if (fields === undefined) return undefined
+  return ({ input }) => {
+    const given = Object(input) as Readonly<Record<string, unknown>>
+    const subject = fields
+      .flatMap((field) => given[field])
+      .filter(Predicate.isString)
+      .join(" ")
+    // It goes first, where no line can push it out of sight.
+    return subject ? (given.unsandboxed ? "[outside the sandbox] " : "") + subject : undefined
+  }
 }

@@ -80,7 +80,10 @@ it("records no more than the client says, and needs an operator only where an ap
   expect((await send(event)).runs).toBe(false)
   await (await shell("ls")).report({ hook_event_name: "PostToolUseFailure", error: "Exit code 2" })
   const rewritten = await (await shell("ls")).report({ tool_input: { command: "ls /" } })
-  expect(rewritten).toMatchObject({ status: 0, answer: { systemMessage: expect.stringContaining("could not record") } })
+  expect(rewritten).toMatchObject({
+    status: 0,
+    answer: { systemMessage: expect.stringMatching(/could not record.*input has changed/) }
+  })
   await shell("make")
   const { id } = await approve()
   await shell("make")

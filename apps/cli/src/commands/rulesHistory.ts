@@ -51,7 +51,7 @@ const lineOf = (call: ReplayedCall): string => {
     call.occurredAt,
     call.entryId,
     formatPrincipal(call.principal),
-    `${call.actionName} ${call.targetType}:${call.targetId}`,
+    `${call.actionName} ${call.summary ?? `${call.targetType}:${call.targetId}`}`,
     `was ${past[call.was]}, now ${past[call.now]} by ${deciders(call.decidedBy)}${call.unsure ? ` (unsure: ${doubts[call.unsure]})` : ""}`
   ]
   return `${inert(words.join("  "))}\n`

@@ -115,6 +115,25 @@ it("suggests the commands that people approved, which a replay then allows", asy
   const suggested = await text("rules", "suggest", "--min", "2")
   writeFileSync(join(cwd, "countersign.yaml"), `${suggested}  - ${JSON.stringify(everyday)}`)
   expect(await json(["rules", "replay"])).toMatchObject({ calls: 5, answers: { hold: { allow: 2, hold: 3 } } })
+  expect(await text("rules", "replay")).toContain("shell.run ls && npm test -- 1.ts  was held, now allowed")
+})
+
+it("says in the summary that a line leaves the sandbox", async () => {
+  const { claim, text } = await given({ rules: [] })
+  await claim("shell.run", { command: "ls", unsandboxed: true })
+  expect(await text("approvals", "list")).toContain("[outside the sandbox] ls")
+})
+
+it("leaves arguments free only where people have approved different ones", async () => {
+  const { shell, text, json, cwd } = await given({ rules: [everyday] })
+  const lines = ["rm -rf dist", "ls; rm -rf dist", "git push origin main"]
+  for (const line of lines) await json(["approvals", "approve", (await shell(line)).approvalId, "--yes"])
+  for (const line of ["rm -rf dist src", "git push origin main --force"]) await shell(line)
+  writeFileSync(
+    join(cwd, "countersign.yaml"),
+    `${await text("rules", "suggest", "--min", "1")}  - ${JSON.stringify(everyday)}`
+  )
+  expect((await json(["rules", "replay"])).data.map(({ summary }) => summary)).toEqual(lines)
 })
 
 it("passes the cases of the manual's example", async () => {

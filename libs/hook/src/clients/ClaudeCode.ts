@@ -34,6 +34,9 @@ const intentOf = (event: ToolEvent): Intent => {
     }
     case "WebFetch":
       return { kind: "fetch", input: { url: textAt(input, "url") } }
+    // The user's answers are added to its input before it runs.
+    case "AskUserQuestion":
+      return otherTool({ ...event, input: { questions: input.questions } })
     default:
       return otherTool(event)
   }
