@@ -5,9 +5,10 @@ import {
   type Principal,
   principalOf,
   type RequestContext,
-  type SelectedAction
+  type SelectedAction,
+  type ShellLine
 } from "@countersign/model"
-import { proposer } from "@countersign/rules"
+import { type Proposal, proposer } from "@countersign/rules"
 import { Effect, Stream } from "effect"
 import { type Bounds, celString, conditionsOf, widen } from "./Bounds.js"
 import { answersTo } from "./Lookups.js"
@@ -32,9 +33,21 @@ interface Habit {
   action: SelectedAction
   approved: number
   bounds: Bounds | undefined
+  /** For a command: the ways that it was written, and the lines that it was in, as CEL. Only the first few are kept. */
+  readonly spellings: Set<string>
+  readonly lines: Set<string>
   readonly heldBy: Set<string>
   heldByOwner: boolean
 }
+
+const mostSeen = 8
+
+const see = (seen: Set<string>, text: string | undefined): void => {
+  if (text !== undefined && seen.size < mostSeen) seen.add(text)
+}
+
+const celLine = (line: ShellLine): string =>
+  typeof line === "string" ? celString(line) : `[${line.map(celString).join(", ")}]`
 
 const obstaclesOf = ({ action, heldBy, heldByOwner }: Habit): ReadonlyArray<string> => [
   ...(action.approval === "required"
@@ -45,7 +58,9 @@ const obstaclesOf = ({ action, heldBy, heldByOwner }: Habit): ReadonlyArray<stri
 ]
 
 const suggestionOf = (habit: Habit, bounds: Bounds, taken: Set<string>): Suggestion => {
-  const { action, principal, command, approved } = habit
+  const { action, principal, command, approved, spellings, lines } = habit
+  // Whoever has only ever approved `rm -r dist` has said nothing of `rm -r dist src`.
+  const isFixed = spellings.size === 1
   const { conditions, unbounded } = conditionsOf(bounds, approved)
   const stem = `${command ?? action.name}-${principal.id}`
     .toLowerCase()
@@ -60,6 +75,7 @@ const suggestionOf = (habit: Habit, bounds: Bounds, taken: Set<string>): Suggest
     // Such a name would be taken for a pattern.
     ...(action.name.includes("*") ? [`action.name == ${celString(action.name)}`] : []),
     ...(command && !bounds.has("input.unsandboxed") ? ["!has(input.unsandboxed)"] : []),
+    ...(isFixed ? [`(${[...lines].map((line) => `input.command == ${line}`).join(" || ")})`] : []),
     ...conditions
   ].join(" && ")
   const rule = { name, action: action.name, ...(command && { command }), when, then: "allow" } as const
@@ -67,13 +83,17 @@ const suggestionOf = (habit: Habit, bounds: Bounds, taken: Set<string>): Suggest
     rule,
     principal,
     approved,
-    unbounded: command ? ["further arguments", ...unbounded] : unbounded,
+    unbounded: command && !isFixed ? ["further arguments", ...unbounded] : unbounded,
     obstacles: obstaclesOf(habit)
   }
 }
 
 /** What a request counts for, and what its denial rules out. Undefined stands for all of its action. */
-type Counted = Record<"approves" | "denies", ReadonlyArray<string | undefined>> & { rest: Json | undefined }
+interface Counted extends Record<"approves" | "denies", ReadonlyArray<string | undefined>> {
+  readonly rest: Json | undefined
+  readonly line?: string
+  readonly parts?: ReadonlyArray<Pick<Proposal, "command" | "spelling">>
+}
 
 /** A line counts for the commands that needed approval in it, and never for its action, which would allow any line. */
 const countedOf = (call: RecordedCall, propose: Effect.Effect.Success<typeof proposer>): Counted => {
@@ -87,7 +107,8 @@ const countedOf = (call: RecordedCall, propose: Effect.Effect.Success<typeof pro
   return {
     approves: [...new Set(needed.flatMap(({ command }) => command ?? []))],
     denies: input === undefined ? [undefined] : (proposals ?? []).flatMap(({ starts }) => starts),
-    rest: input && rest
+    rest: input && rest,
+    ...(isShellLine(line) && { line: celLine(line), parts: needed })
   }
 }
 
@@ -120,7 +141,7 @@ export const suggestRules = (
       for (const call of group) {
         const [answer, principal] = [answers.get(call.entry.approvalId), principalOf(call.entry)]
         if (answer === undefined) continue
-        const { approves, denies, rest } = countedOf(call, propose)
+        const { approves, denies, rest, line, parts = [] } = countedOf(call, propose)
         if (answer === "Denied") for (const command of denies) denied.add(keyOf(call.actionName, principal, command))
         if (answer === "Denied" || rest === undefined || call.contents._tag === "Redacted") continue
         for (const command of approves) {
@@ -131,6 +152,8 @@ export const suggestRules = (
             action: call.action,
             approved: 0,
             bounds: undefined,
+            spellings: new Set(),
+            lines: new Set(),
             heldBy: new Set(),
             heldByOwner: false
           }
@@ -138,6 +161,8 @@ export const suggestRules = (
           habit.action = call.action
           habit.approved++
           habit.bounds = widen(habit.bounds, rest)
+          for (const part of parts) if (part.command === command) see(habit.spellings, part.spelling)
+          see(habit.lines, line)
           habit.heldByOwner ||= ownerOf(call) === "hold"
           for (const rule of call.rules?.decidedBy ?? []) habit.heldBy.add(rule)
         }

@@ -13,6 +13,8 @@ export interface Proposal {
   readonly starts: ReadonlyArray<string>
   /** Undefined where no pattern allows it, or the one that does leaves open what is run. */
   readonly command: string | undefined
+  /** All of its words. */
+  readonly spelling: string
 }
 
 const mostWords = 8
@@ -38,7 +40,8 @@ const proposalOf = (part: Part): Proposal => {
   return {
     start: part.start,
     starts: words.map((_, at) => words.slice(0, at + 1).join(" ")),
-    command: candidates.find(isNarrow)?.join(" ")
+    command: candidates.find(isNarrow)?.join(" "),
+    spelling: JSON.stringify(part.words.map(({ text }) => text))
   }
 }
 
