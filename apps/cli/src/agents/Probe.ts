@@ -2,20 +2,21 @@
 import { execFile } from "node:child_process"
 import { Effect } from "effect"
 import { type Agent, type Installed, type Places, type Problem, problemIf } from "./Agent.js"
-import { blockingLine } from "./HookLine.js"
-import { ownLine } from "./Installation.js"
-
-/** Harmless, and one that no agent should be allowed. */
-const command = "countersign --version"
+import { blockingLine, type HookLine, quoted } from "./HookLine.js"
+import { flagIn, ownLine } from "./Installation.js"
 
 /** What a rule gives. Any other refusal, such as for a missing scope, would meet every call. */
 const ordinary = [undefined, "APPROVAL_REQUIRED", "AUTHORIZATION_DENIED", "APPROVAL_DENIED"]
 
-/** A repository can bring settings of its own, so it runs no command but one that names this very program. */
-export const probe = (agent: Agent, installed: Installed, places: Places): Effect.Effect<ReadonlyArray<Problem>> =>
+/** `harm` is what it would mean if the rules allowed the command. */
+const tryOut = (
+  agent: Agent,
+  line: HookLine,
+  places: Places,
+  command: string,
+  harm: string
+): Effect.Effect<ReadonlyArray<Problem>> =>
   Effect.async((resume, signal) => {
-    const line = ownLine(agent, installed)
-    if (line === undefined) return resume(Effect.succeed([]))
     const { project: cwd, env } = places
     const options = { cwd, env: { ...env, CLAUDE_PROJECT_DIR: cwd, GEMINI_PROJECT_DIR: cwd }, signal, timeout: 60_000 }
     const args = ["-c", blockingLine(line, agent.name)]
@@ -27,11 +28,7 @@ export const probe = (agent: Agent, installed: Installed, places: Places): Effec
         Effect.succeed([
           ...problemIf(would === undefined, "HOOK_FAILED", `The hook fails, and so blocks every call. ${said}`),
           ...problemIf(!ordinary.includes(code), "HOOK_FAILED", `The gate refuses the hook's calls with ${code}.`),
-          ...problemIf(
-            would === "run",
-            "RULES_TOO_WIDE",
-            `The rules allow \`${command}\`, so the agent could approve its own calls. Deny the command countersign.`
-          )
+          ...problemIf(would === "run", "RULES_TOO_WIDE", `The rules allow \`${command}\`, so ${harm}`)
         ])
       )
     })
@@ -45,4 +42,22 @@ export const probe = (agent: Agent, installed: Installed, places: Places): Effec
     }
     // A command that fails at once does not read it.
     child.stdin?.on("error", () => {}).end(JSON.stringify(event))
+  })
+
+/** A repository can bring settings of its own, so it runs no command but one that names this very program. */
+export const probe = (agent: Agent, installed: Installed, places: Places): Effect.Effect<ReadonlyArray<Problem>> =>
+  Effect.gen(function* () {
+    const line = ownLine(agent, installed)
+    if (line === undefined) return []
+    const approving = "the agent could approve its own calls. Deny the command countersign."
+    const problems = yield* tryOut(agent, line, places, "countersign --version", approving)
+    const tokenFile = flagIn(line, "--token-file")
+    if (problems.length > 0 || tokenFile === undefined) return problems
+    return yield* tryOut(
+      agent,
+      line,
+      places,
+      `cat ${quoted(tokenFile)}`,
+      "the agent could read its token. Deny that path."
+    )
   })

@@ -26,7 +26,18 @@ rules:
   # Only in the project's own folder, since git runs what another repository's configuration names.
   - name: git-reading
     action: shell.run
-    command: [git status, git diff, git log, git show, git blame, git ls-files, git rev-parse]
+    command:
+      - git status
+      - git diff
+      - git log
+      - git show
+      - git blame
+      - git ls-files
+      - git rev-parse
+      - git branch --show-current
+      - git --no-pager diff
+      - git --no-pager log
+      - git --no-pager show
     when: "!has(input.unsandboxed) && !has(input.root)"
     then: allow
 
@@ -87,18 +98,22 @@ rules:
   - name: secrets
     action: [shell.run, file.read]
     path:
-      - /**/.env
-      - /**/.env.*
+      - /**/.env*
       - /proc/**
       - "~"
       - ~/.aws/**
       - ~/.claude/.credentials.json
       - ~/.codex/auth.json
       - ~/.config/**
+      - ~/.docker/**
       - ~/.gemini/oauth_creds.json
+      - ~/.git-credentials
       - ~/.gnupg/**
+      - ~/.kube/**
       - ~/.netrc
       - ~/.npmrc
+      - ~/.pgpass
+      - ~/.pypirc
       - ~/.ssh/**
     then: hold
 
@@ -113,17 +128,26 @@ rules:
     path:
       - /**/.countersign/**
       - /**/countersign.yaml
-      - /**/.claude
       - /**/.claude/settings*.json
-      - /**/.codex
       - /**/.codex/config.toml
       - /**/.codex/hooks.json
-      - /**/.gemini
       - /**/.gemini/settings.json
       - /**/.gemini/trustedFolders.json
       # On this machine:${listed(own)}
     then: deny
     message: That is part of the gate on your work. Ask a person to change it.
+
+  # Any other command that names one of these folders is held, since it may read what is in it.
+  - name: not-the-clients-folders
+    action: shell.run
+    command: [rm, rmdir, mv, cp, ln, chmod, chown]
+    path: [/**/.claude, /**/.codex, /**/.gemini]
+    then: deny
+    message: That is part of the gate on your work. Ask a person to change it.
+  - name: clients-folders
+    action: [shell.run, file.read, file.write]
+    path: [/**/.claude, /**/.codex, /**/.gemini]
+    then: hold
 
 tests:
   - name: looking around runs
@@ -170,6 +194,10 @@ tests:
     input: { path: /project/countersign.yaml, content: "", cwd: /project, home: /home/me }
     expect: deny
     rule: not-the-gate
+  - name: the agent cannot remove its client's folder
+    action: shell.run
+    input: { command: "rm -r .claude", cwd: /project, home: /home/me }
+    expect: deny
   - name: the agent cannot take the hook out
     action: shell.run
     input: { command: "rm .claude/settings.local.json", cwd: /project, home: /home/me }
