@@ -53,7 +53,7 @@ describe.each([
   })
 
   it("refuses an option that it would otherwise ignore", async () => {
-    const { client } = await open()
+    const { client } = await connect()
     const effect = vi.fn()
     for (const options of [{ idempotencyKey: "k" }, { wait: "5s" }]) {
       const refusal = { code: "INVALID_INPUT", field: Object.keys(options)[0] }
