@@ -8,10 +8,11 @@ const alias = Object.entries(tsconfig.compilerOptions.paths).map(([name, [path]]
 }))
 
 const postgres = "libs/testing/src/globalSetup.ts"
+const setupFiles = ["libs/testing/src/fileSetup.ts"]
 
 /** `X.NAME.test.ts` belongs to the project NAME, and any other test file to `main`. */
 const projects = {
-  slow: { globalSetup: [postgres] },
+  slow: { globalSetup: [postgres], setupFiles },
   services: { globalSetup: [postgres, "libs/testing/src/servicesSetup.ts"] },
   browser: { globalSetup: [postgres], expect: { poll: { timeout: 20_000 } } },
   agents: { globalSetup: [postgres] },
@@ -39,7 +40,8 @@ export default defineConfig({
       project("main", {
         include: ["{apps,libs}/**/*.test.ts"],
         exclude: Object.keys(projects).map(filesOf),
-        globalSetup: [postgres]
+        globalSetup: [postgres],
+        setupFiles
       }),
       ...Object.entries(projects).map(([name, test]) => project(name, test))
     ]

@@ -80,7 +80,9 @@ it("runs the Effect and the Promise examples", async () => {
 
 it("gates a program from a shell script", async () => {
   const script = fromRoot("apps/example/src/snippets/elsewhere/deploy.sh")
-  const printed = await run("env", `PATH=${bin("")}:${process.env.PATH}`, "sh", script)
+  // The project's own folder has a configuration, which names other rules.
+  mkdirSync(join(cwd, "site"))
+  const printed = await run("env", `PATH=${bin("")}:${process.env.PATH}`, "sh", "-c", `cd site && . '${script}'`)
   expect(printed).toMatch(/^Approved \S+\nDeploying v1.4.0\n$/)
 })
 

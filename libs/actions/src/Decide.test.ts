@@ -168,8 +168,14 @@ describe("a caller's authority", () => {
     ["has none left", [], call, { chain: budget(2) }, "Refuse DelegationExhausted"],
     ["went to this very command", [call], call, { chain: budget(2) }, "Replay"],
     ["was revoked", [], call, { chain: budget(0, { revokedAt: start }) }, "Refuse DelegationRevoked"],
-    ["is an active session's", [], bound, { session: { state: "active" } }, "Claim Started"],
-    ["is a blocked session's", [], bound, { session: { state: "blocked" } }, "Refuse SESSION_BLOCKED"],
+    ["is an active session's", [], bound, { session: { state: "active", lastSequence: "0" } }, "Claim Started"],
+    [
+      "is a blocked session's",
+      [],
+      bound,
+      { session: { state: "blocked", lastSequence: "0" } },
+      "Refuse SESSION_BLOCKED"
+    ],
     ["is that of a session that was never opened", [], bound, {}, "Refuse SESSION_BLOCKED"]
   ])("that %s", (_, past, next, authority, expected) => expect(given(...past).when(next, authority)).toBe(expected))
 

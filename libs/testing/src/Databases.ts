@@ -39,12 +39,24 @@ export const untilWaiting = async (databaseUrl: string, on: "Lock" | "Timeout"):
   await vi.waitUntil(async () => (await sqlOn(databaseUrl, waiting, [on])).length > 0, { timeout: 30_000 })
 }
 
+const made: Array<string> = []
+
+/** Left to the end of a run, the databases come to gigabytes, and take a minute to delete. One that is in use stays. */
+export const dropDatabases = async (): Promise<void> => {
+  const serverUrl = inject("serverUrl")
+  if (serverUrl === null || made.length === 0) return
+  const idle = "select name from unnest($1::text[]) as name except select datname from pg_stat_activity"
+  for (const { name } of await sqlOn(serverUrl, idle, [made.splice(0)]))
+    await sqlOn(serverUrl, `drop database if exists ${name}`)
+}
+
 /** The URL of a new database on the test server. */
 export const serverDatabase = async ({ migrated = true } = {}): Promise<string> => {
   const serverUrl = inject("serverUrl")
   if (serverUrl === null) throw new Error("This test needs a server: put it in describeOnServer.")
   const name = `test_${randomBytes(8).toString("hex")}`
   await sqlOn(serverUrl, `create database ${name} ${migrated ? "template template" : ""}`)
+  made.push(name)
   return new URL(name, serverUrl).href
 }
 
