@@ -206,7 +206,7 @@ const claim = (
   const approval = answer._tag === "Approved" ? answer.approval : undefined
   const standing = answer._tag === "Standing" ? answer.standing : undefined
   const standingUse = answer._tag === "Standing" ? useStanding(answer.stream, author, id) : undefined
-  const staged = approval ? [] : stageInput(stage, call).flatMap((each) => each ?? [])
+  const staged = approval ? [] : stageInput(stage, call)
   const payloads = approval
     ? [approval.command, approval.summary ?? []].flat()
     : staged.map(({ reference }) => reference)

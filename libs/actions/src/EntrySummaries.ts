@@ -1,7 +1,7 @@
 // What a list of entries says of their calls, beyond the entries themselves.
 import { scopes } from "@countersign/access"
 import { entriesOf, type History, Journal, type Lookup } from "@countersign/ledger"
-import { type Caller, decoder, EntryId, type PayloadReference, type Unavailable } from "@countersign/model"
+import { type Caller, decoder, EntryId, limits, type PayloadReference, type Unavailable } from "@countersign/model"
 import { contentsOf, disclose, type PayloadContents, type Payloads, type Retained } from "@countersign/payloads"
 import type { Database } from "@countersign/sql"
 import { Effect, Schema } from "effect"
@@ -16,7 +16,7 @@ export interface EntrySummary {
   readonly unreported: boolean
 }
 
-const SummariesInput = Schema.Struct({ entryIds: Schema.Array(EntryId).pipe(Schema.maxItems(200)) })
+const SummariesInput = Schema.Struct({ entryIds: Schema.Array(EntryId).pipe(Schema.maxItems(limits.pageRows)) })
 export type SummariesInput = typeof SummariesInput.Encoded
 export const decodeSummaries = decoder(SummariesInput, "request")
 

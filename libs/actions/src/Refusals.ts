@@ -79,7 +79,7 @@ export const recordOf = (known: Known, error: Refusal | ToolFailed, stage: Stage
 
   const reason = "reason" in error ? error.reason : undefined
   // What a rule denies is kept, so that it can be explained, and a changed rule tried on it.
-  const kept = running && reason === "DeniedByRule" ? stageInput(stage, running.call).flatMap((each) => each ?? []) : []
+  const kept = running && reason === "DeniedByRule" ? stageInput(stage, running.call) : []
   // The message stays out: it may name a field of the input, and an entry can never be erased.
   const entry = draft({
     ...about,

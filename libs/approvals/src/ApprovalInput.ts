@@ -1,4 +1,4 @@
-import { decoder, Identifier, maybe, DurationUpTo, Summary } from "@countersign/model"
+import { decoder, Identifier, limits, maybe, DurationUpTo, Summary } from "@countersign/model"
 import { Narrowing } from "@countersign/model/shapes"
 import { Schema } from "effect"
 
@@ -63,6 +63,6 @@ export const ReviewInput = Schema.Struct({ approvalId: Identifier, reasonCode: m
 export type ReviewInput = typeof ReviewInput.Encoded
 export const decodeReview = decoder(ReviewInput, "review")
 
-const SummariesInput = Schema.Struct({ approvalIds: Schema.Array(Identifier).pipe(Schema.maxItems(200)) })
+const SummariesInput = Schema.Struct({ approvalIds: Schema.Array(Identifier).pipe(Schema.maxItems(limits.pageRows)) })
 export type SummariesInput = typeof SummariesInput.Encoded
 export const decodeSummaries = decoder(SummariesInput, "request")

@@ -66,7 +66,7 @@ export const stageInput = (
     input,
     summary
   }: Readonly<{ payloadTerms: PayloadTerms; input: string; summary?: string | undefined }>
-): readonly [input: Staged, summary?: Staged] => {
+): readonly [input: Staged] | readonly [input: Staged, summary: Staged] => {
   const kept = stagePayload(stage, payloadTerms, "command_input", input)
   return summary === undefined ? [kept] : [kept, stagePayload(stage, payloadTerms, "summary", JSON.stringify(summary))]
 }

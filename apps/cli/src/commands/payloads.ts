@@ -1,4 +1,3 @@
-import { scopes } from "@countersign/access"
 import { Identifier, inert } from "@countersign/model"
 import { type LegalHold, type PayloadContents, PayloadService } from "@countersign/payloads"
 import { Effect, Schema, String as Strings } from "effect"
@@ -6,7 +5,7 @@ import { type Group, ledgerCommand } from "../Commands.js"
 import { WrongUsage } from "../Failure.js"
 import { commentFlag, flag, pageFlags, required, toggle } from "../Flags.js"
 import { count, paged } from "../Layout.js"
-import { confirm, operatorContext, yesFlag } from "../Operator.js"
+import { asReader, confirm, operatorContext, yesFlag } from "../Operator.js"
 import { argument } from "../Parameters.js"
 import { contentsText } from "../Views.js"
 
@@ -30,7 +29,7 @@ const show = ledgerCommand({
   parameters: { ...selection, reasonCode: required(flag("reason-code", "CODE", why, Identifier)) },
   run: (input, common) =>
     Effect.gen(function* () {
-      const context = { ...(yield* operatorContext(common)), scopes: [scopes.payloads] }
+      const context = asReader(yield* operatorContext(common))
       const data = yield* (yield* PayloadService).read(context, input)
       return { json: { data }, text: data.map(display).join("\n\n") }
     })

@@ -1,5 +1,4 @@
 // The commands of `rules` that read recorded calls.
-import { scopes } from "@countersign/access"
 import {
   explainRecorded,
   HistoryQuery,
@@ -18,7 +17,7 @@ import { showExplanation } from "../Explanation.js"
 import { type Failure, report, type WrongUsage } from "../Failure.js"
 import { entryFilterFlags, type Flag, flag } from "../Flags.js"
 import { count, section, table } from "../Layout.js"
-import { operatorContext } from "../Operator.js"
+import { asReader, operatorContext } from "../Operator.js"
 import { makeProgress, type Result, write } from "../Output.js"
 import { loadRules, rulesFileFlag } from "../RulesSource.js"
 
@@ -31,9 +30,8 @@ const period = {
   to: entryFilterFlags.to
 }
 
-/** Whoever holds the database's credentials and the master key could read contents anyway. */
 const readerContext = (common: Common): Effect.Effect<RequestContext, WrongUsage> =>
-  Effect.map(operatorContext(common), (context) => ({ ...context, scopes: [scopes.payloads] }))
+  Effect.map(operatorContext(common), asReader)
 
 const past = { allow: "allowed", hold: "held", deny: "denied" } as const
 const answers = ["allow", "hold", "deny"] as const
