@@ -3,6 +3,7 @@ import { chownSync, existsSync, mkdtempSync, readdirSync, realpathSync, rmSync }
 import { type AddressInfo, createServer } from "node:net"
 import { tmpdir } from "node:os"
 import { delimiter, dirname, join } from "node:path"
+import { ownClock, ownDisk } from "./OwnMachine.js"
 
 export interface Server {
   /** Of the superuser, on the database `postgres`. */
@@ -10,6 +11,22 @@ export interface Server {
   readonly stop: () => void
   /** Crashes the server, and starts it again once `meanwhile` has resolved. */
   readonly restart: (meanwhile: () => Promise<unknown>) => Promise<void>
+  /** A copy that streams from this server, asynchronously unless this server is told to wait for it. */
+  readonly standby: (options?: ServerOptions) => Promise<Server>
+  /** Makes a standby the primary of a new timeline. */
+  readonly promote: () => void
+  /** Puts this server's clock so many seconds from the true time. It has to have been started with `clockSeconds`. */
+  readonly setClock: (seconds: number) => void
+  /** Leaves no byte free on its disk, until the answer is called. It has to have been started with `diskMegabytes`. */
+  readonly fillDisk: () => () => void
+}
+
+export interface ServerOptions {
+  readonly durable?: boolean
+  /** Gives it a clock of its own, which starts this far from the true time. */
+  readonly clockSeconds?: number
+  /** Gives it a disk of its own, in memory. See `canMakeDisk`. */
+  readonly diskMegabytes?: number
 }
 
 const debian = "/usr/lib/postgresql"
@@ -42,24 +59,56 @@ export const serverHome = (): { readonly cwd: string; readonly uid?: number; rea
   return { cwd, uid, gid }
 }
 
-/** A throwaway server on loopback. */
-export const startPostgres = async (bin: string, { durable = false } = {}): Promise<Server> => {
+/** `fill` makes the folder `data`, with the programs that it runs. */
+const start = async (
+  bin: string,
+  { durable = false, clockSeconds, diskMegabytes }: ServerOptions,
+  fill: (run: (program: string, ...args: ReadonlyArray<string>) => void) => void
+): Promise<Server> => {
   const home = serverHome()
   const port = await freePort()
-  const run = (program: string, ...args: ReadonlyArray<string>): unknown =>
-    execFileSync(join(bin, program), ["-D", "data", ...args], { ...home, stdio: ["ignore", "ignore", "inherit"] })
-  run("initdb", "--no-sync", "--auth=trust", "--username=postgres", "--encoding=UTF8", "--no-locale")
+  const clock = clockSeconds === undefined ? undefined : ownClock(home.cwd, clockSeconds)
+  const disk = diskMegabytes === undefined ? undefined : await ownDisk(home, diskMegabytes)
+  const run = (program: string, ...args: ReadonlyArray<string>): void => {
+    const [command = "", ...words] = [...(disk?.prefix ?? []), join(bin, program), "-D", "data", ...args]
+    const env = { ...process.env, ...clock?.env }
+    execFileSync(command, words, { ...(disk ? {} : home), env, stdio: ["ignore", "ignore", "inherit"] })
+  }
   const settings = `-p ${port} -h 127.0.0.1 -k ${home.cwd} -c max_connections=200 -c fsync=${durable ? "on" : "off"}`
-  run("pg_ctl", "-w", "-l", "log", "-o", settings, "start")
+  const up = (): void => run("pg_ctl", "-w", "-l", join(home.cwd, "log"), "-o", settings, "start")
+  const crash = (): void => run("pg_ctl", "-m", "immediate", "stop")
+  const needs = (option: string): never => {
+    throw new Error(`This server was started without ${option}.`)
+  }
+  fill(run)
+  up()
+  const url = `postgres://postgres@127.0.0.1:${port}/postgres`
+  let stopped = false
   return {
-    url: `postgres://postgres@127.0.0.1:${port}/postgres`,
+    url,
     restart: async (meanwhile) => {
-      run("pg_ctl", "-m", "immediate", "stop")
-      await meanwhile().finally(() => run("pg_ctl", "-w", "-l", "log", "-o", settings, "start"))
+      crash()
+      await meanwhile().finally(up)
     },
+    standby: (options = {}) =>
+      start(bin, options, (run) => run("pg_basebackup", "-d", url, "-R", "--checkpoint=fast", "--no-sync")),
+    promote: () => run("pg_ctl", "-w", "promote"),
+    setClock: (seconds) => (clock ?? needs("clockSeconds")).set(seconds),
+    fillDisk: () => (disk ?? needs("diskMegabytes")).fill(),
     stop: () => {
-      run("pg_ctl", "-m", "immediate", "stop")
+      if (stopped) return
+      stopped = true
+      crash()
+      disk?.release()
       rmSync(home.cwd, { recursive: true })
     }
   }
 }
+
+/** A throwaway server on loopback. */
+export const startPostgres = (bin: string, options: ServerOptions = {}): Promise<Server> =>
+  start(bin, options, (run) =>
+    run("initdb", "--no-sync", "--auth=trust", "--username=postgres", "--encoding=UTF8", "--no-locale")
+  )
+
+export { canMakeDisk } from "./OwnMachine.js"
