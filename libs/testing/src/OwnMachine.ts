@@ -5,7 +5,8 @@ import { mkdirSync, renameSync, rmSync, writeFileSync } from "node:fs"
 import { join } from "node:path"
 
 export interface OwnClock {
-  readonly env: Readonly<Record<string, string>>
+  /** Goes before a command, which then has this clock. */
+  readonly prefix: ReadonlyArray<string>
   readonly set: (seconds: number) => void
 }
 
@@ -22,10 +23,9 @@ export const ownClock = (folder: string, seconds: number): OwnClock => {
     FAKETIME_TIMESTAMP_FILE: file,
     FAKETIME_NO_CACHE: "1",
     FAKETIME_DONT_FAKE_MONOTONIC: "1",
-    FAKETIME_DISABLE_SHM: "1",
     NO_FAKE_STAT: "1"
   }
-  return { env, set }
+  return { prefix: ["env", ...Object.entries(env).map((pair) => pair.join("="))], set }
 }
 
 export interface OwnDisk {

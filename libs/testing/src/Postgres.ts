@@ -70,9 +70,10 @@ const start = async (
   const clock = clockSeconds === undefined ? undefined : ownClock(home.cwd, clockSeconds)
   const disk = diskMegabytes === undefined ? undefined : await ownDisk(home, diskMegabytes)
   const run = (program: string, ...args: ReadonlyArray<string>): void => {
-    const [command = "", ...words] = [...(disk?.prefix ?? []), join(bin, program), "-D", "data", ...args]
-    const env = { ...process.env, ...clock?.env }
-    execFileSync(command, words, { ...(disk ? {} : home), env, stdio: ["ignore", "ignore", "inherit"] })
+    // Only the server's own program gets the clock.
+    const timed = clock && program === "pg_ctl" ? clock.prefix : []
+    const [command = "", ...words] = [...(disk?.prefix ?? []), ...timed, join(bin, program), "-D", "data", ...args]
+    execFileSync(command, words, { ...(disk ? {} : home), stdio: ["ignore", "ignore", "inherit"] })
   }
   const settings = `-p ${port} -h 127.0.0.1 -k ${home.cwd} -c max_connections=200 -c fsync=${durable ? "on" : "off"}`
   const up = (): void => run("pg_ctl", "-w", "-l", join(home.cwd, "log"), "-o", settings, "start")
