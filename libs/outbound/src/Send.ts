@@ -9,11 +9,15 @@ export interface Answer {
 export interface SendOptions {
   /** For the whole exchange. The default is 30 seconds. */
   readonly timeout?: Duration.DurationInput | undefined
-  /** Statuses that are answers and not failures, beside 2xx. */
-  readonly accept?: ReadonlyArray<number> | undefined
+  /** Which are answers and not failures, beside 2xx. */
+  readonly accept?: ((answer: Answer) => boolean) | undefined
+  /** Sentences to add to a failure. They reach logs and the console, so they must not quote the body. */
+  readonly explain?: ((answer: Answer) => string | undefined) | undefined
   /** Of the answer's body. The default is 64 KiB, and the rest is dropped. */
   readonly mostBytes?: number | undefined
 }
+
+export const defaultTimeout: Duration.DurationInput = "30 seconds"
 
 const failure = (message: string, retryAfterSeconds?: number): Unavailable =>
   new Unavailable({ reason: "Sink", message, ...(retryAfterSeconds !== undefined && { retryAfterSeconds }) })
@@ -37,7 +41,7 @@ const retryAfterOf = (header: string | null): number | undefined => {
  * names only the host, and carries `Retry-After`, up to an hour, as `retryAfterSeconds`.
  */
 export const send = (url: URL, init: RequestInit, options: SendOptions = {}): Effect.Effect<Answer, Unavailable> => {
-  const { timeout = "30 seconds", accept = [], mostBytes = 64 * 1024 } = options
+  const { timeout = defaultTimeout, accept, explain, mostBytes = 64 * 1024 } = options
   return Effect.tryPromise({
     try: async (signal) => {
       const response = await fetch(url, { ...init, redirect: "manual", signal })
@@ -55,10 +59,11 @@ export const send = (url: URL, init: RequestInit, options: SendOptions = {}): Ef
       duration: timeout,
       onTimeout: () => failure(`${url.host} did not answer within ${Duration.format(timeout)}.`)
     }),
-    Effect.flatMap(({ response: { ok, status, headers }, body }) =>
-      ok || accept.includes(status)
-        ? Effect.succeed({ status, body })
-        : failure(`${url.host} answered with status ${status}.`, retryAfterOf(headers.get("retry-after")))
-    )
+    Effect.flatMap(({ response: { ok, status, headers }, body }) => {
+      const answer = { status, body }
+      if (ok || accept?.(answer)) return Effect.succeed(answer)
+      const message = [`${url.host} answered with status ${status}.`, explain?.(answer)].filter(Boolean).join(" ")
+      return failure(message, retryAfterOf(headers.get("retry-after")))
+    })
   )
 }

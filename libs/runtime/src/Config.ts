@@ -12,6 +12,7 @@ import {
   WorkerShape
 } from "@countersign/jobs"
 import { decoder, defaultDeployment, Identifier, InvalidConfig, ownWords } from "@countersign/model"
+import type { BucketOptions } from "@countersign/outbound"
 import { type Hydrator, RetentionPolicies } from "@countersign/payloads"
 import type { RulesData } from "@countersign/rules"
 import { type Publishing, PublishingShape } from "@countersign/sealing"
@@ -37,6 +38,8 @@ export interface CountersignConfig<R = never> {
   readonly exporters?: ReadonlyArray<Exporter>
   /** By name. The worker calls one to fetch a payload that an entry declared with a `source`. */
   readonly hydrators?: Readonly<Record<string, Hydrator>>
+  /** Where the worker moves payloads, in place of `COUNTERSIGN_PAYLOAD_BUCKET`. The option of this name beats it. */
+  readonly payloadBucket?: BucketOptions
   /** By name. The policy `default` covers every payload that names no other. Without a policy, contents are kept. */
   readonly retention?: RetentionPolicies
   /** Who the worker tells of each new request for approval. It needs `publicUrl`. */
@@ -79,6 +82,9 @@ const decodeShape = decoder(
     ),
     hydrators: Schema.optional(
       Schema.Record({ key: Identifier, value: Schema.declare(Predicate.isFunction, { description: "a function" }) })
+    ),
+    payloadBucket: Schema.optional(
+      Schema.Struct({ url: Schema.String }, { key: Schema.String, value: Schema.Unknown })
     ),
     retention: Schema.optional(RetentionPolicies),
     rules: Schema.optional(Schema.Unknown),

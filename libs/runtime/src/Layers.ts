@@ -68,7 +68,7 @@ const gateLayer = ({
   )
 
 const forDeployment = <R, A>(
-  { config = {}, ...options }: CountersignOptions<R>,
+  { config = {}, payloadBucket = config.payloadBucket, ...options }: CountersignOptions<R>,
   make: (deployment: Deployment) => Layer.Layer<A, StartError, CoreServices>,
   database?: Layer.Layer<Database, Unavailable>
 ): Layer.Layer<A | CoreServices, StartError> =>
@@ -77,7 +77,7 @@ const forDeployment = <R, A>(
       Layer.merge(make(deployment), gaugesLayer(deployment)).pipe(
         // Before anything is stored or swept under these policies.
         Layer.provide(Layer.effectDiscard(publishMinimums(deployment.name, deployment.retention))),
-        Layer.provideMerge(coreLayer(options, database))
+        Layer.provideMerge(coreLayer({ ...options, payloadBucket }, database))
       )
     )
   )

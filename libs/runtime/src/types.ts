@@ -132,7 +132,7 @@ export {
   Unauthenticated,
   Unavailable
 } from "@countersign/model"
-export type { BucketOptions } from "@countersign/outbound"
+export type { BucketCredentials, BucketOptions } from "@countersign/outbound"
 export type {
   EraseInput,
   Erasure,

@@ -96,3 +96,18 @@ it("posts each checkpoint to a webhook until it is taken, and then no more", asy
   const opened = received.map(({ body, headers }) => new Webhook(webhookSecret).verify(body, headers))
   expect(opened).toEqual([{ checkpoint }, { checkpoint }])
 })
+
+it("takes no 403 from a bucket for an absence, and names the right that is missing", async () => {
+  const { run, fail, grow, worker, status } = await openLog()
+  let [code, name] = [403, "AccessDenied"]
+  const { url, received } = await receiver((response) => response.writeHead(code).end(`<Code>${name}</Code>`))
+  await grow(2)
+  const running = worker(key.signingKey, { bucket: { url, credentials: { accessKeyId: "a", secretAccessKey: "b" } } })
+  await fail(running.sign)
+  await run(running.publish)
+  expect((await status()).problem).toContain("s3:ListBucket")
+  expect(received.map(({ path }) => path)).toEqual(["/checkpoint"])
+  ;[code, name] = [404, "NoSuchKey"]
+  await run(running.sign)
+  expect((await status()).problem).toBeNull()
+})

@@ -87,7 +87,7 @@ export const otlpSink = (options: OtlpSinkOptions): Sink => ({
             send(
               url,
               { method: "POST", headers, body: requestOf(entries.map(record)) },
-              { timeout: options.timeout, accept: final }
+              { timeout: options.timeout, accept: ({ status }) => final.includes(status) }
             ),
             (answer) => judge(url.host, answer)
           )
