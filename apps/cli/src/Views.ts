@@ -36,6 +36,7 @@ export const delegationTable: Table<Delegation> = {
   TO: (link) => `${link.childPrincipalType}:${link.childPrincipalId}`,
   SCOPES: ({ scopes }) => scopes.join(","),
   USES: ({ used, budget }) => (budget === null ? "no limit" : `${used} of ${budget}`),
+  LEFT: ({ usesLeft }) => String(usesLeft ?? ""),
   EXPIRES: ({ expiresAt }) => expiresAt
 }
 

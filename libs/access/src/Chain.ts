@@ -28,7 +28,8 @@ export const parentOf = (link: Link): Principal => ({ type: link.parentPrincipal
 const childOf = (link: Link): Principal => ({ type: link.childPrincipalType, id: link.childPrincipalId })
 
 /** Infinity when no link has a budget. */
-const usesLeft = (chain: Chain): number => Math.min(...chain.map(({ budget, used }) => (budget ?? Infinity) - used))
+export const usesLeft = (chain: Chain): number =>
+  Math.min(...chain.map(({ budget, used }) => (budget ?? Infinity) - used))
 
 export const statusOf = (chain: Chain, now: Timestamp): DelegationStatus => {
   if (chain.some(({ revokedAt }) => revokedAt !== null)) return "revoked"

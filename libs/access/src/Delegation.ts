@@ -41,7 +41,15 @@ export type Link = typeof Link.Type
 export interface Delegation extends Link {
   /** Of the whole chain: a delegation whose parent was revoked is `revoked`. */
   readonly status: DelegationStatus
+  /** The least that any budget on its chain has left. Null when none has a limit. */
+  readonly usesLeft: number | null
 }
+
+export const DelegationShape = Schema.Struct({
+  ...Link.fields,
+  status: DelegationStatus,
+  usesLeft: Schema.NullOr(Schema.Int)
+})
 
 // Later events carry the running count, so a link is its first event and its last, however often it was used.
 export const Event = Schema.Union(

@@ -151,12 +151,19 @@ it("expires by the clock, and lists by the status of the whole chain", async () 
     [{ status: "exhausted" }, [spent, starved]],
     [{ source: "chat" }, [active]],
     [{ rootPrincipalId: "boss", parentPrincipalType: "agent" }, [orphan, starved]],
-    [{ childPrincipalId: "r2" }, [orphan]]
+    [{ childPrincipalId: "r2" }, [orphan]],
+    [{ text: starved.id.slice(0, 16).toUpperCase() }, [starved]],
+    [{ text: " Agent:R  user:boss " }, [revoked, orphan]],
+    [{ text: "cha" }, [active]],
+    [{ text: "%" }, []]
   ]) {
     expect((await run(delegations.list({ ...filter, order: "asc" }))).data).toEqual(
       await run(Effect.forEach(expected, ({ id }) => delegations.get(id)))
     )
   }
+  // Its parent has spent what it was given.
+  expect(await run(delegations.get(starved.id))).toMatchObject({ budget: 1, used: 0, usesLeft: 0 })
+  expect([starved.usesLeft, active.usesLeft]).toEqual([1, null])
   const first = await run(delegations.list({ limit: 4 }))
   const second = await run(delegations.list({ limit: 4, cursor: first.nextCursor }))
   expect([...first.data, ...second.data]).toEqual((await run(delegations.list())).data)

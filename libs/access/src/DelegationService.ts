@@ -20,7 +20,7 @@ import {
 import type { Database } from "@countersign/sql"
 import { Context, Effect, Layer, Schema } from "effect"
 import { Access, accessLayer, type AccessService } from "./Access.js"
-import { actUnder, type Chain, grantFor, mayNotRevoke, statusOf } from "./Chain.js"
+import { actUnder, type Chain, grantFor, mayNotRevoke, statusOf, usesLeft } from "./Chain.js"
 import type { Delegation, Link } from "./Delegation.js"
 import { DelegationQuery, DelegationStore, type LoadedChain, record } from "./DelegationStore.js"
 
@@ -69,7 +69,10 @@ const decodeGrant = decoder(GrantInput, "grant")
 const decodeRevoke = decoder(RevokeInput, "revocation")
 const decodeQuery = decoder(DelegationQuery, "query")
 
-const view = (chain: Chain, now: string): Delegation => ({ ...(chain.at(-1) as Link), status: statusOf(chain, now) })
+const view = (chain: Chain, now: string): Delegation => {
+  const left = usesLeft(chain)
+  return { ...(chain.at(-1) as Link), status: statusOf(chain, now), usesLeft: Number.isFinite(left) ? left : null }
+}
 
 const make = Effect.gen(function* () {
   const journal = yield* Journal
@@ -129,7 +132,7 @@ const make = Effect.gen(function* () {
               grantedActionId
             )
             yield* journal.commit(change)
-            return view([change.next.state as Link], now)
+            return view([...links.slice(0, -1), change.next.state as Link], now)
           }).pipe(
             // Calls that spend its budget write to the same stream. They back off when they lose, and a revocation must not.
             Effect.retry({ while: (error) => error._tag === "VersionConflict", times: 500 }),

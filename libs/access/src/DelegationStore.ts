@@ -27,7 +27,7 @@ import {
 import { Database, equalities, keyset, parameters, selectList, toPage } from "@countersign/sql"
 import { Effect, Schema } from "effect"
 import type { Chain } from "./Chain.js"
-import { type Delegation, DelegationStatus, Event, evolve, Link } from "./Delegation.js"
+import { type Delegation, DelegationShape, DelegationStatus, Event, evolve, Link } from "./Delegation.js"
 
 export const delegations: Projection<Link, Event> = {
   kind: "delegation",
@@ -74,6 +74,8 @@ export const DelegationQuery = Schema.Struct({
   ...filters,
   ...pageFields,
   status: maybe(DelegationStatus),
+  /** Each of its words must be part of the id, a principal, a scope or the source, in any case. */
+  text: maybe(Identifier),
   cursor: maybe(Cursor(isAuthorityId))
 })
 export type DelegationQuery = typeof DelegationQuery.Encoded
@@ -85,7 +87,14 @@ const status = `(
     when bool_or(link.used >= link.budget) then 'exhausted' else 'active' end
   from countersign.delegations as link where link.id = any(d.ancestor_ids || d.id))`
 
-const decodeRow = Schema.decodeUnknownSync(Schema.Struct({ ...Link.fields, status: DelegationStatus }))
+// What `usesLeft` says.
+const usesLeft = `(
+  select min(link.budget - link.used) from countersign.delegations as link where link.id = any(d.ancestor_ids || d.id))`
+
+const searched = `lower(concat_ws(' ', d.id collate "default", d.source, array_to_string(d.scopes, ' '),
+  ${["root", "parent", "child"].map((who) => `concat(d.${who}_principal_type, ':', d.${who}_principal_id)`).join(", ")}))`
+
+const decodeRow = Schema.decodeUnknownSync(DelegationShape)
 
 export interface LoadedChain {
   readonly links: Chain
@@ -135,11 +144,13 @@ export class DelegationStore extends Effect.Service<DelegationStore>()("counters
       const conditions = [
         `d.organization_id = ${bind(query.organizationId ?? defaultOrganization)}`,
         ...equalities(bind, "d", filters, query),
+        ...(query.text?.match(/\S+/g) ?? []).map((word) => `strpos(${searched}, lower(${bind(word)})) > 0`),
         ...(query.status ? [`${status} = ${bind(query.status)}`] : [])
       ]
       return database
         .query(
-          `select ${selectList("d", Object.keys(Link.fields))}, ${status} as status from countersign.delegations as d
+          `select ${selectList("d", Object.keys(Link.fields))}, ${status} as status, ${usesLeft} as "usesLeft"
+           from countersign.delegations as d
            where ${conditions.join(" and ")} ${keyset(bind, "d.granted_at", "d.id", query)}`,
           values
         )

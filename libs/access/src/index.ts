@@ -1,5 +1,5 @@
 export * from "./Deployments.js"
-export { type Delegation, DelegationStatus, Link } from "./Delegation.js"
+export { type Delegation, DelegationShape, DelegationStatus, Link } from "./Delegation.js"
 export * from "./DelegationService.js"
 export {
   budgetsOf,

@@ -73,7 +73,8 @@ const list = ledgerCommand({
   summary: "List delegations, newest first.",
   parameters: {
     ...pageFlags,
-    ...filterFlags(Struct.omit(DelegationQuery.fields, "organizationId", "limit", "cursor", "order"))
+    ...filterFlags(Struct.omit(DelegationQuery.fields, "organizationId", "limit", "cursor", "order", "text")),
+    text: flag("text", "TEXT", "Words that are part of its id, a principal, a scope or its source.", Identifier)
   },
   run: (query, { organizationId }) =>
     Effect.map(

@@ -32,6 +32,7 @@ export const Delegation = Schema.Struct({
   scopes: Schema.Array(Text),
   budget: Schema.NullOr(Schema.Int),
   used: Schema.Int,
+  usesLeft: Schema.NullOr(Schema.Int).annotations({ description: "The least that any budget on its chain has left" }),
   grantedActionId: Text,
   grantedAt: Time,
   expiresAt: Time,
@@ -71,6 +72,7 @@ export const delegations = HttpApiGroup.make("delegations")
           childPrincipalType: type,
           childPrincipalId: filter,
           source: filter,
+          text: filter,
           ...pageParams
         })
       )
