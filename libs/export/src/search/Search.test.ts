@@ -1,12 +1,12 @@
-import { anEntry, query, start } from "@countersign/testing"
-import { BackgroundWorker, LedgerStore, SearchService } from "countersign"
+import { agent, anEntry, call, hold, query, refundTool, start, user } from "@countersign/testing"
+import { ApprovalService, BackgroundWorker, DelegationService, LedgerStore, SearchService } from "countersign"
 import { Effect, FastCheck } from "effect"
 import { expect, it } from "vitest"
 
 const index = Effect.flatMap(BackgroundWorker, (worker) => worker.runOnce)
 
-const open = async () => {
-  const harness = await start()
+const open = async (config = {}) => {
+  const harness = await start(config)
   const [ledger, { search }] = await harness.run(Effect.all([LedgerStore, SearchService]))
   const find = async (text: string, more = {}) =>
     (await harness.run(search({ text, ...more }))).data.map(({ targetId }) => targetId)
@@ -52,6 +52,44 @@ it("finds entries by their words within one organization, says when it is behind
   await run(ledger.append(anEntry({ organizationId: "acme" })))
   expect((await run(search({ text: "refund" }))).behindSince).toBeNull()
   expect((await run(search({ text: "refund", organizationId: "acme" }))).behindSince).not.toBeNull()
+})
+
+it("finds a command, a request, a standing approval, a delegation and an entry by id, with or without the index", async () => {
+  const policy = { standing: { for: "1 hour" } }
+  const tool = { ...refundTool({ approval: "required", policy }), handler: () => Effect.succeed(1) }
+  const { run, ledger, search } = await open({ tools: [tool] })
+  const input = { invoice: "i1", amount: 5 }
+  const approvalId = await run(hold(agent(), "refund", input))
+  const vote = { approvalId, confirmed: true, standing: { for: "1 hour" } }
+  const { standingId } = await run(Effect.flatMap(ApprovalService, ({ approve }) => approve(user(), vote)))
+  await run(call(agent(), "refund", input))
+  const delegation = await run(
+    Effect.flatMap(DelegationService, ({ grant }) => grant(user(), { to: { type: "agent", id: "a" }, scopes: [] }))
+  )
+  const all = (await run(ledger.list({}))).data
+  const idsIn = (prefix: string) => all.filter(({ stream }) => stream?.startsWith(prefix)).map(({ id }) => id)
+  const commandId = all.find(({ stream }) => stream?.startsWith("command/"))!.stream!.slice("command/".length)
+  const found = async (text: string, more = {}) => (await run(search({ text, ...more }))).data.map(({ id }) => id)
+
+  for (const [text, kind] of [
+    [` ${commandId.toUpperCase()}.2 `, "command"],
+    [approvalId, "approval"],
+    [standingId, "standing"],
+    [delegation.id, "delegation"],
+    [delegation.grantedActionId, "delegation"]
+  ]) {
+    expect(idsIn(kind), kind).not.toEqual([])
+    expect([await found(text), await found(text, { organizationId: "acme" })], kind).toEqual([idsIn(kind), []])
+  }
+
+  const { entry } = await run(ledger.append(anEntry({ summary: `About ${commandId}` })))
+  await run(index)
+  const { data, nextCursor: cursor } = await run(search({ text: commandId, limit: 2 }))
+  expect([...data.map(({ id }) => id), ...(await found(commandId, { cursor }))]).toEqual([
+    entry.id,
+    ...idsIn("command")
+  ])
+  expect(await found(delegation.id)).toEqual(idsIn("delegation"))
 })
 
 it("pages through matches that lie beyond the nearest entries, in both orders and under filters", async () => {

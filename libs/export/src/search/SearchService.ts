@@ -2,6 +2,7 @@ import { Access, lacks, operations } from "@countersign/access"
 import { entryColumns, Journal, matching, positionOf } from "@countersign/ledger"
 import {
   type AuthorizationDenied,
+  comparePositions,
   defaultOrganization,
   type Entry,
   type InvalidInput,
@@ -12,8 +13,9 @@ import {
   type Unavailable
 } from "@countersign/model"
 import { Payloads } from "@countersign/payloads"
-import { type Bind, Database, keyset, parameters, toPage } from "@countersign/sql"
+import { type Bind, Database, keyset, parameters, rowsWanted, toPage } from "@countersign/sql"
 import { Context, Effect, Layer } from "effect"
+import { entriesById } from "./ById.js"
 import { decodeQuery, type Query, type SearchQuery } from "./Query.js"
 import { searchName } from "./SearchExporter.js"
 import { type ScannedPage, withSummaries } from "./SummaryScan.js"
@@ -73,18 +75,28 @@ const make = Effect.gen(function* () {
     return database.query<Row>(statement(bind), values)
   }
 
-  const find = (query: Query, words: string): Effect.Effect<Page<Entry>, Unavailable> =>
+  /** One more than a page holds, if there are that many. */
+  const byWords = (query: Query, words: string): Effect.Effect<ReadonlyArray<Entry>, Unavailable> =>
     Effect.gen(function* () {
       const near = yield* run<Entry>((bind) => {
         const hasWords = `(select words @@ ${bind(words)}::tsquery from countersign.search_words where entry_id = r.id)`
         return pageOf(bind, query, candidates(bind, query), hasWords)
       })
-      const page = toPage(near, query, positionOf)
-      if (page.nextCursor !== null) return page
+      if (near.length > rowsWanted(query)) return near
       const beyond = yield* run((bind) => `select from (${candidates(bind, query)}) as r offset ${nearestRows}`)
-      if (beyond.length === 0) return page
-      const far = yield* run<Entry>((bind) => pageOf(bind, query, indexHits(bind, query, words), matching(bind, query)))
-      return toPage(far, query, positionOf)
+      if (beyond.length === 0) return near
+      return yield* run<Entry>((bind) => pageOf(bind, query, indexHits(bind, query, words), matching(bind, query)))
+    })
+
+  const find = (query: Query, words: string): Effect.Effect<Page<Entry>, Unavailable> =>
+    Effect.gen(function* () {
+      const { bind, values } = parameters()
+      const own = entriesById(bind, query)
+      const hits = [...(yield* byWords(query, words)), ...(own ? yield* database.query<Entry>(own, values) : [])]
+      const rows = [...new Map(hits.map((entry) => [entry.id, entry])).values()].sort(
+        (a, b) => comparePositions(positionOf(a), positionOf(b)) * (query.order === "asc" ? 1 : -1)
+      )
+      return toPage(rows, query, positionOf)
     })
 
   const behindSince = (organizationId: string): Effect.Effect<Timestamp | null, Unavailable> =>
