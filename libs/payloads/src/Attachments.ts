@@ -7,7 +7,7 @@ import { Payloads } from "./Payloads.js"
 export const attachmentsLayer: Layer.Layer<Attachments, never, Payloads> = Layer.effect(
   Attachments,
   Effect.map(Payloads, (payloads) => ({
-    stage: ({ organizationId, targetType, targetId }, attachment) => {
+    stage: ({ id, organizationId, targetType, targetId }, attachment) => {
       const description = {
         organizationId,
         payloadKind: attachment.payloadKind,
@@ -16,7 +16,7 @@ export const attachmentsLayer: Layer.Layer<Attachments, never, Payloads> = Layer
         subjects: [...new Set([subjectOf(targetType, targetId), ...(attachment.subjects ?? [])])]
       }
       return attachment.source
-        ? Either.right(payloads.declare(description, attachment.source))
+        ? Either.right(payloads.declare(description, attachment.source, id))
         : Either.map(snapshotJson(attachment.contents, { name: "contents" }), (json) =>
             payloads.stage(description, json)
           )

@@ -66,7 +66,7 @@ export interface PayloadsService {
   /** `json` must be within the payload limit. */
   readonly stage: (description: Description, json: string | Buffer) => Staged
   /** For contents that a hydrator will fetch. */
-  readonly declare: (description: Description, source: NonNullable<Row["source"]>) => Staged
+  readonly declare: (description: Description, source: NonNullable<Row["source"]>, entryId: string) => Staged
   /** The columns that hold `json` under a new data key, and its hash. */
   readonly encrypt: (id: string, json: string | Buffer) => { readonly columns: Partial<Row>; readonly hash: string }
   /** Undefined when the row's contents are gone or damaged. */
@@ -213,9 +213,11 @@ const make = Effect.fnUntraced(function* (options: PayloadOptions) {
       const { columns, hash } = encrypt(id, json)
       return begin(id, description, { hash }, columns, store ? [later("move", id)] : [])
     },
-    declare: (description, source) => {
+    declare: (description, source, entryId) => {
       const id = newId()
-      return begin(id, description, { source }, { source }, [later("hydrate", id)])
+      return begin(id, description, { source }, { source }, [
+        later("hydrate", id, { entryId, organizationId: description.organizationId })
+      ])
     },
     load: (id) => Effect.all({ stream: streamOfPayload(id), row: rowOf(id) })
   })

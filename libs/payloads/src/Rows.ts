@@ -84,5 +84,6 @@ export const addSubject =
 
 export const tasks = { hydrate: "hydrate_payload", move: "move_payload", purge: "purge_payload" } as const
 
-export const later = (task: keyof typeof tasks, payloadId: string): Write =>
-  enqueue({ task: tasks[task], ids: { payloadId } })
+/** `about` are for an operator, who has to find what a failing job belongs to. */
+export const later = (task: keyof typeof tasks, payloadId: string, about?: Readonly<Record<string, string>>): Write =>
+  enqueue({ task: tasks[task], ids: { payloadId, ...about } })

@@ -29,7 +29,23 @@ const commit = (
 
 const hydratorTimeout: Duration.DurationInput = "1 minute"
 
+/** What Node and most clients put on an error, and what `fetch` puts on its cause: a constant, and an HTTP status. */
+const marksOf = (error: unknown): ReadonlyArray<string> => {
+  const { code, status, statusCode } = Object(error) as Record<string, unknown>
+  const answer = status ?? statusCode
+  return [
+    ...(typeof code === "string" && /^[A-Z][A-Z_]{1,63}$/.test(code) ? [code] : []),
+    ...(typeof answer === "number" && /^[1-5]\d\d$/.test(String(answer)) ? [`status ${answer}`] : [])
+  ]
+}
+
 /** A job's error is stored with the job, and a hydrator's may quote contents. So only its kind is passed on. */
+const kindOf = (error: unknown): string => {
+  if (!(error instanceof Error)) return ""
+  const marks = [...new Set([error, error.cause].flatMap(marksOf))]
+  return ` with ${error.name}${marks.length > 0 ? ` (${marks.join(", ")})` : ""}`
+}
+
 const fetchWith = (
   name: string,
   hydrator: Hydrator | undefined,
@@ -45,7 +61,7 @@ const fetchWith = (
       Effect.isEffect(value) ? (value as Effect.Effect<unknown, unknown>) : Effect.succeed(value)
     ),
     Effect.catchAllDefect(Effect.fail),
-    Effect.mapError((error) => failure(`failed${error instanceof Error ? ` with ${error.name}` : ""}`)),
+    Effect.mapError((error) => failure(`failed${kindOf(error)}`)),
     Effect.timeoutFail({ duration: hydratorTimeout, onTimeout: () => failure("did not answer within a minute") }),
     Effect.flatMap((value) =>
       Effect.mapError(snapshotJson(value, { name: "contents" }), () => failure("gave no JSON within the payload limit"))

@@ -68,7 +68,12 @@ export const keeping = (store: Store) => {
     const hydrators = {
       crm: async (key, { organizationId }) => ({ key, organizationId, version: ++version }),
       effect: () => Effect.succeed("by effect"),
-      broken: () => Promise.reject(new TypeError("Ada's diagnosis"))
+      broken: () =>
+        Promise.reject(
+          Object.assign(new TypeError("Ada's diagnosis", { cause: { code: "ECONNRESET", status: 502 } }), {
+            code: "diagnosis"
+          })
+        )
     }
     const { run, fail, attach, read, work, worker, move, steps, expectObjects, expectNoDrift } = await world(store, {
       hydrators
@@ -92,7 +97,7 @@ export const keeping = (store: Store) => {
     const broken = await attach("1", { source: { hydrator: "broken", key: "c1" } })
     await attach("1", { source: { hydrator: "constructor", key: "c1" } })
     const { message } = await fail(worker.runOnce)
-    expect(message).toContain("Hydrator broken failed with TypeError.")
+    expect(message).toContain("Hydrator broken failed with TypeError (ECONNRESET, status 502).")
     expect(message).toContain("Hydrator constructor is not in this worker's configuration")
     expect(message + JSON.stringify(await run(query("select * from countersign_jobs.jobs")))).not.toContain("diagnosis")
     expect(await read(broken)).toBe("pending")
