@@ -223,6 +223,7 @@ const others: Record<string, Case> = {
   },
   "exporters.pause": exporter("pause", "exporter"),
   "exporters.resume": exporter("resume", "paused"),
+  "exporters.retry": exporter("retry", "failing"),
   "exporters.reset": {
     given: "exporter",
     answers: everyOrganization,
@@ -343,6 +344,7 @@ const reading: Record<string, Case> = Object.fromEntries([
   read("names.list", null, { rest: () => ["POST /v1/names", { userIds: ["maria"] }] }),
   read("payloads.holds", null, { answers: forOperators }),
   read("tokens.list", null, { answers: forOperators }),
+  read("status.get", "/status", { answers: { ...forOperators, ...everyOrganization } }),
   read("jobs.list", "/jobs", { answers: { ...forOperators, ...everyOrganization } }),
   read("exporters.list", "/exporters", { answers: { ...forOperators, ...everyOrganization } })
 ])

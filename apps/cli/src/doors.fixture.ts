@@ -68,12 +68,13 @@ const makers = (ledger, query, options) => {
   const name = () => `thing${++made}x`
   const refusalOf = (tool: string) => ledger.call(requester, tool, { id: name() }).catch((error) => error)
   const pending = async () => (await refusalOf("purge")).approvalId
-  const exporter = async (paused: boolean) =>
+  const exporter = async (paused: boolean, failures = 0) =>
     (
       await query(
-        "insert into countersign.exporters (name, paused, filter) values ($1, $2, '{}') returning name",
+        "insert into countersign.exporters (name, paused, failures, filter) values ($1, $2, $3, '{}') returning name",
         name(),
-        paused
+        paused,
+        failures
       )
     )[0].name
   return {
@@ -102,6 +103,7 @@ const makers = (ledger, query, options) => {
     },
     exporter: () => exporter(false),
     paused: () => exporter(true),
+    failing: () => exporter(false, 1),
     job: async () => {
       await pending()
       const jobs = "countersign_jobs._private_jobs"

@@ -81,6 +81,7 @@ const owned = rules({
   "jobs.retry": { ...installation, targetType: "job", targetField: "jobId" },
   "exporters.pause": exporter,
   "exporters.resume": exporter,
+  "exporters.retry": exporter,
   "exporters.reset": exporter,
   "sessions.open": { ...session, anyOf: [control] },
   "sessions.issue": { anyOf: [control], targetType: session.targetType },
@@ -112,6 +113,7 @@ export const reads = rules({
   "names.list": reading("name"),
   "payloads.holds": { anyOf: [operate], targetType: "subject" },
   "tokens.list": { anyOf: [operate], targetType: "token" },
+  "status.get": { ...installation, targetType: "status" },
   "jobs.list": { ...installation, targetType: "job" },
   "exporters.list": { ...installation, targetType: "exporter" }
 })

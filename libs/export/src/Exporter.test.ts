@@ -1,5 +1,5 @@
 import { Unavailable } from "@countersign/model"
-import { anEntry, connectTo, describeOnServer, serverDatabase, user } from "@countersign/testing"
+import { anEntry, connectTo, describeOnServer, query, serverDatabase, user } from "@countersign/testing"
 import { SqlClient } from "@effect/sql/SqlClient"
 import { Checkpoints } from "countersign"
 import { transactionalSink as asyncTransactionalSink } from "countersign/promises"
@@ -36,6 +36,25 @@ it("records a failure of any kind, waits when it is asked to, and forgets both o
   await once(sink)
   expect(seen).toEqual(["1"])
   expect(await status()).toMatchObject({ state: "stopped", failures: 0, behind: 0, lastError: null })
+})
+
+it("ends a wait on the record, stays failing until it succeeds, and says when no worker comes", async () => {
+  const { run, fail, ledger, service, append, once, status } = await open()
+  await append("1")
+  await once(functionSink(() => Effect.fail("down"))).catch(() => {})
+  await run(query("update countersign.exporters set next_attempt_at = now() + interval '1 hour', asked_to_wait = true"))
+  const { seen, sink } = collector()
+  await expect(once(sink)).rejects.toThrow("asked it to wait")
+  expect(await run(service.retry(user(), a))).toMatchObject({ state: "failing", failures: 1, waitsForWorker: false })
+  await run(query("update countersign.exporters set next_attempt_at = next_attempt_at - interval '11 seconds'"))
+  expect(await status()).toMatchObject({ state: "failing", waitsForWorker: true })
+  await once(sink)
+  expect(seen).toContain("1")
+
+  await run(Effect.zipRight(service.retry(user(), a), service.pause(user(), a)))
+  expect((await fail(service.retry(user(), a))).message).toContain("is paused")
+  expect(await status()).toMatchObject({ state: "paused", waitsForWorker: false })
+  expect((await run(ledger.list({ actionName: "countersign.exporter.retry" }))).data).toHaveLength(1)
 })
 
 it("pauses, resumes and resets on the record", async () => {

@@ -27,6 +27,8 @@ import { resetPast, resetToStart, resetToTime, type Skipped } from "./Reset.js"
 export interface ExporterStatus extends CheckpointLag {
   /** `stopped`: no worker holds it. `failing`: its last attempt failed. */
   readonly state: "running" | "stopped" | "failing" | "paused"
+  /** It is due, and no worker has taken it up. Its last error then says nothing of how its receiver is now. */
+  readonly waitsForWorker: boolean
   /** Attempts that have failed in a row. A success clears it and the three fields below. */
   readonly failures: number
   readonly lastError: string | null
@@ -57,6 +59,8 @@ export interface ExporterServiceShape {
   readonly pause: (context: RequestContext, input: ExporterInput) => Effect.Effect<ExporterStatus, Refused>
   /** It also ends a wait after a failure. */
   readonly resume: (context: RequestContext, input: ExporterInput) => Effect.Effect<ExporterStatus, Refused>
+  /** Ends the wait after a failure, once its receiver is mended. It stays `failing` until an attempt succeeds. */
+  readonly retry: (context: RequestContext, input: ExporterInput) => Effect.Effect<ExporterStatus, Refused>
   readonly reset: (
     context: RequestContext,
     input: ExporterReset
@@ -68,9 +72,13 @@ const decodeReset = decoder(ExporterReset, "input")
 
 type Row = Standing & Omit<ExporterStatus, keyof CheckpointLag>
 
+// A worker lets go of the lease between attempts, and asks again every two seconds.
+const waitsForWorker = `not paused and coalesce(lease_until <= now(), true)
+  and coalesce(next_attempt_at < now() - interval '10 seconds', true)`
+
 const selectRows = `select ${standingColumns}, failures, last_error as "lastError",
     case when paused then 'paused' when failures > 0 then 'failing' when lease_until > now() then 'running'
-      else 'stopped' end as state,
+      else 'stopped' end as state, ${waitsForWorker} as "waitsForWorker",
     countersign.rfc3339(failed_at) as "failedAt",
     countersign.rfc3339(case when not paused then next_attempt_at end) as "nextAttemptAt"
   from countersign.exporters as x left join countersign.checkpoints as c using (name)`
@@ -110,7 +118,7 @@ const make = Effect.gen(function* () {
       ...authorOf(caller),
       actionName: `countersign.exporter.${verb}`,
       actionKind: "update",
-      evaluatedRisk: verb === "resume" ? "low" : "high",
+      evaluatedRisk: verb === "resume" || verb === "retry" ? "low" : "high",
       targetType: "exporter",
       targetId: name,
       summary,
@@ -136,6 +144,28 @@ const make = Effect.gen(function* () {
           return yield* read(input.name)
         }).pipe(database.transaction, Effect.flatMap(statusOf))
       )
+
+  const retry: ExporterServiceShape["retry"] = (context, given) =>
+    access.perform("exporters.retry", context, given, (caller) =>
+      Effect.gen(function* () {
+        const input = yield* decodeInput(given)
+        const { name } = input
+        const { state } = yield* lock(name)
+        if (state === "paused") {
+          return yield* new InvalidInput({
+            message: `Exporter ${name} is paused. It is tried again once it is resumed.`
+          })
+        }
+        if (state === "failing") {
+          yield* database.query(
+            "update countersign.exporters set next_attempt_at = least(next_attempt_at, now()), asked_to_wait = false where name = $1",
+            [name]
+          )
+          yield* record(caller, input, "retry", "Tried again.", { _tag: "ExporterRetried" })
+        }
+        return yield* read(name)
+      }).pipe(database.transaction, Effect.flatMap(statusOf))
+    )
 
   const reset: ExporterServiceShape["reset"] = (context, given) =>
     access.perform("exporters.reset", context, given, (caller) =>
@@ -171,6 +201,7 @@ const make = Effect.gen(function* () {
     list: () => Effect.flatMap(database.query<Row>(`${selectRows} order by name`), Effect.forEach(statusOf)),
     pause: setPaused(true),
     resume: setPaused(false),
+    retry,
     reset
   })
 })

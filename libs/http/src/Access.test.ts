@@ -116,6 +116,8 @@ const cases = (ids): Record<string, Case> => ({
   "exporters.list": [[operate], "GET /v1/exporters", 403],
   "exporters.pause": [[operate], "POST /v1/exporters/archive/pause", 403, {}],
   "exporters.resume": [[operate], "POST /v1/exporters/archive/resume", 403, {}],
+  "exporters.retry": [[operate], "POST /v1/exporters/archive/retry", 403, {}],
+  "status.get": [[operate], "GET /v1/status", 403],
   "jobs.list": [[operate], "GET /v1/jobs?status=waiting", 403],
   "jobs.retry": [[operate], "POST /v1/jobs/1/retry", 403, {}],
   "about.me": ["authenticated", "GET /v1/me", 200],

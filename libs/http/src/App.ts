@@ -30,6 +30,7 @@ import { proofs } from "./handlers/Proofs.js"
 import { reports } from "./handlers/Reports.js"
 import { reversals } from "./handlers/Reversals.js"
 import { signIn } from "./handlers/SignIn.js"
+import { status } from "./handlers/Status.js"
 import { tail } from "./handlers/Tail.js"
 import { tools } from "./handlers/Tools.js"
 import { welcome, type WelcomeOptions } from "./handlers/Welcome.js"
@@ -69,6 +70,7 @@ const groups = ({ approvalWait, pendingApprovals, openId, byHost }: AppOptions) 
     reports,
     reversals,
     signIn,
+    status,
     tail,
     exporters,
     tools(approvalWait),

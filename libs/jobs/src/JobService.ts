@@ -40,8 +40,10 @@ export interface Job {
 const isJobId = (text: string): boolean => /^\d{1,18}$/.test(text)
 
 export const JobQuery = Schema.Struct({
-  /** The default is `failed`. */
-  status: maybe(JobStatus),
+  /** The default is `failed`. `failing` is every job that has had a failure, also while it is being run again. */
+  status: maybe(Schema.Literal(...JobStatus.literals, "failing")),
+  /** One of its `ids`. */
+  about: maybe(Identifier),
   limit: pageFields.limit,
   order: pageFields.order,
   cursor: maybe(Cursor(isJobId))
@@ -64,6 +66,9 @@ export interface JobServiceShape {
 const statusOf = `case when j.locked_at is not null then 'running' when j.attempts >= j.max_attempts then 'failed'
   when j.attempts > 0 then 'retrying' else 'waiting' end`
 
+// A job keeps its last error until it succeeds, through a retry too. One whose worker died has only its count.
+const hasFailed = `(j.last_error is not null or ${statusOf} in ('failed', 'retrying'))`
+
 const columns = `j.id::text, t.identifier as task, j.payload::jsonb - 'traceparent' as ids, ${statusOf} as status, j.attempts::integer,
   j.last_error as "lastError", countersign.rfc3339(j.created_at) as "createdAt", countersign.rfc3339(j.run_at) as "runAt"`
 
@@ -80,8 +85,13 @@ const make = Effect.gen(function* () {
     Effect.gen(function* () {
       const query = yield* decodeQuery(input)
       const { bind, values } = parameters()
+      const { status, about } = query
+      const conditions = [
+        status === "failing" ? hasFailed : `${statusOf} = ${bind(status ?? "failed")}`,
+        ...(about ? [`exists (select from json_each_text(j.payload) where value = ${bind(about)})`] : [])
+      ]
       const rows = yield* database.query<Job>(
-        `select ${columns} from ${jobs}, ${tasks} where t.id = j.task_id and ${statusOf} = ${bind(query.status ?? "failed")}
+        `select ${columns} from ${jobs}, ${tasks} where t.id = j.task_id and ${conditions.join(" and ")}
          ${keyset(bind, "j.created_at", "j.id", query)}`,
         values
       )
@@ -95,7 +105,8 @@ const make = Effect.gen(function* () {
           const { jobId: id, comment } = yield* decodeRetry(input)
           const [job] = isJobId(id)
             ? yield* database.query<Job>(
-                `update ${jobs} set attempts = 0, run_at = now(), updated_at = now() from ${tasks}
+                `update ${jobs} set attempts = 0, run_at = now(), updated_at = now(),
+               last_error = coalesce(last_error, 'Its worker stopped before it had finished.') from ${tasks}
              where t.id = j.task_id and j.id = $1 and ${statusOf} in ('failed', 'retrying') returning ${columns}`,
                 [id]
               )

@@ -27,7 +27,9 @@ it("stops a job that takes too long, lists it once it has no attempts left, and 
   const notes = (_, { signal }) => (signals.push(signal) === 1 ? new Promise(() => {}) : Promise.resolve("a note"))
   const { run, fail } = await start({ hydrators: { notes }, worker: { jobTimeout: "1 second" } })
   const jobs = await run(JobService)
-  await run(declare)
+  const { entry } = await run(declare)
+  const failing = async (about = entry.id) => (await run(jobs.list({ status: "failing", about }))).data
+  expect(await failing()).toEqual([])
   const { id } = (await run(jobs.list({ status: "waiting" }))).data[0]!
   expect(await fail(jobs.retry(user(), { jobId: id }))).toMatchObject({ _tag: "NotFound" })
   expect(await fail(jobs.retry(user(), { jobId: "1; --" }))).toMatchObject({ _tag: "NotFound" })
@@ -40,6 +42,7 @@ it("stops a job that takes too long, lists it once it has no attempts left, and 
   ])
 
   expect(await run(jobs.retry(user("ops"), { jobId: id, comment: "Fixed." }))).toMatchObject({ status: "waiting" })
+  expect([await failing(), await failing("another")]).toMatchObject([[{ id, status: "waiting" }], []])
   await run(runOnce)
   expect(await run(query("select from countersign_jobs.jobs"))).toEqual([])
   expect(await run(entries({ actionName: "countersign.job.retried" }))).toMatchObject([

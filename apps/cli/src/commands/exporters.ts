@@ -10,7 +10,7 @@ import { argument } from "../Parameters.js"
 
 const exporterTable: Table<ExporterStatus> = {
   EXPORTER: ({ name }) => name,
-  STATE: ({ state }) => state,
+  STATE: ({ state, waitsForWorker }) => (state === "failing" && waitsForWorker ? "failing, with no worker" : state),
   BEHIND: ({ behind, exact }) => `${behind}${exact ? "" : "+"}`,
   LAG: ({ lagSeconds }) => `${lagSeconds.toFixed(1)} s`,
   "NEXT ATTEMPT": ({ nextAttemptAt }) => nextAttemptAt ?? "",
@@ -30,7 +30,7 @@ const list = ledgerCommand({
 
 const named = { name: argument("NAME", "The exporter."), comment: commentFlag }
 
-const switchTo = (verb: "pause" | "resume", summary: string, done: string): Leaf =>
+const switchTo = (verb: "pause" | "resume" | "retry", summary: string, done: string): Leaf =>
   ledgerCommand({
     name: verb,
     summary,
@@ -72,6 +72,7 @@ export const exporters: Group = {
     list,
     switchTo("pause", "Stop an exporter, in every worker.", "Paused"),
     switchTo("resume", "Start it again, without waiting for its next attempt.", "Resumed"),
+    switchTo("retry", "Have a failing exporter try again now. A paused one stays paused.", "A worker will try"),
     reset
   ]
 }

@@ -9,7 +9,7 @@ import { argument } from "../Parameters.js"
 const jobTable: Table<Job> = {
   ID: ({ id }) => id,
   TASK: ({ task }) => task,
-  ABOUT: ({ ids }) => ids.approvalId ?? ids.payloadId ?? "",
+  ABOUT: ({ ids }) => ids.approvalId ?? ids.entryId ?? ids.payloadId ?? "",
   ATTEMPTS: ({ attempts }) => String(attempts),
   CREATED: ({ createdAt }) => createdAt,
   "LAST ERROR": ({ lastError }) => lastError ?? ""
@@ -19,7 +19,13 @@ const list = ledgerCommand({
   name: "list",
   summary: "List the jobs that ran out of attempts, or those with another status.",
   parameters: {
-    status: flag("status", "NAME", "failed (the default), retrying, running or waiting.", JobQuery.fields.status.from),
+    status: flag(
+      "status",
+      "NAME",
+      "failed (the default), retrying, running, waiting, or failing for all that have had a failure.",
+      JobQuery.fields.status.from
+    ),
+    about: flag("about", "ID", "The request, entry or payload that it is about.", JobQuery.fields.about.from),
     ...pageFlags
   },
   run: (query) =>

@@ -20,6 +20,7 @@ import { proofs } from "./Proofs.js"
 import { reports } from "./Reports.js"
 import { reversals } from "./Reversals.js"
 import { signIn, welcome } from "./SignIn.js"
+import { status } from "./Status.js"
 import { tail } from "./Tail.js"
 import { tools } from "./Tools.js"
 
@@ -66,6 +67,7 @@ export const api = HttpApi.make("countersign")
   .add(tail)
   .add(jobs)
   .add(exporters)
+  .add(status)
   .add(signIn)
   .add(welcome)
   .add(names)

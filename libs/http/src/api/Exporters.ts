@@ -6,6 +6,7 @@ import { maybe, NullOrText, Text, Time } from "./Shared.js"
 export const ExporterStatus = Schema.Struct({
   name: Text,
   state: Schema.Literal("running", "stopped", "failing", "paused"),
+  waitsForWorker: Schema.Boolean.annotations({ description: "It is due, and no worker has taken it up" }),
   occurredAt: Schema.NullOr(Time),
   behind: Schema.Int,
   exact: Schema.Boolean,
@@ -40,6 +41,15 @@ export const exporters = HttpApiGroup.make("exporters")
     route("resume", "POST", "/exporters/:name/resume", {
       access: "exporters.resume",
       summary: "Resume an exporter"
+    })
+      .setPath(ByName)
+      .setPayload(Comment)
+      .addSuccess(ExporterStatus)
+  )
+  .add(
+    route("retry", "POST", "/exporters/:name/retry", {
+      access: "exporters.retry",
+      summary: "End a failing exporter's wait for its next attempt"
     })
       .setPath(ByName)
       .setPayload(Comment)

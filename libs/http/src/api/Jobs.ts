@@ -1,7 +1,7 @@
 import * as HttpApiGroup from "@effect/platform/HttpApiGroup"
 import { Schema } from "effect"
 import { Authorization, input, route } from "./Route.js"
-import { ById, maybeText, NullOrText, Page, pageParams, Text, Time } from "./Shared.js"
+import { ById, filter, maybeText, NullOrText, Page, pageParams, Text, Time } from "./Shared.js"
 
 const JobStatus = Schema.Literal("waiting", "running", "retrying", "failed")
 
@@ -23,7 +23,13 @@ export const jobs = HttpApiGroup.make("jobs")
       access: "jobs.list",
       summary: "List jobs, by default those that ran out of attempts"
     })
-      .setUrlParams(input({ status: Schema.optional(JobStatus), ...pageParams }))
+      .setUrlParams(
+        input({
+          status: Schema.optional(Schema.Literal(...JobStatus.literals, "failing")),
+          about: filter,
+          ...pageParams
+        })
+      )
       .addSuccess(Page(Job))
   )
   .add(

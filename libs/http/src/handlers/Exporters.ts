@@ -11,6 +11,9 @@ export const exporters: Handlers<"exporters", ExporterService> = HttpApiBuilder.
       .handle("pause", ({ path, payload }) =>
         asCaller(({ context }) => service.pause(context, { ...payload, ...path }))
       )
+      .handle("retry", ({ path, payload }) =>
+        asCaller(({ context }) => service.retry(context, { ...payload, ...path }))
+      )
       .handle("resume", ({ path, payload }) =>
         asCaller(({ context }) => service.resume(context, { ...payload, ...path }))
       )

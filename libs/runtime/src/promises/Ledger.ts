@@ -273,7 +273,13 @@ export const ledgerOver = async (
       }
     },
     jobs: promised(run, JobService, { list: "plain", retry: "context" }),
-    exporters: promised(run, ExporterService, { list: "plain", pause: "context", resume: "context", reset: "context" }),
+    exporters: promised(run, ExporterService, {
+      list: "plain",
+      pause: "context",
+      resume: "context",
+      retry: "context",
+      reset: "context"
+    }),
     worker: {
       ...promised(run, BackgroundWorker, { runOnce: "plain" }),
       run: ({ signal } = {}) => untilStopped(worker.run, signal)
