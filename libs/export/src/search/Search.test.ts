@@ -1,6 +1,13 @@
-import { agent, anEntry, call, hold, query, refundTool, start, user } from "@countersign/testing"
-import { ApprovalService, BackgroundWorker, DelegationService, LedgerStore, SearchService } from "countersign"
-import { Effect, FastCheck } from "effect"
+import { agent, anEntry, call, hold, query, start, user } from "@countersign/testing"
+import {
+  ApprovalService,
+  BackgroundWorker,
+  defineTool,
+  DelegationService,
+  LedgerStore,
+  SearchService
+} from "countersign"
+import { Effect, FastCheck, Schema } from "effect"
 import { expect, it } from "vitest"
 
 const index = Effect.flatMap(BackgroundWorker, (worker) => worker.runOnce)
@@ -56,9 +63,21 @@ it("finds entries by their words within one organization, says when it is behind
 
 it("finds a command, a request, a standing approval, a delegation and an entry by id, with or without the index", async () => {
   const policy = { standing: { for: "1 hour" } }
-  const tool = { ...refundTool({ approval: "required", policy }), handler: () => Effect.succeed(1) }
+  const tool = defineTool({
+    name: "refund",
+    description: "",
+    input: Schema.Struct({ invoice: Schema.String }),
+    action: {
+      name: "invoice.refund",
+      targetType: "invoice",
+      commandTargetField: "invoice",
+      approval: "required",
+      policy
+    },
+    handler: () => Effect.succeed(1)
+  })
   const { run, ledger, search } = await open({ tools: [tool] })
-  const input = { invoice: "i1", amount: 5 }
+  const input = { invoice: "i1" }
   const approvalId = await run(hold(agent(), "refund", input))
   const vote = { approvalId, confirmed: true, standing: { for: "1 hour" } }
   const { standingId } = await run(Effect.flatMap(ApprovalService, ({ approve }) => approve(user(), vote)))
