@@ -1,4 +1,9 @@
+import { builtinModules } from "node:module"
+import { createJiti } from "jiti"
+import { esmExternalRequirePlugin } from "rolldown/plugins"
 import { defineConfig, type UserConfig } from "tsdown"
+
+type Plugin = NonNullable<UserConfig["plugins"]>
 
 const common = { platform: "node", target: "node20", fixedExtension: false, logLevel: "warn" } as const
 
@@ -6,7 +11,7 @@ const common = { platform: "node", target: "node20", fixedExtension: false, logL
  * The declaration bundler drops `type` from a name that passes through `export *`. A private schema would then seem
  * to be exported beside its type, and a program that used it would compile and not run.
  */
-const markTypeExports: NonNullable<UserConfig["plugins"]> = {
+const markTypeExports: Plugin = {
   name: "mark-type-exports",
   generateBundle: (_, bundle) => {
     for (const [file, declarations] of Object.entries(bundle)) {
@@ -21,6 +26,33 @@ const markTypeExports: NonNullable<UserConfig["plugins"]> = {
     }
   }
 }
+
+/** A module named `*.built.ts` reads this repository's files. It is run now, and only its values are shipped. */
+const builtValues: Plugin = {
+  name: "built-values",
+  load: {
+    filter: { id: /\.built\.ts$/ },
+    handler: async (id) =>
+      Object.entries(await createJiti(id, { interopDefault: false }).import<object>(id))
+        .map(([name, value]) => `export const ${name} = ${JSON.stringify(value)}`)
+        .join("\n")
+  }
+}
+
+/**
+ * graphile-worker looks for a configuration file through cosmiconfig, which requires TypeScript: an application's
+ * bundler then fails for the lack of it, or carries all of it. We pass every option, so we ship a copy that looks for none.
+ */
+const noQueueConfig: Plugin = {
+  name: "no-queue-config",
+  load: {
+    filter: { id: /node_modules.cosmiconfig.dist.index\.js$/ },
+    handler: () => "exports.cosmiconfigSync = () => ({ search: () => null })"
+  }
+}
+
+// No bundler could follow a `require` that we had to create.
+const requiredAsImports = esmExternalRequirePlugin({ external: [...builtinModules, "pg"] })
 
 export default defineConfig([
   {
@@ -42,13 +74,14 @@ export default defineConfig([
       worker: "apps/worker/src/main.ts"
     },
     dts: true,
-    plugins: markTypeExports,
-    copy: ["migrations"]
+    deps: { alwaysBundle: ["graphile-worker"], onlyBundle: false },
+    plugins: [builtValues, noQueueConfig, requiredAsImports, markTypeExports]
   },
   {
     ...common,
     entry: { "cli-bundled": "apps/cli/src/main.ts" },
     dts: false,
+    plugins: builtValues,
     deps: {
       alwaysBundle: [/^effect(\/|$)/, /^@effect\//, "@opentelemetry/api", "canonicalize", "uuid"],
       onlyBundle: false
@@ -59,6 +92,7 @@ export default defineConfig([
     ...common,
     entry,
     format: "cjs",
+    plugins: builtValues,
     dts: false
   }))
 ])

@@ -5,6 +5,7 @@ COPY package.json package-lock.json .npmrc ./
 RUN npm ci --ignore-scripts
 COPY tsconfig.json tsconfig.base.json tsdown.config.ts ./
 COPY migrations migrations
+COPY infra/grants.sql infra/
 COPY libs libs
 COPY apps apps
 RUN npm run build && npm prune --omit=dev --ignore-scripts

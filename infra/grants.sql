@@ -1,4 +1,5 @@
--- Run by the owner after each `countersign migrate`. It can be run again, and takes effect all at once.
+-- `countersign migrate` runs this. The owner may run it too, at any time: it takes effect all at once. Use the file of
+-- the newest version that has migrated the database, since an older one takes away what that version needs.
 do $$
 declare
   -- Tables that are folded from entries. The application rewrites their rows, and the reader sees them.
@@ -20,6 +21,8 @@ begin
   grant execute on function countersign.horizon to countersign_app, countersign_reader;
   grant select, insert, update on countersign.checkpoints to countersign_app, countersign_reader;
   grant select on countersign.exporters to countersign_app, countersign_reader;
+
+  grant select on countersign.migration_progress to countersign_app;
 
   -- Only the application runs exporters and resets them.
   grant insert, update on countersign.exporters to countersign_app;

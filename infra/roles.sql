@@ -1,6 +1,6 @@
 -- Run once by an administrator who may create roles, connected to the database that will hold the ledger.
 -- Nothing after this needs a superuser. The roles have no password yet: give each one, or grant the role to a login
--- of your own. Then migrate as countersign_owner, and run grants.sql.
+-- of your own. Then run `countersign migrate` as countersign_owner, which gives the other two their rights.
 do $$
 declare
   role_name text;

@@ -1,3 +1,4 @@
+-- migrate: compatible with 16
 -- Why a request was held, and where its command's summary is kept.
 alter table countersign.approvals add column rules jsonb, add column summary jsonb;
 

@@ -1,3 +1,4 @@
+-- migrate: compatible with 16
 -- The standing approval that a request's votes gave.
 alter table countersign.approvals add column standing_id text;
 

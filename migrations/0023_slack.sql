@@ -1,3 +1,4 @@
+-- migrate: compatible with 16
 -- One message in Slack for each request and channel. It holds ids, and never what the message says.
 create table countersign.slack_cards (
   channel text collate "C" not null,

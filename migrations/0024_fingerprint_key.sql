@@ -1,3 +1,4 @@
+-- migrate: compatible with 16
 -- The key under which commands' fingerprints are made. It is in no entry, and so in no export or bundle. Without a row,
 -- fingerprints are plain hashes.
 create table countersign.fingerprint_key (
@@ -8,5 +9,3 @@ create table countersign.fingerprint_key (
   master_key_id text,
   data_key bytea
 );
-
-insert into countersign.fingerprint_key select where not exists (select from countersign.entries);

@@ -1,3 +1,4 @@
+-- migrate: compatible with 16
 -- The worker's list of payloads that an erasure has had to leave until their policy's `keepAtLeast` has passed.
 create table countersign.deferred_erasures (
   payload_id uuid not null,

@@ -13,7 +13,7 @@ for (const folder of [".", ...process.argv.slice(2)]) {
   if (modified(installed) < modified(wanted)) run("npm ci --include=dev", folder)
 }
 
-const sources = ["apps", "libs", "migrations"]
+const sources = ["apps", "libs", "migrations", "infra"]
   .flatMap((folder) => readdirSync(folder, { recursive: true }).map((file) => join(folder, file)))
   .filter((file) => /(?<!\.test)\.(tsx?|sql|css|html|svg)$/.test(file) && !/^apps.(bench|chaos|cli.agents)/.test(file))
 const built = Math.min(

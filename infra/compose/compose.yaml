@@ -15,19 +15,13 @@ x-running: &running
   restart: unless-stopped
   stop_grace_period: 60s
   depends_on:
-    grants: { condition: service_completed_successfully }
+    migrate: { condition: service_completed_successfully }
   volumes: ["./effect.config.ts:/app/effect.config.ts:ro"]
 
 x-environment: &environment
   DATABASE_URL: postgres://countersign_app:${APP_PASSWORD:?see docs/operations.md}@postgres/countersign
   COUNTERSIGN_MASTER_KEY: ${COUNTERSIGN_MASTER_KEY:?see docs/operations.md}
   OTEL_EXPORTER_OTLP_ENDPOINT: ${OTEL_EXPORTER_OTLP_ENDPOINT:-}
-
-x-psql: &psql
-  image: postgres:17-bookworm
-  user: postgres
-  entrypoint: [psql, --host=postgres, --dbname=countersign, --set=ON_ERROR_STOP=1]
-  volumes: ["../roles.sql:/roles.sql:ro", "./logins.sql:/logins.sql:ro", "../grants.sql:/grants.sql:ro"]
 
 services:
   postgres:
@@ -44,7 +38,10 @@ services:
       retries: 30
 
   roles:
-    <<: *psql
+    image: postgres:17-bookworm
+    user: postgres
+    entrypoint: [psql, --host=postgres, --dbname=countersign, --set=ON_ERROR_STOP=1]
+    volumes: ["../roles.sql:/roles.sql:ro", "./logins.sql:/logins.sql:ro"]
     command: [--username=postgres, --file=/roles.sql, --file=/logins.sql]
     environment:
       PGPASSWORD: ${POSTGRES_PASSWORD:?see docs/operations.md}
@@ -62,14 +59,6 @@ services:
       DATABASE_URL: postgres://countersign_owner:${OWNER_PASSWORD:?see docs/operations.md}@postgres/countersign
     depends_on:
       roles: { condition: service_completed_successfully }
-
-  grants:
-    <<: *psql
-    command: [--username=countersign_owner, --file=/grants.sql]
-    environment:
-      PGPASSWORD: ${OWNER_PASSWORD:?see docs/operations.md}
-    depends_on:
-      migrate: { condition: service_completed_successfully }
 
   server:
     <<: *running

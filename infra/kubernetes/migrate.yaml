@@ -17,29 +17,13 @@ spec:
         runAsUser: 1000
         runAsGroup: 1000
         seccompProfile: { type: RuntimeDefault }
-      initContainers:
+      containers:
         - name: migrate
           image: countersign
-          command: [sh, -c, countersign migrate && cp infra/grants.sql /sql/]
+          args: [migrate]
           envFrom:
             - secretRef: { name: countersign-owner }
           securityContext:
             allowPrivilegeEscalation: false
             readOnlyRootFilesystem: true
             capabilities: { drop: [ALL] }
-          volumeMounts:
-            - { name: sql, mountPath: /sql }
-      containers:
-        - name: grants
-          image: postgres:17-bookworm
-          command: [sh, -c, 'psql --set=ON_ERROR_STOP=1 --file=/sql/grants.sql "$DATABASE_URL"']
-          envFrom:
-            - secretRef: { name: countersign-owner }
-          securityContext:
-            allowPrivilegeEscalation: false
-            readOnlyRootFilesystem: true
-            capabilities: { drop: [ALL] }
-          volumeMounts:
-            - { name: sql, mountPath: /sql, readOnly: true }
-      volumes:
-        - { name: sql, emptyDir: {} }

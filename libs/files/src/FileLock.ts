@@ -1,6 +1,8 @@
 import { closeSync, constants, openSync } from "node:fs"
 import { constants as os } from "node:os"
 import { Effect, Schema, type Scope } from "effect"
+import type Ffi from "ffi-rs"
+import { importUnbundled, NotInstalled } from "./Unbundled.js"
 
 export class FileError extends Schema.TaggedError<FileError>()("FileError", {
   path: Schema.String,
@@ -18,7 +20,7 @@ type Flock = (fd: number) => Readonly<{ value: number; errnoCode: number; errnoM
 // program that calls flock.
 const bindFlock = async (): Promise<Flock> => {
   if (process.platform === "win32") throw new Error("Windows has no flock")
-  const { DataType, load, open } = (await import("ffi-rs")).default
+  const { DataType, load, open } = (await importUnbundled<{ default: typeof Ffi }>("ffi-rs")).default
   const library = "countersign-libc"
   // The empty path means the running program, so the C library need not be found by name.
   open({ library, path: "" })
@@ -59,7 +61,8 @@ export const tryLock = (path: string): Effect.Effect<boolean, FileError, Scope.S
   Effect.gen(function* () {
     const failure = (remedy: string) => (cause: unknown) => {
       const detail = cause instanceof Error ? cause.message : String(cause)
-      return new FileError({ path, cause, message: `Cannot lock ${path}: ${detail}. ${remedy}` })
+      const why = cause instanceof NotInstalled ? detail : `${detail}. ${remedy}`
+      return new FileError({ path, cause, message: `Cannot lock ${path}: ${why}` })
     }
     const flock = yield* Effect.tryPromise({
       try: () => (bound ??= bindFlock()),

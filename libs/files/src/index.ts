@@ -1,4 +1,5 @@
 export { tryLock } from "./FileLock.js"
 export { ownSecret } from "./OwnSecret.js"
-export { packageVersion } from "./Version.js"
+export { packageVersion } from "./Version.built.js"
 export * from "./WholeFile.js"
+export { importUnbundled, NotInstalled } from "./Unbundled.js"

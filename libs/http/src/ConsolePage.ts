@@ -1,13 +1,15 @@
 import { readdir, readFile } from "node:fs/promises"
-import { extname } from "node:path"
+import { extname, join } from "node:path"
+import { fileURLToPath } from "node:url"
 import { gzipSync } from "node:zlib"
 import type { HttpServerRequest } from "@effect/platform/HttpServerRequest"
 import * as HttpServerResponse from "@effect/platform/HttpServerResponse"
 import { Effect } from "effect"
 import { problem, problemResponse } from "./Problems.js"
 
-// The build puts the page next to the bundle.
-const folder = new URL(import.meta.url.endsWith(".ts") ? "../../../dist/console/" : "./console/", import.meta.url)
+// The build puts the page next to its code. A bundler would take `new URL` for a file that it must carry.
+const pathOf = (name: string): string =>
+  join(fileURLToPath(import.meta.url), import.meta.url.endsWith(".ts") ? "../../../../dist" : "..", "console", name)
 
 const types: Readonly<Record<string, string>> = {
   ".html": "text/html; charset=utf-8",
@@ -42,7 +44,7 @@ const guards = {
 type Responses = Readonly<Record<"plain" | "gzip", HttpServerResponse.HttpServerResponse>>
 
 const load = async (name: string, caching: string): Promise<Responses> => {
-  const bytes = await readFile(new URL(name, folder))
+  const bytes = await readFile(pathOf(name))
   const contentType = types[extname(name)] ?? "application/octet-stream"
   const headers = { ...guards, "cache-control": caching }
   return {
@@ -57,7 +59,7 @@ const load = async (name: string, caching: string): Promise<Responses> => {
 /** By path. A request's own path never reaches the file system. */
 const loadAll = async (): Promise<ReadonlyMap<string, Responses>> => {
   const files = new Map([["/", await load("index.html", "no-store")]])
-  for (const name of await readdir(new URL("assets", folder))) {
+  for (const name of await readdir(pathOf("assets"))) {
     // Its name holds a hash of its contents.
     files.set(`/assets/${name}`, await load(`assets/${name}`, "max-age=31536000, immutable"))
   }
@@ -78,7 +80,10 @@ export const consolePage: Effect.Effect<ConsolePage> = Effect.map(
   (files) =>
     ({ url, headers }) =>
       Effect.match(files, {
-        onFailure: () => notFound("The console's files are not beside the server's. Build them with npm run build."),
+        onFailure: () =>
+          notFound(
+            "The console's files are not beside the server's. Copy countersign/dist/console next to a bundle, or in a clone run npm run build."
+          ),
         onSuccess: (found) =>
           found.get(url.replace(/\?.*/s, ""))?.[/\bgzip\b/.test(headers["accept-encoding"] ?? "") ? "gzip" : "plain"] ??
           notFound("The console has no such file. Reload the page.")

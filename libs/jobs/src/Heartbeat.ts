@@ -1,5 +1,5 @@
 import type { Unavailable } from "@countersign/model"
-import { Database, outboxSchema } from "@countersign/sql"
+import { admitted, Database, outboxSchema } from "@countersign/sql"
 import { Effect } from "effect"
 import type { Pace } from "./Settings.js"
 
@@ -20,7 +20,7 @@ export const beat = (poolId: string, { leaseMillis }: Pace): Effect.Effect<boole
       `insert into countersign.workers as w (pool_id, seen_at, steady_since, lease) values ($1, now(), now(), ${millis("$2")})
        on conflict (pool_id) do update
          set seen_at = now(), steady_since = case when w.seen_at < now() - w.lease / 2 then now() else w.steady_since end
-       returning steady_since <= now() - lease as steady`,
+       returning steady_since <= now() - lease as steady, ${admitted}`,
       [poolId, leaseMillis]
     )
   ).pipe(Effect.map(({ steady }) => steady))

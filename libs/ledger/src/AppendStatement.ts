@@ -1,6 +1,6 @@
 // The one statement that appends entries and makes the writes that go with them.
 import type { Draft } from "@countersign/model"
-import { type Bind, parameters, type Query, type RowsQuery, type Write } from "@countersign/sql"
+import { admitted, type Bind, parameters, type Query, type RowsQuery, type Write } from "@countersign/sql"
 import { toRow } from "./EntryRows.js"
 
 /** Entries, with the projection rows, payloads and jobs that must be written if and only if they are. */
@@ -35,7 +35,7 @@ const toJson = (entries: ReadonlyArray<Draft>): string => JSON.stringify(entries
 /** For a plain change. It gives each entry's id and time. */
 export const insertStatement = ({ entries }: Change): Query => ({
   text: `insert into countersign.entries select * from pg_catalog.jsonb_populate_recordset(null::countersign.entries, $1)
-   returning id, countersign.rfc3339(occurred_at) as "occurredAt"`,
+   where ${admitted} returning id, countersign.rfc3339(occurred_at) as "occurredAt"`,
   values: [toJson(entries)]
 })
 
@@ -59,16 +59,16 @@ const areEmpty = (streams: string): string =>
   `not exists (select from unnest(${streams}::text[]) as unread (name),
     lateral (select from countersign.entries where stream = unread.name order by stream_version limit 1) as found)`
 
-/** For any change. It gives the `outcome` of `countersign.append`, or no row where a condition does not hold. */
+/** For any change. It gives the `outcome` of `countersign.append_batch`, or no row where a condition does not hold. */
 export const appendStatement = ({ entries, writes, unread }: Change, { after, joined }: Circumstances): Query => {
   const { bind, values } = parameters()
   const conditions = [
+    admitted,
     ...(after ? [`exists (select from countersign.entries where id = ${bind(after)})`] : []),
     ...(unread?.length ? [areEmpty(bind(unread))] : [])
   ]
   const source = joined ? " from set_config('lock_timeout', '20ms', true)" : ""
-  const where = conditions.length > 0 ? ` where ${conditions.join(" and ")}` : ""
-  const append = `select countersign.append(${bind(toJson(entries))}) as outcome${source}${where}`
+  const append = `select countersign.append_batch(${bind(toJson(entries))}) as outcome${source} where ${conditions.join(" and ")}`
   if (writes.length === 0) return { text: append, values }
   const queries = queriesOf(writes, bind)
   const text = `with appended as materialized (${append}),

@@ -1,6 +1,6 @@
 // Reading any number of streams in one statement, and so as they all stood at one moment.
 import type { Entry, Timestamp } from "@countersign/model"
-import type { Query } from "@countersign/sql"
+import { admitted, type Query } from "@countersign/sql"
 import { entryColumns } from "./EntryRows.js"
 
 export interface History {
@@ -55,7 +55,8 @@ export const lookUp = (wanted: ReadonlyArray<Wanted>): Query & { readonly snapsh
   for (const [{ entries }, key] of wanted) keys.set(entries, (keys.get(entries) ?? new Set<string>()).add(key))
   const queries = [...keys.keys()].sort()
   return {
-    text: `select countersign.rfc3339(statement_timestamp()) as now, json_build_array(${queries.map(selectFor).join(", ")}) as found`,
+    text: `select countersign.rfc3339(statement_timestamp()) as now, json_build_array(${queries.map(selectFor).join(", ")}) as found
+      where ${admitted}`,
     values: queries.map((entries) => [...(keys.get(entries) ?? [])]),
     snapshotOf: ({ now, found }) => ({
       now,

@@ -2,7 +2,7 @@
 export { defaultConfigPath, loadConfig } from "./ConfigFile.js"
 export { type CountersignConfig, resolveConfig } from "./Config.js"
 export { Countersign, type CountersignServices, servingLayer } from "./Layers.js"
-export { coreLayer, type CoreServices, withEnvironment } from "./Services.js"
+export { coreLayer, type CoreServices, databaseLayer, withEnvironment } from "./Services.js"
 export { asService, errorLine, runProcess, untilStopped } from "./Process.js"
 export { forShell, howToApprove } from "./HowToApprove.js"
 export { recordJsonLines } from "./Recording.js"

@@ -1,58 +1,12 @@
-import { readdirSync, readFileSync } from "node:fs"
-import { errorText, sha256, Unavailable } from "@countersign/model"
-import { Effect, Schedule } from "effect"
+import { errorText, type Unavailable } from "@countersign/model"
+import { Array, Effect, Schedule } from "effect"
 import { Database } from "./Database.js"
 import { outboxSchema } from "./Outbox.js"
-
-interface Migration {
-  readonly version: number
-  readonly name: string
-  readonly checksum: string
-}
-
-// The build copies the folder next to the bundle.
-const folder = new URL(import.meta.url.endsWith(".ts") ? "../../../migrations/" : "./migrations/", import.meta.url)
-
-const shipped = (): ReadonlyArray<Migration & { readonly text: string }> =>
-  readdirSync(folder)
-    .filter((name) => name.endsWith(".sql"))
-    .sort()
-    .map((name) => {
-      // git may check files out with CRLF, which must not count as another migration.
-      const text = readFileSync(new URL(name, folder), "utf8").replaceAll("\r\n", "\n")
-      return { version: Number.parseInt(name), name, checksum: sha256(text), text }
-    })
-
-const schemaProblem = (message: string): Unavailable => new Unavailable({ reason: "Schema", message })
-
-const applied = Effect.gen(function* () {
-  const database = yield* Database
-  // Asked of pg_tables and not to_regclass, whose cache can miss a table that was made while we waited for the lock.
-  const tables = yield* database.query(
-    "select from pg_tables where schemaname = 'countersign' and tablename = 'migrations'"
-  )
-  if (tables.length === 0) return []
-  return yield* database.query<Migration>("select version, name, checksum from countersign.migrations order by version")
-})
-
-/** The shipped migrations that the database lacks. Fails if it has one that this program does not know. */
-const pending = Effect.gen(function* () {
-  const { serverVersion } = yield* Database
-  if (serverVersion < 15) return yield* schemaProblem(`Countersign needs Postgres 15 or later, not ${serverVersion}.`)
-  const known = shipped()
-  const done = yield* applied
-  for (const [at, migration] of done.entries()) {
-    if (at >= known.length) {
-      return yield* schemaProblem(
-        `The database has schema version ${done.length}, and this program knows only ${known.length}. Upgrade countersign.`
-      )
-    }
-    if (known[at]?.checksum !== migration.checksum) {
-      return yield* schemaProblem(`The database was migrated with another ${migration.name} than this program has.`)
-    }
-  }
-  return known.slice(done.length)
-})
+import { createBookkeeping, readSchemaState, schemaProblem } from "./schema/Compatibility.js"
+import { applyGrants } from "./schema/Grants.js"
+import { type Migration, shipped } from "./schema/Migration.js"
+import { runAtOnce, runInTurns } from "./schema/Steps.js"
+import { inTurn } from "./schema/Turns.js"
 
 // graphile-worker migrates on a connection of its own, so it cannot run under our lock: the embedded database has
 // only one session. It settles most races itself, and a loser that it does not catch finds the work done next time.
@@ -72,42 +26,78 @@ export interface Migrated {
   readonly applied: ReadonlyArray<string>
 }
 
-/** Brings the schema up to date, all or nothing. Any number of processes may run it at once. */
-export const migrate: Effect.Effect<Migrated, Unavailable, Database> = Effect.gen(function* () {
-  const database = yield* Database
-  yield* pending
-  yield* migrateOutbox
-  return yield* database.transaction(
-    Effect.gen(function* () {
-      // Whoever waits for the lock must see what its holder committed.
-      yield* database.query("set transaction isolation level read committed")
-      yield* database.lock("migrate")
-      const todo = yield* pending
-      if (todo[0]?.version === 1) {
-        yield* database.query(`
-          create schema if not exists countersign;
-          create table countersign.migrations (
-            version integer primary key,
-            name text not null,
-            checksum text not null,
-            applied_at timestamptz not null default now()
-          )`)
-      }
-      for (const { version, name, checksum, text } of todo) {
-        yield* database.query(text)
-        yield* database.query("insert into countersign.migrations values ($1, $2, $3)", [version, name, checksum])
-      }
-      return { version: shipped().length, applied: todo.map(({ name }) => name) }
-    })
-  )
-})
+export interface MigrationReport extends Migrated {
+  /** Whether it applied the grants. */
+  readonly granted: boolean
+  /** The files that `prepare` left, because the first of them excludes the running version. */
+  readonly remaining: ReadonlyArray<string>
+}
+
+export interface MigrateOptions {
+  /** Stops before the first migration that excludes code of the database's present version. */
+  readonly prepare?: boolean
+  readonly known?: ReadonlyArray<Migration>
+}
+
+const namesOf = (migrations: ReadonlyArray<Migration>): ReadonlyArray<string> => migrations.map(({ name }) => name)
+
+/**
+ * The version moves only here, together with the grants. So no process of the new version starts without its rights,
+ * and the first release, which refuses any newer version, can still start while the steps are run.
+ */
+const publish = (known: ReadonlyArray<Migration>): Effect.Effect<MigrationReport, Unavailable, Database> =>
+  Effect.gen(function* () {
+    const { query } = yield* Database
+    const { version, pending } = yield* readSchemaState(known)
+    // Our grants would take away what the newer code needs.
+    if (version > known.length) return { version, applied: [], granted: false, remaining: [] }
+    for (const { version, name, checksum, oldestCode } of pending) {
+      yield* query(
+        `with finished as (delete from countersign.migration_progress where version = $1)
+         insert into countersign.migrations (version, name, checksum, oldest_code) values ($1, $2, $3, $4)`,
+        [version, name, checksum, oldestCode]
+      )
+    }
+    return { version: known.length, applied: namesOf(pending), granted: yield* applyGrants, remaining: [] }
+  })
+
+/** Any number of processes may run it at once, and one that was cut off goes on when it is run again. */
+export const migrateWith = ({
+  prepare = false,
+  known = shipped()
+}: MigrateOptions): Effect.Effect<MigrationReport, Unavailable, Database> =>
+  Effect.gen(function* () {
+    const { engine } = yield* Database
+    const { version, pending } = yield* readSchemaState(known)
+    const [now, later] = Array.splitWhere(pending, ({ oldestCode }) => prepare && version > 0 && oldestCode > version)
+    // A newer schema may have a newer queue, which graphile-worker would refuse.
+    if (later.length === 0 && version <= known.length) yield* migrateOutbox
+    const finish =
+      later.length === 0
+        ? publish(known)
+        : Effect.succeed({ version, applied: [], granted: false, remaining: namesOf(later) })
+    if (now.length === 0) return yield* inTurn(finish)
+    // No one can be using a database that has no schema, and the embedded one serves one transaction at a time.
+    if (version === 0 || engine === "embedded") {
+      return yield* inTurn(Effect.zipRight(Effect.all([createBookkeeping, ...now.map(runAtOnce)]), finish))
+    }
+    yield* inTurn(createBookkeeping)
+    yield* Effect.forEach(now, runInTurns)
+    return yield* inTurn(finish)
+  })
+
+/** Brings the schema and the grants up to date. */
+export const migrate: Effect.Effect<Migrated, Unavailable, Database> = Effect.map(
+  Effect.suspend(() => migrateWith({})),
+  ({ version, applied }) => ({ version, applied })
+)
 
 /** Migrates the embedded database. A server is never changed in passing: it must have been migrated already. */
 export const ensureSchema: Effect.Effect<number, Unavailable, Database> = Effect.gen(function* () {
   const { engine } = yield* Database
-  const todo = yield* pending
-  if (todo.length === 0) return shipped().length
+  const { version, pending } = yield* readSchemaState(shipped())
+  if (pending.length === 0) return version
   if (engine === "embedded") return (yield* migrate).version
-  const state = todo[0]?.version === 1 ? "has no Countersign schema yet" : "has an older Countersign schema"
+  const state = version === 0 ? "has no Countersign schema yet" : "has an older Countersign schema"
   return yield* schemaProblem(`The database ${state}. Run \`countersign migrate\` as its owner.`)
 })

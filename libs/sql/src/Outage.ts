@@ -22,7 +22,8 @@ const known: Readonly<Record<string, readonly [Unavailable["reason"], string]>> 
 
 const poolTimeout = "timeout exceeded when trying to connect"
 
-const grantsRemedy = " Connect as a role that may do this. After a migration, the owner must run infra/grants.sql."
+const grantsRemedy =
+  " Connect as a role that may do this. `countersign migrate` applies infra/grants.sql, once infra/roles.sql has been run."
 
 /** The driver's error is not kept: its `detail` can quote a row. */
 export const toUnavailable = ({ stage, cause }: SqlFailure): Unavailable => {
@@ -42,6 +43,7 @@ export const toUnavailable = ({ stage, cause }: SqlFailure): Unavailable => {
     const message = `The connection to the database was lost (${text}). A write in flight may have been committed.`
     return new Unavailable({ reason: "ConnectionLost", message })
   }
+  if (state === "CS010") return new Unavailable({ reason: "Schema", message: text })
   // The text of a data exception, class 22, quotes the value.
   const why = state.startsWith("22") ? "a value is not valid for its type" : text
   const remedy = state === "42501" && text.startsWith("permission denied") ? grantsRemedy : ""

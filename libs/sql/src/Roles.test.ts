@@ -21,8 +21,7 @@ describeOnServer("database roles", () => {
 
   beforeAll(async () => {
     urls = await install()
-    await sqlOn(urls.owner, script("grants"))
-    // A second run must succeed, and take back what was granted by hand.
+    // Running the file by hand must succeed too, and take back what was granted by hand.
     await sqlOn(urls.owner, "grant all on countersign.entries, countersign.payloads to countersign_app")
     await sqlOn(urls.owner, script("grants"))
   })
@@ -93,7 +92,29 @@ describeOnServer("database roles", () => {
     expect(await sqlOn(urls.admin, forgotten)).toEqual([])
   })
 
-  it("names the remedy when the grants have not been run", async () => {
-    await expect(start({}, { databaseUrl: (await install()).app })).rejects.toThrow("infra/grants.sql")
+  it("applies the grants with each migration, and leaves them alone when the application migrates", async () => {
+    const { owner, app } = await install()
+    await sqlOn(owner, "revoke select on countersign.migrations from countersign_app")
+    await expect(start({}, { databaseUrl: app })).rejects.toThrow("`countersign migrate` applies infra/grants.sql")
+    for (const databaseUrl of [owner, app]) await Effect.runPromise(Countersign.migrate({ databaseUrl }))
+    await start({}, { databaseUrl: app })
+  })
+
+  it("keeps the rights that a newer version has given", async () => {
+    const { owner, app } = await install()
+    await sqlOn(
+      owner,
+      `create table countersign.later (); grant select on countersign.later to countersign_app;
+       insert into countersign.migrations (version, name, checksum, oldest_code) values (9999, 'later.sql', '', 1)`
+    )
+    await Effect.runPromise(Countersign.migrate({ databaseUrl: owner }))
+    expect(await sqlOn(app, "select from countersign.later")).toEqual([])
+  })
+
+  it("gives nothing to the roles in another database of the same server", async () => {
+    const databaseUrl = await serverDatabase()
+    await Effect.runPromise(Countersign.migrate({ databaseUrl }))
+    const app = Object.assign(new URL(databaseUrl), { username: "countersign_app" }).href
+    await expect(sqlOn(app, "select from countersign.entries")).rejects.toThrow("permission denied")
   })
 })

@@ -17,7 +17,7 @@ export const bundled = (script: URL): string => {
   const known = bundles.get(script.href)
   if (known !== undefined) return known
   const folder = scratchFolder()
-  for (const name of ["node_modules", "migrations"]) symlinkSync(join(repositoryRoot, name), join(folder, name))
+  for (const name of ["node_modules", "package.json"]) symlinkSync(join(repositoryRoot, name), join(folder, name))
   const outfile = join(folder, `${basename(script.pathname, ".ts")}.mjs`)
   const tsconfig = join(repositoryRoot, "tsconfig.base.json")
   buildSync({

@@ -1,4 +1,4 @@
-import { Database } from "@countersign/sql"
+import { admitted, Database } from "@countersign/sql"
 import * as HttpApiBuilder from "@effect/platform/HttpApiBuilder"
 import { Effect } from "effect"
 import { api } from "../api/Api.js"
@@ -17,22 +17,25 @@ const unreachable = problem(503, "UNAVAILABLE", "The database does not answer.",
   retryAfterSeconds: 1
 })
 
+const outdated = problem(503, "UNAVAILABLE", "The database needs a newer version of Countersign.", { reason: "Schema" })
+
 const ok = { status: "ok" } as const
 
 export const health: Handlers<"health", Database | Drain> = HttpApiBuilder.group(api, "health", (handlers) =>
   Effect.gen(function* () {
     const drain = yield* Drain
     const ping = (yield* Database)
-      .query("select 1")
+      .query(`select ${admitted}`)
       .pipe(Effect.disconnect, Effect.timeout("2 seconds"), Effect.interruptible)
+      .pipe(Effect.mapError((error) => ("reason" in error && error.reason === "Schema" ? outdated : unreachable)))
     // Anyone may ask, so the database hears of it at most once a second. No one's hanging up may spoil the answer.
-    const reachable = yield* Effect.cachedWithTTL(Effect.flatten(Effect.forkDaemon(Effect.isSuccess(ping))), "1 second")
+    const reachable = yield* Effect.cachedWithTTL(Effect.flatten(Effect.forkDaemon(Effect.either(ping))), "1 second")
     return handlers
       .handle("live", () => Effect.succeed(ok))
       .handle("ready", () =>
         Effect.gen(function* () {
           if (yield* drain.isBegun) return yield* Effect.fail(draining)
-          return (yield* Effect.uninterruptible(reachable)) ? ok : yield* Effect.fail(unreachable)
+          return yield* Effect.as(Effect.flatten(Effect.uninterruptible(reachable)), ok)
         })
       )
   })

@@ -1,6 +1,6 @@
 // Imported only once an endpoint is configured.
 import { randomUUID } from "node:crypto"
-import { packageVersion } from "@countersign/files"
+import { packageVersion as version } from "@countersign/files"
 import { context, metrics, trace } from "@opentelemetry/api"
 import { AsyncLocalStorageContextManager } from "@opentelemetry/context-async-hooks"
 import { OTLPMetricExporter as JsonMetrics } from "@opentelemetry/exporter-metrics-otlp-http"
@@ -45,7 +45,6 @@ const millis = (variable: string, usual: number): number => {
 
 /** Registers providers, where the process has none yet. It gives the function that flushes and stops them. */
 export const startSdk = ({ app, warn, ...to }: SdkOptions): (() => Promise<unknown>) => {
-  const version = packageVersion()
   // Without an instance id, replicas would overwrite each other's series.
   const ours = { "service.name": `countersign-${app}`, "service.version": version, "service.instance.id": randomUUID() }
   // No other detector: the one for processes reports the command line, where an upstream's secrets may be.

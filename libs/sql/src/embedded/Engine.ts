@@ -1,6 +1,7 @@
 import { existsSync } from "node:fs"
 import { mkdir, rename, rm } from "node:fs/promises"
 import { join } from "node:path"
+import { importUnbundled } from "@countersign/files"
 import type { PGlite, PGliteOptions } from "@electric-sql/pglite"
 import { Effect, Predicate, type Scope } from "effect"
 import { describe, type EmbeddedError, unreachable } from "./EmbeddedError.js"
@@ -27,8 +28,10 @@ const refuseCopy = Wire.copyFail("the embedded database does not support it; use
 // The status with which PGlite unwinds after an ordinary SQL error.
 const sqlErrorStatus = 100
 
+const loadPGlite = () => importUnbundled<{ PGlite: typeof PGlite }>("@electric-sql/pglite")
+
 export const start = async (options: PGliteOptions, ...more: ReadonlyArray<string>): Promise<PGlite> => {
-  const { PGlite } = await import("@electric-sql/pglite")
+  const { PGlite } = await loadPGlite()
   const startParams = [...PGlite.defaultStartParams, ...[...settings, ...more].flatMap((setting) => ["-c", setting])]
   const exitCode = process.exitCode
   try {
@@ -109,6 +112,10 @@ export const supervise = (db: PGlite): Engine & Readonly<{ close: () => Promise<
 /** Opens the database in `dataDir`, creating it if need be. The caller must hold the directory's lock. */
 export const openEngine = (dataDir: string): Effect.Effect<Engine, EmbeddedError, Scope.Scope> =>
   Effect.gen(function* () {
+    yield* Effect.tryPromise({
+      try: loadPGlite,
+      catch: (cause) => unreachable(`Cannot load the embedded database. ${describe(cause)}`, cause)
+    })
     const directory = join(dataDir, "postgres")
     if (!existsSync(directory)) {
       yield* Effect.logInfo(`Creating the embedded database in ${dataDir}. This takes a few seconds, once.`)

@@ -1,5 +1,5 @@
 import { ApprovalService } from "@countersign/approvals"
-import { packageVersion } from "@countersign/files"
+import { packageVersion as version } from "@countersign/files"
 import { errorJson, fromTraceparent, inTrace, RawJson, type Refusal } from "@countersign/model"
 import type { Payloads } from "@countersign/payloads"
 import type { Server, ServerCapabilities, ServerContext } from "@modelcontextprotocol/server"
@@ -65,7 +65,6 @@ export const serverFactory = (
     const { tasks: hasTasks, ...offered } = options.capabilities ?? { tools: { listChanged: true } }
     // Loaded only here, so that commands which serve nothing start fast.
     const sdk = yield* Effect.promise(() => import("@modelcontextprotocol/server"))
-    const version = packageVersion()
     const tasks = yield* makeTasks(source, questions)
     const fork = yield* FiberSet.makeRuntime()
     const usual = Duration.toSeconds(wait)
