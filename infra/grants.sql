@@ -23,6 +23,8 @@ begin
   grant select on countersign.exporters to countersign_app, countersign_reader;
 
   grant select on countersign.migration_progress to countersign_app;
+  grant select on countersign.timeline to countersign_app, countersign_reader;
+  grant update (lost_entry_id) on countersign.timeline to countersign_app;
 
   -- Only the application runs exporters and resets them.
   grant insert, update on countersign.exporters to countersign_app;

@@ -17,6 +17,13 @@ groups:
         annotations:
           summary: "{{ $labels.job }} cannot read the database."
 
+      - alert: CountersignDatabaseWarning
+        expr: max by (code) (countersign_database_warning) > 0
+        for: 2m
+        labels: { severity: critical }
+        annotations:
+          summary: "The database needs attention: {{ $labels.code }}. `countersign status` gives the remedy."
+
       - alert: CountersignAppendsFailing
         expr: >-
           sum(rate(countersign_append_duration_seconds_count{outcome=~"unavailable|defect"}[5m]))

@@ -6,6 +6,7 @@ import type { Exporter } from "./Exporter.js"
 import { type Lease, type Setback, Superseded, takeLease, type Withheld } from "./Lease.js"
 import { filterKey, loadPlace, movePlace } from "./Places.js"
 import { openSink, Rejected, type SinkNeeds } from "./Sink.js"
+import { survives } from "./Timeline.js"
 
 export type ExporterNeeds = SinkNeeds | LedgerStore
 
@@ -30,7 +31,12 @@ const deliverUnder = Effect.fnUntraced(function* (
   const database = yield* Database
   const ledger = yield* LedgerStore
   let after = yield* loadPlace(database, name, key)
-  const { deliver, split, clear, transactional } = yield* sink[openSink]({ name, after, run: lease.run })
+  const { deliver, split, clear, transactional } = yield* sink[openSink]({
+    name,
+    after,
+    run: lease.run,
+    survives: (place) => survives(database, place)
+  })
 
   // The fence comes last, so that a slow sink does not keep the row from being renewed.
   const commit = <E, R>(work: Effect.Effect<unknown, E, R>, fence: Lease["succeeded"]) =>

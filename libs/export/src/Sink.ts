@@ -12,6 +12,8 @@ export interface Place {
   readonly after: Position | undefined
   /** Changes with each reset. Within one run, an entry that comes again is a repeat. In a new run it is wanted again. */
   readonly run: string
+  /** Whether the ledger still has an entry that the sink holds. If it does, the sink has had every earlier one. */
+  readonly survives: (place: Position) => Effect.Effect<boolean, Unavailable>
 }
 
 /** The receiver's protocol forbids sending this again. Nothing may be skipped either, so the exporter pauses. */

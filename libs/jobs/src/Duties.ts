@@ -26,6 +26,7 @@ import {
 import type { Publishing, SigningKeys } from "@countersign/sealing"
 import type { Database } from "@countersign/sql"
 import { type Duration, Effect, Schema } from "effect"
+import { repairWaits } from "./ClockRepair.js"
 import { reminderEvents } from "./Notice.js"
 import {
   followReminded,
@@ -41,6 +42,7 @@ import {
 } from "./Notifications.js"
 import type { Tasks } from "./Queue.js"
 import type { WorkerConfig } from "./Settings.js"
+import { makeWarner } from "./Warnings.js"
 
 /** What a deployment gives its workers to do. */
 export interface WorkerSettings extends NotificationSettings {
@@ -68,6 +70,8 @@ export interface Sweep {
 
 // These are sweeps because a job for each claim or payload would cost every call one that hardly any needs.
 export const sweepsOf = ({ retention }: WorkerSettings): ReadonlyArray<Sweep> => [
+  { name: "Checking the database", every: "1 minute", run: makeWarner() },
+  { name: "Repairing waits", every: "5 seconds", run: repairWaits },
   { name: "Marking unknown outcomes", every: "5 seconds", run: markOverdue },
   { name: "Retention", every: "1 minute", run: applyRetention(retention) },
   { name: "Finishing erasures", every: "1 minute", run: finishErasures }

@@ -1,9 +1,11 @@
 import { setTimeout as sleep } from "node:timers/promises"
 import type { Entry } from "@countersign/model"
 import { anEntry, connectTo, describeOnServer, serverDatabase } from "@countersign/testing"
+import { Stream } from "effect"
 import { expect, it } from "vitest"
 import { openLedger } from "./ledger.fixture.js"
 import { cursorOf } from "./LedgerStore.js"
+import { tail } from "./Tail.js"
 import { follow, targetsOf } from "./tail.fixture.js"
 
 it("reads every organization in order across batches, from a cursor, or through a filter", async () => {
@@ -82,6 +84,25 @@ describeOnServer("a tail beside open transactions", () => {
     await append("late", unrelated)
     await unrelated.query("commit")
     expect(targetsOf(await tailed({ after: cursorOf(entry) }))).toEqual(["late"])
+  })
+
+  it("gets past writers that overlap while stamps are ahead of the clock, and skips none of them", async () => {
+    const { run, database, append, begin } = await open()
+    await run(database.query("select setval('countersign.floor', countersign.to_micros(now() + interval '1 day'))"))
+    const behindHorizon = async () =>
+      targetsOf([...(await run(Stream.runCollect(tail(database, { after: undefined, filter: {}, until: "horizon" }))))])
+    const [first, second, third] = [await begin(), await begin(), await begin()]
+    await append("A", first)
+    await append("B")
+    expect(await behindHorizon()).toEqual([])
+    await append("C", second)
+    await append("D")
+    expect(await behindHorizon()).toEqual([])
+    await first.query("commit")
+    expect(await behindHorizon()).toEqual(["A", "B"])
+    await append("E", third)
+    await second.query("commit")
+    expect(await behindHorizon()).toEqual(["A", "B", "C", "D"])
   })
 
   it("is not held by a writer in another database", async () => {

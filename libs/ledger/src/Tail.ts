@@ -1,4 +1,4 @@
-import type { Entry, Position, Timestamp, Unavailable } from "@countersign/model"
+import { type Entry, type Position, type Timestamp, Unavailable } from "@countersign/model"
 import { type DatabaseService, parameters } from "@countersign/sql"
 import { Chunk, Clock, Duration, Effect, type Fiber, Option, Stream } from "effect"
 import { entryColumns, fromValues } from "./EntryRows.js"
@@ -14,23 +14,48 @@ const pollInterval = Duration.millis(200)
 /** How long a tail that does not follow waits for an open writer before it ends. */
 const patience = Duration.seconds(3)
 
-/** The last sight of the newest entry. Idle tails share it, so that a hundred of them ask no more often than one. */
-const sightings = new WeakMap<DatabaseService, { askedAt: number; newest: Position | undefined }>()
+/** SQL for what changes with a restart, a failover and a restore. */
+const serverId = "countersign.server_id()::text"
 
-const newestEntry = (database: DatabaseService): Effect.Effect<Position | undefined, Unavailable> =>
+interface Sighting {
+  readonly server: string
+  readonly newest: Position | null
+}
+
+/** The last sight of the newest entry. Idle tails share it, so that a hundred of them ask no more often than one. */
+const sightings = new WeakMap<DatabaseService, { askedAt: number; last: Sighting | undefined }>()
+
+const sight = (database: DatabaseService): Effect.Effect<Sighting | undefined, Unavailable> =>
   Effect.gen(function* () {
-    const sighting = sightings.get(database) ?? { askedAt: -Infinity, newest: undefined }
-    sightings.set(database, sighting)
+    const shared = sightings.get(database) ?? { askedAt: -Infinity, last: undefined }
+    sightings.set(database, shared)
     const now = performance.now()
-    if (now - sighting.askedAt >= Duration.toMillis(pollInterval) / 2) {
-      sighting.askedAt = now
-      const [newest] = yield* database.prepared<Position>(
-        `select countersign.rfc3339(occurred_at) as time, id from countersign.entries
-         order by occurred_at desc, id desc limit 1`
+    if (now - shared.askedAt >= Duration.toMillis(pollInterval) / 2) {
+      shared.askedAt = now
+      const [found] = yield* database.prepared<Sighting>(
+        `select ${serverId} as server, (
+           select json_build_object('time', countersign.rfc3339(occurred_at), 'id', id) from countersign.entries
+           order by occurred_at desc, id desc limit 1
+         ) as newest`
       )
-      sighting.newest = newest
+      shared.last = found
     }
-    return sighting.newest
+    return shared.last
+  })
+
+/** SQL for whether `($1, $2)` is a place that this ledger has had: an entry's, or a time with no entry. */
+const isKnown = `($2::uuid = '${beforeEveryId}' or exists (select from countersign.entries where id = $2 and occurred_at = $1))`
+
+/** False for the place of an entry that a failover or a restore has lost. */
+export const hasPosition = (database: DatabaseService, { time, id }: Position): Effect.Effect<boolean, Unavailable> =>
+  Effect.map(database.one<{ known: boolean }>(`select ${isKnown} as known`, [time, id]), ({ known }) => known)
+
+const rewound = ({ id }: Position): Unavailable =>
+  new Unavailable({
+    reason: "Rewound",
+    message:
+      `This reader stands at entry ${id}, which the ledger does not have: a failover or a restore has lost it. ` +
+      "Newer entries may lie before that place, so resume from one that the ledger still has, as a checkpoint does."
   })
 
 export interface TailRequest {
@@ -43,33 +68,48 @@ export interface TailRequest {
   readonly until: "stopped" | "present" | "horizon" | { readonly before: Timestamp }
 }
 
-/** Entries in `(occurred_at, id)` order, a batch to a chunk, with none skipped. `countersign.horizon` says why. */
+/**
+ * Entries in `(occurred_at, id)` order, a batch to a chunk, with none skipped. `countersign.horizon` says why. A horizon
+ * holds only on the server that gave it, so on another the tail goes back to its last entry, and fails if that is lost.
+ */
 export const tail = (database: DatabaseService, request: TailRequest): Stream.Stream<Entry, Unavailable> =>
   Stream.unwrapScopedWith((scope) =>
     Effect.sync(() => {
       const { until } = request
       const follow = until === "stopped"
-      let position = request.after ?? start
+      /** The last entry that was read. `position` can be past it, on the word of one server. */
+      let reached = request.after ?? start
+      let position = reached
+      let server: string | undefined
       /** Entries before this time are all visible, and some may be unread. */
       let horizon = typeof until === "object" ? until.before : undefined
       /** Where a tail that does not follow stops, and when it gives up getting there. */
       let end: { readonly time: Timestamp; readonly giveUpAt: number } | undefined
 
       // Moving the horizon is a write, so an idle tail looks first.
-      const anythingUnread = Effect.suspend(() =>
-        database.query(
-          `select from countersign.entries where (occurred_at, id) > ($1, $2) and occurred_at < $3
-         order by occurred_at, id limit 1`,
-          [position.time, position.id, end?.time ?? "infinity"]
+      const anythingUnread: Effect.Effect<boolean, Unavailable> = Effect.gen(function* () {
+        const found = yield* database.one<{ server: string; known: boolean; unread: boolean }>(
+          `select ${serverId} as server, ${isKnown} as known, (
+             select true from countersign.entries where (occurred_at, id) > ($3, $4) and occurred_at < $5
+             order by occurred_at, id limit 1
+           ) is not null as unread`,
+          [reached.time, reached.id, position.time, position.id, end?.time ?? "infinity"]
         )
-      ).pipe(Effect.map((rows) => rows.length > 0))
+        if (!found.known) return yield* rewound(reached)
+        const moved = server !== undefined && server !== found.server
+        server = found.server
+        if (!moved) return found.unread
+        position = reached
+        return yield* anythingUnread
+      })
 
       // Every tail wakes at the same tick, so that one look serves them all.
       const untilNews = Effect.gen(function* () {
         const tick = Duration.toMillis(pollInterval)
         while (true) {
           yield* Effect.sleep(tick - (performance.now() % tick) + 1)
-          const newest = yield* newestEntry(database)
+          const { server: current = server, newest } = (yield* sight(database)) ?? {}
+          if (current !== server) return
           if (newest && (newest.time === position.time ? newest.id > position.id : newest.time > position.time)) return
         }
       })
@@ -79,7 +119,7 @@ export const tail = (database: DatabaseService, request: TailRequest): Stream.St
         const rows = database.arrays(
           `select ${entryColumns} from countersign.entries as e
          where (e.occurred_at, e.id) > (${bind(position.time)}, ${bind(position.id)}) and e.occurred_at < ${bind(time)}
-           and ${matching(bind, request.filter)}
+           and ${matching(bind, request.filter)} ${server === undefined ? "" : `and ${serverId} = ${bind(server)}`}
          order by e.occurred_at, e.id limit ${batchRows}`,
           values
         )
@@ -94,7 +134,10 @@ export const tail = (database: DatabaseService, request: TailRequest): Stream.St
             const last = entries[batchRows - 1]
             position = last === undefined ? { time: horizon, id: beforeEveryId } : positionOf(last)
             if (last === undefined) horizon = undefined
-            if (entries.length > 0) return Option.some(entries)
+            if (entries.length > 0) {
+              reached = positionOf(entries.at(-1) as Entry)
+              return Option.some(entries)
+            }
           }
 
           if (typeof until === "object" || (until === "horizon" && end !== undefined)) return Option.none()

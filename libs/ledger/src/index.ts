@@ -16,7 +16,7 @@ export {
   wholeStream
 } from "./Lookup.js"
 export * from "./Projection.js"
-export { positionOf, start as tailStart, tail } from "./Tail.js"
+export { hasPosition, positionOf, start as tailStart, tail } from "./Tail.js"
 export { Callers } from "./Callers.js"
 export * from "./Rebuild.js"
 export * from "./Attachments.js"

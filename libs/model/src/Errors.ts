@@ -204,7 +204,8 @@ export class Unavailable extends Schema.TaggedError<Unavailable>()("Unavailable"
     "Unsealed",
     "RateLimited",
     "TooManyPending",
-    "Upstream"
+    "Upstream",
+    "Rewound"
   ),
   retryAfterSeconds: Schema.optional(Schema.Int)
 }) {

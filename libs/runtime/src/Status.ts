@@ -1,4 +1,5 @@
 import { ageOf, type CheckpointLag, readLags } from "@countersign/export"
+import { type DatabaseWarning, readWarnings } from "@countersign/jobs"
 import type { Timestamp, Unavailable } from "@countersign/model"
 import { Payloads } from "@countersign/payloads"
 import { type LogStatus, readLogStatus } from "@countersign/sealing"
@@ -29,6 +30,7 @@ export interface Status {
   readonly horizon: Readonly<{ openWriters: number; lagSeconds: number; oldest: OpenWriter | null }>
   readonly log: LogStatus
   readonly checkpoints: ReadonlyArray<CheckpointLag>
+  readonly warnings: ReadonlyArray<DatabaseWarning>
 }
 
 /** The health of the whole database. An organization narrows the newest entry and the pending approvals. */
@@ -74,6 +76,7 @@ export const readStatus = (
       outbox,
       horizon,
       log: yield* readLogStatus,
-      checkpoints
+      checkpoints,
+      warnings: yield* readWarnings
     }
   })

@@ -12,6 +12,8 @@ const known: Readonly<Record<string, readonly [Unavailable["reason"], string]>> 
   "40001": ["Contention", "The transaction lost a race with another. Run it again."],
   "40P01": ["Contention", "The transaction deadlocked with another. Run it again."],
   "55P03": ["Contention", "Another transaction held the database or a lock for too long. Try again."],
+  "25006": ["Statement", "The database is read-only, as a standby is. Connect to the primary."],
+  "53100": ["Statement", "The database's disk is full, so the write failed. Give it more space."],
   CS002: [
     "TooManyPending",
     "You have reached the limit of requests that wait for approval, so this one was not opened. Wait for a decision, or cancel one."

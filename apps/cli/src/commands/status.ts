@@ -43,7 +43,7 @@ const signedText = ({ size, signatures }: NonNullable<LogStatus["checkpoint"]>):
 /** `publicKeys` are those of the signing keys that this process has. */
 type Shown = Status & { readonly publicKeys: ReadonlyArray<string> }
 
-const display = ({ newestEntry, outbox, horizon, log, checkpoints, ...status }: Shown): string => {
+const display = ({ newestEntry, outbox, horizon, log, checkpoints, warnings, ...status }: Shown): string => {
   const facts = fields({
     Database: `${status.engine}, Postgres ${status.postgresVersion}`,
     "Schema version": status.schemaVersion,
@@ -58,7 +58,8 @@ const display = ({ newestEntry, outbox, horizon, log, checkpoints, ...status }: 
     "Not signing": log.problem,
     "Public key": status.publicKeys.join(",") || null
   })
-  return `${facts}\n\n${checkpoints.length === 0 ? "No checkpoints." : table(checkpointTable, checkpoints)}`
+  const places = checkpoints.length === 0 ? "No checkpoints." : table(checkpointTable, checkpoints)
+  return [...warnings.map(({ message }) => `WARNING: ${message}`), facts, places].join("\n\n")
 }
 
 export const status: Leaf = ledgerCommand({

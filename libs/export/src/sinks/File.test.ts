@@ -1,8 +1,8 @@
-import { readdirSync, readFileSync, rmSync, truncateSync, writeFileSync } from "node:fs"
-import { join } from "node:path"
+import { readdirSync, readFileSync, renameSync, rmSync, truncateSync, writeFileSync } from "node:fs"
+import { dirname, join } from "node:path"
 import { draft, type Entry } from "@countersign/model"
 import { anEntry, scratchFolder } from "@countersign/testing"
-import { Effect } from "effect"
+import { Effect, Logger, LogLevel } from "effect"
 import { describe, expect, it } from "vitest"
 import { hostile } from "../export.fixture.js"
 import { FormatName, formats, toLines } from "../Formats.js"
@@ -14,7 +14,8 @@ const entries = Array.from({ length: 24 }, (_, at): Entry => {
   return { id, occurredAt: `2026-01-01T00:00:0${at >> 3}.000000Z`, ...rest }
 })
 
-const opening = (sink: Sink, run = "1") => sink[openSink]({ name: "a", after: undefined, run })
+const opening = (sink: Sink, run = "1") =>
+  sink[openSink]({ name: "a", after: undefined, run, survives: () => Effect.succeed(true) })
 const deliver = (sink: Sink, some: ReadonlyArray<Entry>, run?: string) =>
   Effect.runPromise(Effect.scoped(Effect.flatMap(opening(sink, run), (open) => open.deliver(some))))
 
@@ -57,6 +58,26 @@ describe.each(FormatName.literals)("files of %s", (name) => {
     for (const file of files()) rmSync(file)
     await deliver(sink, entries)
     expect(lines()).toBe(toLines(format, entries.slice(9)))
+  })
+
+  it.each([
+    ["moved", (path: string) => renameSync(path, `${path}.moved`)],
+    ["replaced", (path: string) => (rmSync(path), writeFileSync(path, ""))],
+    ["truncated", (path: string) => truncateSync(path)],
+    ["deleted", (path: string) => rmSync(path)],
+    ["deleted with its folder", (path: string) => rmSync(dirname(path), { recursive: true })]
+  ])("go on at their path when the open one is %s", async (_, disturb) => {
+    const { path, sink } = prepare(2 ** 20)
+    const work = Effect.gen(function* () {
+      const open = yield* opening(sink)
+      yield* open.deliver(entries.slice(0, 3))
+      disturb(path)
+      yield* open.deliver(entries.slice(3, 5))
+      yield* open.deliver(entries.slice(5, 6))
+      expect((yield* Effect.flip(opening(sink))).message).toContain("Another exporter")
+    })
+    await Effect.runPromise(Effect.scoped(work).pipe(Logger.withMinimumLogLevel(LogLevel.None)))
+    expect(readFileSync(path, "utf8")).toBe(format.header + toLines(format, entries.slice(3, 6)))
   })
 
   it("set aside a file that is another's, or from before a reset", async () => {

@@ -2,9 +2,9 @@ import { mkdir } from "node:fs/promises"
 import { dirname, resolve } from "node:path"
 import { tryLock } from "@countersign/files"
 import { errorText, Unavailable } from "@countersign/model"
-import { Effect, Schema } from "effect"
+import { Effect, ExecutionStrategy, Exit, Schema, Scope } from "effect"
 import { FormatName, formats, type JsonFormatName } from "../Formats.js"
-import { openSink, type Sink } from "../Sink.js"
+import { openSink, type Place, type Sink } from "../Sink.js"
 import { Bytes, checkOptions } from "./Options.js"
 import { openRotatingFile } from "./RotatingFile.js"
 
@@ -21,19 +21,43 @@ const fileSink = (path: string, options: typeof Options.Encoded): Sink => {
   const attempt = <A>(work: () => Promise<A>): Effect.Effect<A, Unavailable> =>
     Effect.uninterruptible(Effect.tryPromise({ try: work, catch: problem }))
 
+  const openFile = Effect.fnUntraced(function* ({ run, survives }: Place) {
+    const { format, rotateBytes = 256 * 1024 * 1024 } = yield* checkOptions(Options, options)
+    yield* attempt(() => mkdir(dirname(resolve(path)), { recursive: true }))
+    if (!(yield* Effect.mapError(tryLock(`${path}.lock`), problem))) {
+      return yield* new Unavailable({ reason: "Contention", message: `Another exporter is writing ${path}.` })
+    }
+    const file = yield* Effect.acquireRelease(
+      attempt(() => openRotatingFile(path, { format: formats[format], owner: `${format} ${run}`, rotateBytes })),
+      ({ close }) => Effect.ignore(attempt(close))
+    )
+    // New entries can be stamped before those that a failover has lost, and would be taken for repeats.
+    if (file.foundLast && !(yield* survives(file.foundLast))) yield* attempt(file.startAfresh)
+    return file
+  })
+
   return {
-    [openSink]: ({ run }) =>
+    [openSink]: (place) =>
       Effect.gen(function* () {
-        const { format, rotateBytes = 256 * 1024 * 1024 } = yield* checkOptions(Options, options)
-        yield* attempt(() => mkdir(dirname(resolve(path)), { recursive: true }))
-        if (!(yield* Effect.mapError(tryLock(`${path}.lock`), problem))) {
-          return yield* new Unavailable({ reason: "Contention", message: `Another exporter is writing ${path}.` })
+        const parent = yield* Effect.scope
+        const fork = Scope.fork(parent, ExecutionStrategy.sequential)
+        let scope = yield* fork
+        let file = yield* Scope.extend(openFile(place), scope)
+        const reopen = Effect.gen(function* () {
+          yield* Effect.logWarning(`${path} was moved, cut or deleted. Entries go on into a file at that path.`)
+          yield* Scope.close(scope, Exit.void)
+          scope = yield* fork
+          file = yield* Scope.extend(openFile(place), scope).pipe(Effect.catchTag("InvalidConfig", Effect.die))
+        })
+        const inPlace = attempt(() => file.isInPlace())
+        return {
+          deliver: Effect.fnUntraced(function* (entries) {
+            if (!(yield* inPlace)) yield* reopen
+            yield* attempt(() => file.append(entries))
+            // Whoever took the file may have read it before this write. The next attempt writes the batch again.
+            if (!(yield* inPlace)) return yield* problem("it was moved, cut or deleted during a write.")
+          })
         }
-        const file = yield* Effect.acquireRelease(
-          attempt(() => openRotatingFile(path, { format: formats[format], owner: `${format} ${run}`, rotateBytes })),
-          ({ close }) => Effect.ignore(attempt(close))
-        )
-        return { deliver: (entries) => attempt(() => file.append(entries)) }
       })
   }
 }

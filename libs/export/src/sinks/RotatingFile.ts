@@ -1,4 +1,4 @@
-import { existsSync } from "node:fs"
+import { existsSync, statSync } from "node:fs"
 import { type FileHandle, open, rename, writeFile } from "node:fs/promises"
 import { dirname, extname } from "node:path"
 import { readShortText, syncDirectory } from "@countersign/files"
@@ -18,6 +18,12 @@ const State = Schema.parseJson(
 export interface RotatingFile {
   /** Durably appends those of the entries that it does not have yet. After a failure, open the file again. */
   readonly append: (entries: ReadonlyArray<Entry>) => Promise<void>
+  /** The last entry that it had when it was opened. */
+  readonly foundLast: Position | undefined
+  /** Sets the file aside, and takes no entry for a repeat of what was in it. */
+  readonly startAfresh: () => Promise<void>
+  /** Whether the path still names this file, with all that was written to it and no more. */
+  readonly isInPlace: () => Promise<boolean>
   readonly close: () => Promise<void>
 }
 
@@ -81,16 +87,18 @@ export const openRotatingFile = async (
     size = (await file.stat()).size
   }
 
+  const startAfresh = async (): Promise<void> => {
+    if ((await file.stat()).size > 0) await reopen()
+    last = undefined
+    await save(last)
+    await begin()
+  }
+
   try {
     // A file with no state is not ours to cut.
     const line = state === undefined ? "" : await mend(file)
-    if (state?.owner === owner) {
-      last = placeOfLine(format, line) ?? state.last
-    } else {
-      if ((await file.stat()).size > 0) await reopen()
-      await save(undefined)
-    }
-    await begin()
+    last = placeOfLine(format, line) ?? state?.last
+    await (state?.owner === owner ? begin() : startAfresh())
   } catch (error) {
     await file.close()
     throw error
@@ -128,6 +136,12 @@ export const openRotatingFile = async (
         last = positionOf(entry)
       }
       await flush()
+    },
+    foundLast: last,
+    startAfresh,
+    isInPlace: async () => {
+      const [ours, there] = [await file.stat(), statSync(path, { throwIfNoEntry: false })]
+      return there?.dev === ours.dev && there.ino === ours.ino && ours.size === size
     },
     close: () => file.close()
   }

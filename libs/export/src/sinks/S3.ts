@@ -1,8 +1,10 @@
-import type { Entry } from "@countersign/model"
+import { type Entry, sha256 } from "@countersign/model"
 import { bucket, type BucketOptions } from "@countersign/outbound"
+import { Database } from "@countersign/sql"
 import { Effect, Schema } from "effect"
 import { FormatName, formats, toLines } from "../Formats.js"
 import { openSink, type Sink } from "../Sink.js"
+import { readTimeline } from "../Timeline.js"
 import { checkOptions } from "./Options.js"
 
 export interface S3SinkOptions extends BucketOptions {
@@ -20,12 +22,12 @@ export const s3Sink = ({ format: name = "jsonl", ...options }: S3SinkOptions): S
       const format = formats[(yield* checkOptions(Schema.Struct({ format: FormatName }), { format: name })).format]
       const { put } = yield* bucket(options)
       return {
-        deliver: (entries) =>
-          put(
-            `${keyOf(entries[0] as Entry)}.${format.extension}`,
-            format.header + toLines(format, entries),
-            format.contentType
-          )
+        deliver: Effect.fnUntraced(function* (entries) {
+          // After a failover, the object that this batch would replace may be the only copy of entries that were lost.
+          const { first, id } = yield* readTimeline(yield* Database)
+          const key = `${keyOf(entries[0] as Entry)}${first ? "" : `-${sha256(id).slice(0, 8)}`}.${format.extension}`
+          yield* put(key, format.header + toLines(format, entries), format.contentType)
+        })
       }
     })
 })

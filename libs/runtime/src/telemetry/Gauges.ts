@@ -1,5 +1,6 @@
 import { countUnresolved } from "@countersign/actions"
 import { searchExporter } from "@countersign/export"
+import { warningCodes } from "@countersign/jobs"
 import type { Unavailable } from "@countersign/model"
 import type { Payloads } from "@countersign/payloads"
 import { Database, outboxSchema } from "@countersign/sql"
@@ -11,6 +12,7 @@ import { readStatus } from "../Status.js"
 /** Each is `countersign.` and its key, with a unit and a description. */
 const gauges = {
   "database.up": ["", "1 if the other gauges could be read, and otherwise 0."],
+  "database.warning": ["", "1 while `status` gives the warning with this code."],
   "approvals.pending": ["{approval}", "Requests that wait for a decision."],
   "approvals.pending.age": ["s", "How long the oldest of them has waited."],
   "outcomes.unknown": ["{action}", "Outside effects past their deadline that no one has resolved."],
@@ -30,7 +32,7 @@ const read = (
   exporters: ReadonlySet<string>
 ): Effect.Effect<ReadonlyArray<Reading>, Unavailable, Database | Payloads> =>
   Effect.gen(function* () {
-    const { pendingApprovals, outbox, horizon, log, checkpoints } = yield* readStatus(undefined)
+    const { pendingApprovals, outbox, horizon, log, checkpoints, warnings } = yield* readStatus(undefined)
     const ages = yield* (yield* Database).one<Record<"approval" | "job", number>>(
       `select
          (select ${ageOf("requested_at")} from countersign.approvals
@@ -39,6 +41,11 @@ const read = (
     )
     return [
       ["database.up", 1],
+      ...warningCodes.map((code): Reading => [
+        "database.warning",
+        +warnings.some((each) => each.code === code),
+        { code }
+      ]),
       ["approvals.pending", pendingApprovals],
       ["approvals.pending.age", ages.approval],
       ["outcomes.unknown", yield* countUnresolved],

@@ -1,7 +1,7 @@
 import { readFileSync } from "node:fs"
 import { TokenService } from "@countersign/access"
 import { ApprovalService } from "@countersign/approvals"
-import { BackgroundWorker } from "@countersign/jobs"
+import { BackgroundWorker, warningCodes } from "@countersign/jobs"
 import { LedgerStore } from "@countersign/ledger"
 import { Database } from "@countersign/sql"
 import { agent, repositoryRoot, start, testDatabase, user } from "@countersign/testing"
@@ -188,6 +188,7 @@ it("measures calls and the database, under the names that the alert rules use", 
     "gate.duration hang outcome_unknown": 1,
     "gate.duration (unknown) not_found": 1,
     "database.up": 1,
+    ...Object.fromEntries(warningCodes.map((code) => [`database.warning ${code}`, 0])),
     "approvals.pending": 1,
     "approvals.pending.age": expect.closeTo(1000, -2),
     "outcomes.unknown": 1,
