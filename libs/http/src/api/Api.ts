@@ -51,6 +51,12 @@ const withProblems = (document: Record<string, unknown>): Record<string, unknown
   }
 }
 
+/** Effect gives every unknown value the same `$id`, and no two schemas of a document may share one. */
+const withoutIds = (document: Record<string, unknown>): Record<string, unknown> =>
+  JSON.parse(JSON.stringify(document), (key, value: unknown) =>
+    key === "$id" && typeof value === "string" ? undefined : value
+  ) as Record<string, unknown>
+
 export const api = HttpApi.make("countersign")
   .add(entries)
   .add(activity)
@@ -81,6 +87,6 @@ export const api = HttpApi.make("countersign")
       title: "Countersign",
       version: "1",
       description: "Every scope but action-ledger:record and action-ledger:delegate also needs the actor type staff.",
-      transform: withProblems
+      transform: (document) => withoutIds(withProblems(document))
     })
   )
