@@ -9,6 +9,7 @@ import { readCases, writeCases } from "./ComparedCases.js"
 import type { Contender } from "./Contender.js"
 import { envelopeCases } from "./EnvelopeCases.js"
 import { exportCases } from "./ExportCases.js"
+import { fetchCases } from "./FetchCases.js"
 import { gatewayCases } from "./GatewayCases.js"
 import { measureGrowth } from "./Growth.js"
 import { hookCases } from "./HookCases.js"
@@ -88,6 +89,7 @@ const runCases = async (): Promise<void> => {
     ...hookCases(await served(), seconds),
     ...gatewayCases(writers.ours, Math.ceil(300 * seconds)),
     ...envelopeCases(entries / 100),
+    ...fetchCases(await ours(), seconds, entries * 0.016),
     ...bulkCases(writers.ours, await ours(), Math.round(entries / 40)),
     ...importCases(ours, () => inNewDatabase(openPeer), Math.round(entries / 40)),
     ...exportCases((await ours()).databaseUrl, Math.round(entries / 40)),

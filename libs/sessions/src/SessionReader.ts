@@ -75,6 +75,27 @@ type Applied = Pick<SessionRecord, "organizationId" | "workerSession" | "task" |
 /** Each may be a mebibyte. */
 const fetchRows = 16
 
+/**
+ * The next envelopes of stream $1 past position $2 with a sequence above $3. Sequences may be in any order, but each
+ * event also has the highest so far. So a search finds the last position up to which nothing waits, in steps back from
+ * the end that double: it reads one entry when nothing waits, however long the session is.
+ */
+const nextWaiting = `
+  with recursive search (low, high, reach) as (
+    (select $2::bigint, stream_version::bigint, 0::bigint from countersign.entries where stream = $1
+     order by entries.stream_version desc limit 1)
+    union all
+    select case when applied then probe else low end, case when applied then high else probe - 1 end,
+      least(2 * reach + 1, high)
+    from search, lateral (select greatest((low + high + 1) / 2, high - reach) as probe) as next,
+      lateral (select (event ->> 'lastSequence')::numeric <= $3 as applied from countersign.entries
+        where stream = $1 and stream_version = probe limit 1) as probed
+    where low < high
+  )
+  select stream_version as position, payloads -> 0 as kept from countersign.entries
+  where stream = $1 and stream_version > (select max(low) from search) and (event ->> 'sequence')::numeric > $3
+  order by stream_version limit ${fetchRows}`
+
 export class SessionReader extends Effect.Service<SessionReader>()("countersign/SessionReader", {
   effect: Effect.gen(function* () {
     const database = yield* Database
@@ -96,12 +117,11 @@ export class SessionReader extends Effect.Service<SessionReader>()("countersign/
         const found: Array<IssuedEnvelope> = []
         // An erased envelope is passed over, and must not make a page look like the last.
         for (let from = after; ;) {
-          const rows = yield* database.prepared<{ position: number; kept: PayloadReference }>(
-            `select stream_version as position, payloads -> 0 as kept from countersign.entries
-             where stream = $1 and stream_version > $2 and (event ->> 'sequence')::numeric > $3
-             order by stream_version limit ${fetchRows}`,
-            [issuerStream(session.organizationId, session), from, session.lastSequence]
-          )
+          const rows = yield* database.prepared<{ position: number; kept: PayloadReference }>(nextWaiting, [
+            issuerStream(session.organizationId, session),
+            from,
+            session.lastSequence
+          ])
           for (const { position, kept } of rows) {
             const text = yield* wire(session.organizationId, kept)
             if (text !== undefined) found.push({ position, wire: text })
