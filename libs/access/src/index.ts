@@ -11,6 +11,7 @@ export {
   spend
 } from "./DelegationStore.js"
 export * from "./Authentication.js"
+export { slowFailures } from "./FailedSignIns.js"
 export { type JwtOptions, JwtShape } from "./Jwt.js"
 export * from "./RateLimit.js"
 export * from "./Scopes.js"

@@ -38,8 +38,9 @@ import { mcpRoute } from "./Mcp.js"
 import { answerProblems, problem, problemResponse } from "./Problems.js"
 import { inRequestSpan } from "./RequestSpan.js"
 import { endpointsAt, methodsAt, routes } from "./Routes.js"
+import { slowingFailures, type SlowingOptions } from "./Slowing.js"
 
-export interface AppOptions extends GuardOptions, WelcomeOptions {
+export interface AppOptions extends GuardOptions, SlowingOptions, WelcomeOptions {
   readonly approvalWait?: Duration.DurationInput | undefined
   readonly pendingApprovals: number
   /** By path. They pass no guard. */
@@ -147,5 +148,5 @@ export const makeApp = (options: AppOptions): Effect.Effect<App, never, Services
 
     const run = yield* Effect.cached(drain.run)
     yield* Effect.addFinalizer(() => run)
-    return { app, drain: Effect.uninterruptible(run) }
+    return { app: slowingFailures(options, drain.begun)(app), drain: Effect.uninterruptible(run) }
   })

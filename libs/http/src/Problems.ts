@@ -63,8 +63,14 @@ export const problemOf = (failure: Failure): Effect.Effect<Problem> => {
 export const asProblem = <A, R>(effect: Effect.Effect<A, Failure, R>): Effect.Effect<A, Problem, R> =>
   Effect.catchAll(effect, (failure) => Effect.flip(problemOf(failure)))
 
+const invalidToken = 'error="invalid_token"'
+
+/** Whether the request had a credential, and it was refused. */
+export const refusesCredential = ({ headers }: HttpServerResponse.HttpServerResponse): boolean =>
+  headers["www-authenticate"]?.includes(invalidToken) === true
+
 const challengeOf = ({ status, reason }: Problem): string | undefined => {
-  if (status === 401) return `Bearer realm="countersign"${reason === "NoToken" ? "" : ', error="invalid_token"'}`
+  if (status === 401) return `Bearer realm="countersign"${reason === "NoToken" ? "" : `, ${invalidToken}`}`
   return reason === "MissingScope" ? 'Bearer realm="countersign", error="insufficient_scope"' : undefined
 }
 

@@ -21,13 +21,21 @@ export interface ServeConfig {
   readonly authentication?: Layer.Layer<Authentication, unknown, ToolServices> | undefined
   /** For each principal, in each process. The default is 600. */
   readonly requestsPerMinute?: number | undefined
+  /** For each address, in each process. Past it, refusals are slowed. The default is 30. */
+  readonly failedSignInsPerMinute?: number | undefined
   /** How many requests one principal may have waiting. The default is 100. */
   readonly pendingApprovals?: number | undefined
   /** How long a held call waits for its decision. The default is not at all. */
   readonly approvalWait?: Duration.DurationInput | undefined
 }
 
-export const serveDefaults = { host: "127.0.0.1", port: 7420, requestsPerMinute: 600, pendingApprovals: 100 } as const
+export const serveDefaults = {
+  host: "127.0.0.1",
+  port: 7420,
+  requestsPerMinute: 600,
+  failedSignInsPerMinute: 30,
+  pendingApprovals: 100
+} as const
 
 const whole = (least: number, most: number): Schema.Schema<number> =>
   Schema.Number.pipe(
@@ -62,6 +70,7 @@ export const ServeShape: Schema.Schema.AnyNoContext = Schema.Struct({
   openId: Schema.optional(OpenIdShape),
   authentication: Schema.optional(Schema.declare(Layer.isLayer, { description: "a Layer" })),
   requestsPerMinute: Schema.optional(whole(1, 1e9)),
+  failedSignInsPerMinute: Schema.optional(whole(1, 1e9)),
   pendingApprovals: Schema.optional(whole(1, 1e9)),
   approvalWait: Schema.optional(DurationUpTo("1 hour"))
 }).pipe(

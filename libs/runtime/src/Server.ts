@@ -67,6 +67,7 @@ const make = <R>({ config = {} }: CountersignOptions<R>) =>
       (error) => new InvalidConfig({ message: `serve.authentication failed: ${errorText(error)}` })
     )
     const { pendingApprovals = serveDefaults.pendingApprovals } = serve
+    const { failedSignInsPerMinute = serveDefaults.failedSignInsPerMinute } = serve
     const services = yield* Layer.build(
       Layer.mergeAll(
         servedToolsLayer({ extra: yield* upstreamSources(config), pendingApprovals }),
@@ -81,7 +82,7 @@ const make = <R>({ config = {} }: CountersignOptions<R>) =>
     const byHost = serve.authentication !== undefined
     const callbacks = yield* slackCallbacks(config.slack)
     const { app, drain } = yield* Effect.provide(
-      makeApp({ ...serve, allowedHosts, pendingApprovals, openId, byHost, callbacks }),
+      makeApp({ ...serve, allowedHosts, pendingApprovals, failedSignInsPerMinute, openId, byHost, callbacks }),
       services
     )
 

@@ -28,7 +28,9 @@ export interface TestServer {
 /** A server with a new database on a loopback port, until the test ends. */
 export const startServer = async (config: CountersignConfig): Promise<TestServer> => {
   const { options } = await testDatabase()
-  const runtime = ManagedRuntime.make(CountersignHttp.layer({ ...options, config }))
+  // Tests send bad tokens by the hundred.
+  const serve = { failedSignInsPerMinute: 1e9, ...config.serve }
+  const runtime = ManagedRuntime.make(CountersignHttp.layer({ ...options, config: { ...config, serve } }))
   const run = runtime.runPromise
   const scope = Effect.runSync(Scope.make())
   const stop = (): Promise<void> => Effect.runPromise(Scope.close(scope, Exit.void))
