@@ -1,5 +1,5 @@
 import { receiver, webhookSecret as secret } from "@countersign/testing"
-import { Effect, Either } from "effect"
+import { Effect, Either, Logger } from "effect"
 import { Webhook } from "standardwebhooks"
 import { expect, it } from "vitest"
 import { webhook } from "./Webhook.js"
@@ -38,3 +38,18 @@ it.each([{ url: "ftp://a.example" }, { url: "https://u:p@a.example" }, { secret:
   "refuses %o",
   (wrong) => expect(Either.isLeft(webhook({ url: "https://a.example", secret, ...wrong }))).toBe(true)
 )
+
+it.each([
+  [[16], 1],
+  [[32, 23], 1],
+  [[24], 0]
+])("signs with secrets of %j bytes, and warns %i times", async (lengths, warnings) => {
+  const { url, received } = await receiver()
+  const secret = lengths.map((length) => `whsec_${Buffer.alloc(length, 7).toString("base64")}`).join(" ")
+  const said: Array<string> = []
+  const logger = Logger.make(({ message }) => said.push(String(message)))
+  const twice = Effect.repeatN(post({ url, secret }), 1)
+  await Effect.runPromise(Effect.provide(twice, Logger.replace(Logger.defaultLogger, logger)))
+  expect(received).toHaveLength(2)
+  expect(said).toEqual(Array(warnings).fill(expect.stringContaining("shorter than the 24 bytes")))
+})

@@ -26,7 +26,7 @@ const keysOf = (secret: string): Either.Either<ReadonlyArray<Buffer>, string> =>
   return encoded.every((each) => /^[A-Za-z0-9+/]{22,}={0,2}$/.test(each))
     ? Either.right(encoded.map((each) => Buffer.from(each, "base64")))
     : Either.left(
-        "A webhook needs a secret, or COUNTERSIGN_WEBHOOK_SECRET: whsec_ and the base64 of at least 16 random bytes."
+        "A webhook needs a secret, or COUNTERSIGN_WEBHOOK_SECRET: whsec_ and the base64 of at least 24 random bytes."
       )
 }
 
@@ -35,28 +35,34 @@ const signature = (keys: ReadonlyArray<Buffer>, id: string, seconds: number, jso
     .map((key) => `v1,${createHmac("sha256", key).update(`${id}.${seconds}.`).update(json).digest("base64")}`)
     .join(" ")
 
-/** A receiver of messages that are signed to Standard Webhooks. */
-export const webhook = (options: WebhookOptions): Either.Either<Webhook, InvalidConfig> => {
-  const { secret = process.env.COUNTERSIGN_WEBHOOK_SECRET ?? "", headers, timeout } = options
-  return Either.all([
-    checkUrl("A webhook's url", options.url),
-    keysOf(typeof secret === "string" ? secret : Redacted.value(secret))
-  ]).pipe(
-    Either.mapBoth({
-      onLeft: (message) => new InvalidConfig({ message }),
-      onRight:
-        ([url, keys]): Webhook =>
-        (id, body) =>
-          Effect.flatMap(Clock.currentTimeMillis, (now) => {
-            const seconds = Math.floor(now / 1000)
-            const signed = {
-              "content-type": "application/json",
-              "webhook-id": id,
-              "webhook-timestamp": String(seconds),
-              "webhook-signature": signature(keys, id, seconds, body)
-            }
-            return Effect.asVoid(send(url, { method: "POST", headers: { ...headers, ...signed }, body }, { timeout }))
-          })
-    })
-  )
-}
+const secretOf = ({ secret = process.env.COUNTERSIGN_WEBHOOK_SECRET ?? "" }: WebhookOptions): string =>
+  typeof secret === "string" ? secret : Redacted.value(secret)
+
+/** A secret of 16 bytes has always been taken, and still is. */
+export const weakSecretWarning = (options: WebhookOptions): string | undefined =>
+  Either.getOrUndefined(keysOf(secretOf(options)))?.some(({ length }) => length < 24)
+    ? `A secret of the webhook at ${URL.parse(options.url)?.host} is shorter than the 24 bytes that Standard Webhooks asks for. Rotate to a longer one: whsec_ and the output of \`openssl rand -base64 32\`.`
+    : undefined
+
+/** A receiver of messages that are signed to Standard Webhooks. Its first post warns of a short secret. */
+export const webhook = (options: WebhookOptions): Either.Either<Webhook, InvalidConfig> =>
+  Either.mapBoth(Either.all([checkUrl("A webhook's url", options.url), keysOf(secretOf(options))]), {
+    onLeft: (message) => new InvalidConfig({ message }),
+    onRight: ([url, keys]): Webhook => {
+      const { headers, timeout } = options
+      let untold = weakSecretWarning(options)
+      return Effect.fnUntraced(function* (id, body) {
+        const warning = untold
+        untold = undefined
+        if (warning) yield* Effect.logWarning(warning)
+        const seconds = Math.floor((yield* Clock.currentTimeMillis) / 1000)
+        const signed = {
+          "content-type": "application/json",
+          "webhook-id": id,
+          "webhook-timestamp": String(seconds),
+          "webhook-signature": signature(keys, id, seconds, body)
+        }
+        yield* send(url, { method: "POST", headers: { ...headers, ...signed }, body }, { timeout })
+      })
+    }
+  })
