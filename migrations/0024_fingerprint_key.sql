@@ -9,3 +9,8 @@ create table countersign.fingerprint_key (
   master_key_id text,
   data_key bytea
 );
+
+-- migrate: step
+-- A process that starts learns from this which master keys are in use, with one step for each.
+create index concurrently if not exists payloads_master_key on countersign.payloads (master_key_id)
+  where master_key_id is not null;

@@ -12,6 +12,9 @@ export interface WrappedKey {
 /** The master keys. The first wraps, and any unwraps. With none, data keys are stored as they are. */
 export interface Keyring {
   readonly currentId: string | null
+  readonly has: (id: string) => boolean
+  /** Where the embedded database keeps its own. */
+  readonly file: string | undefined
   readonly wrap: (dataKey: Buffer) => WrappedKey
   /** Undefined when the wrapped key is damaged. */
   readonly unwrap: (key: WrappedKey) => Either.Either<Buffer | undefined, Unavailable>
@@ -32,11 +35,13 @@ const parse = (text: string): Either.Either<Buffer, InvalidConfig> => {
 
 const idOf = (key: Buffer): string => createHmac("sha256", key).update("countersign key id").digest("hex").slice(0, 12)
 
-const keyringOf = (list: ReadonlyArray<Buffer>): Keyring => {
+const keyringOf = (list: ReadonlyArray<Buffer>, file: string | undefined): Keyring => {
   const keys = new Map(list.map((key) => [idOf(key), key]))
   const [[currentId, current] = [null, undefined]] = keys
   return {
     currentId,
+    file,
+    has: (id) => keys.has(id),
     wrap: (dataKey) => ({
       masterKeyId: currentId,
       dataKey: current ? createCipheriv(algorithm, current, initialValue).update(dataKey) : dataKey
@@ -62,6 +67,7 @@ export const loadKeyring = (
 ): Effect.Effect<Keyring, InvalidConfig | Unavailable> =>
   Effect.gen(function* () {
     const listed = (Redacted.isRedacted(given) ? Redacted.value(given) : (given ?? "")).split(/[\s,]+/).filter(Boolean)
-    const own = dataDir === undefined ? [] : [yield* ownSecret(join(dataDir, "master.key"), newMasterKey)]
-    return keyringOf(yield* Either.all([...listed, ...own].map(parse)))
+    const file = dataDir === undefined ? undefined : join(dataDir, "master.key")
+    const own = file === undefined ? [] : [yield* ownSecret(file, newMasterKey)]
+    return keyringOf(yield* Either.all([...listed, ...own].map(parse)), file)
   })

@@ -50,6 +50,11 @@ export type EraseInput = typeof EraseInput.Encoded
 export const HoldInput = Schema.Struct({ subject: Subject, reason: Identifier })
 export type HoldInput = typeof HoldInput.Encoded
 
+const RotationOptions = Schema.Struct({
+  /** The ids of master keys to give up. If one wraps the fingerprints' key, that is replaced, as by `replaceLost`. */
+  lost: maybe(Schema.Array(Identifier).pipe(Schema.maxItems(100)))
+})
+
 const KeyingOptions = Schema.Struct({
   /** If the key's master key is lost, makes a new one. No command from before is then known again. */
   replaceLost: maybe(Schema.Boolean)
@@ -87,7 +92,10 @@ export interface PayloadServiceShape {
   readonly hold: Method<HoldInput, LegalHold>
   readonly release: Method<HoldInput, void, NotFound>
   readonly holds: (query?: HoldQuery) => Effect.Effect<Page<LegalHold>, InvalidInput | Unavailable>
-  readonly rotateKey: (context: RequestContext) => Effect.Effect<Rotation, Refused>
+  readonly rotateKey: (
+    context: RequestContext,
+    options?: { readonly lost?: ReadonlyArray<string> | undefined }
+  ) => Effect.Effect<Rotation, Refused>
   /** Turns keyed fingerprints on, for every organization and for good. A new ledger has them already. */
   readonly keyFingerprints: (
     context: RequestContext,
@@ -209,7 +217,11 @@ const make = Effect.gen(function* () {
         )
         return toPage(rows, query, (hold) => ({ time: hold.placedAt, id: holdId(hold.organizationId, hold.subject) }))
       }),
-    rotateKey: (context) => method("rotateKey", Schema.Void, (caller) => rotate(authorOf(caller)))(context, undefined),
+    rotateKey: (context, options = {}) =>
+      method("rotateKey", RotationOptions, (caller, { lost }) => rotate(authorOf(caller), lost ?? []))(
+        context,
+        options
+      ),
     keyFingerprints: (context, options = {}) =>
       method("keyFingerprints", KeyingOptions, (caller, { replaceLost }) =>
         Effect.flatMap(FingerprintKeys, ({ turnOn }) => turnOn(authorOf(caller), replaceLost ?? false))

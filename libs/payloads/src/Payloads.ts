@@ -9,11 +9,12 @@ import {
   Unavailable
 } from "@countersign/model"
 import { type Bucket, bucket, type BucketOptions } from "@countersign/outbound"
-import { Database, type Write } from "@countersign/sql"
-import { Context, Effect, Layer, Option, type Redacted } from "effect"
+import { Database, type DatabaseService, type Write } from "@countersign/sql"
+import { Context, Effect, Layer, Option, type Redacted, Runtime } from "effect"
 import { type Opened, seal, unseal } from "./Cipher.js"
 import { type Keyring, loadKeyring } from "./Keyring.js"
 import { isErased, type PayloadState, payloadStates } from "./Lifecycle.js"
+import { readKeyProblem, RefusesWrongKey } from "./MasterKeys.js"
 import { idOf, insertRow, later, prefix, type Row, rowColumns } from "./Rows.js"
 
 export interface PayloadOptions {
@@ -61,6 +62,8 @@ export interface Stored {
 
 export interface PayloadsService {
   readonly keyring: Keyring
+  /** Logs, once, that the process started without a master key that the ledger needs. */
+  readonly warnOfKeys: () => void
   readonly hasBucket: boolean
   readonly bucket: Effect.Effect<Bucket, Unavailable>
   /** `json` must be within the payload limit. */
@@ -108,6 +111,28 @@ const noBucket = (): Unavailable =>
     message: "Payloads are kept in a bucket. Set COUNTERSIGN_PAYLOAD_BUCKET for this process."
   })
 
+/** A process with a key is told at once. One with none may only list or approve, and is told when it would matter. */
+const checkKeys = (database: DatabaseService, keyring: Keyring): Effect.Effect<() => void, Unavailable> =>
+  Effect.gen(function* () {
+    let untold = yield* readKeyProblem(database, keyring).pipe(
+      // A role that may not see payloads can neither read nor write one.
+      Effect.catchIf(
+        ({ message }) => message.includes("(42501)"),
+        () => Effect.succeed(undefined)
+      )
+    )
+    if (untold?.isWrong && (yield* RefusesWrongKey)) {
+      return yield* new Unavailable({ reason: "Key", message: untold.message })
+    }
+    const run = Runtime.runSync(yield* Effect.runtime())
+    const warn = (): void => {
+      if (untold) run(Effect.logWarning(untold.message))
+      untold = undefined
+    }
+    if (keyring.currentId !== null) warn()
+    return warn
+  })
+
 const make = Effect.fnUntraced(function* (options: PayloadOptions) {
   const database = yield* Database
   const journal = yield* Journal
@@ -117,8 +142,10 @@ const make = Effect.fnUntraced(function* (options: PayloadOptions) {
     options.payloadBucket === null ? undefined : (options.payloadBucket ?? (url ? { url } : undefined))
   const store = bucketOptions && (yield* bucket(bucketOptions))
   const theBucket = store ? Effect.succeed(store) : Effect.failSync(noBucket)
+  const warnOfKeys = yield* checkKeys(database, keyring)
 
   const encrypt: PayloadsService["encrypt"] = (id, json) => {
+    warnOfKeys()
     const { dataKey, contents, hash } = seal(id, json)
     return { columns: { contents, ...keyring.wrap(dataKey) }, hash }
   }
@@ -199,6 +226,7 @@ const make = Effect.fnUntraced(function* (options: PayloadOptions) {
 
   return Payloads.of({
     keyring,
+    warnOfKeys,
     hasBucket: store !== undefined,
     bucket: theBucket,
     encrypt,

@@ -1,25 +1,69 @@
 import { Journal, retryOnConflict } from "@countersign/ledger"
-import { type DraftFields, draft, Unavailable } from "@countersign/model"
+import { draft, InvalidInput, Unavailable } from "@countersign/model"
 import { Database } from "@countersign/sql"
 import { Effect } from "effect"
 import { FingerprintKeys } from "./FingerprintKey.js"
 import type { WrappedKey } from "./Keyring.js"
+import type { Author } from "./Lifecycle.js"
+import { lostStream, readNeededKeys } from "./MasterKeys.js"
 import { Payloads } from "./Payloads.js"
 
 export interface Rotation {
   readonly masterKeyId: string
   readonly rewrapped: number
-  /** Data keys that are still under another master key, or none. An old key may be destroyed once this is 0. */
+  /** Data keys that are still under another master key, or none, and not under one that is lost. An old key may be destroyed once this is 0. */
   readonly remaining: number
 }
 
 const pageRows = 1000
-const underAnother = "data_key is not null and master_key_id is distinct from $1"
+const underAnother =
+  "data_key is not null and master_key_id is distinct from $1 and coalesce(master_key_id, '') <> all($2)"
+
+type Needs = Database | FingerprintKeys | Journal | Payloads
+
+/**
+ * Records that these keys are lost, and gives all that are. Their payloads stay as they are, in case a key turns up.
+ * Only the fingerprints' key is replaced, since no command can run without one.
+ */
+const giveUp = (
+  author: Author,
+  ids: ReadonlyArray<string>
+): Effect.Effect<ReadonlyArray<string>, InvalidInput | Unavailable, Needs> =>
+  Effect.gen(function* () {
+    const [database, journal, { keyring }] = yield* Effect.all([Database, Journal, Payloads])
+    const missing = (yield* readNeededKeys(database)).filter(({ id }) => !keyring.has(id))
+    const recorded = yield* journal.ends(ids.map((id) => lostStream + id))
+    const isNew = (id: string): boolean => recorded(lostStream + id).entries.length === 0
+    const wrong = ids.find((id) => isNew(id) && !missing.some((key) => key.id === id))
+    if (wrong !== undefined) {
+      // It is not quoted, in case it is the key itself.
+      const message = `lost must name master keys that the ledger needs and this process lacks: ${missing.map(({ id }) => id).join(", ") || "there are none"}.`
+      return yield* new InvalidInput({ field: "lost", message })
+    }
+    const entries = [...new Set(ids)].filter(isNew).map((id) =>
+      draft({
+        ...author,
+        actionName: "countersign.master_key.lost",
+        actionKind: "update",
+        targetType: "master_key",
+        targetId: id,
+        stream: lostStream + id,
+        streamVersion: 1,
+        event: { _tag: "Lost" }
+      })
+    )
+    if (entries.length > 0) yield* journal.commit({ entries, writes: [] })
+    if (missing.some(({ id, wrapsFingerprints }) => wrapsFingerprints && ids.includes(id))) {
+      yield* (yield* FingerprintKeys).turnOn(author, true)
+    }
+    return missing.filter(({ id, isLost }) => isLost || ids.includes(id)).map(({ id }) => id)
+  }).pipe(retryOnConflict)
 
 /** Wraps every data key, of every organization, under the current master key. It can be stopped and run again. */
 export const rotate = (
-  author: Pick<DraftFields, "principalType" | "principalId">
-): Effect.Effect<Rotation, Unavailable, Database | FingerprintKeys | Journal | Payloads> =>
+  author: Author,
+  nowLost: ReadonlyArray<string>
+): Effect.Effect<Rotation, InvalidInput | Unavailable, Needs> =>
   Effect.gen(function* () {
     const database = yield* Database
     const { keyring } = yield* Payloads
@@ -27,12 +71,13 @@ export const rotate = (
     if (masterKeyId === null) {
       return yield* new Unavailable({ reason: "Key", message: "There is no master key. Set COUNTERSIGN_MASTER_KEY." })
     }
+    const lost = yield* giveUp(author, nowLost)
     let rewrapped = 0
     for (let after = "00000000-0000-0000-0000-000000000000", pages = 1; ; pages++) {
       const rows = yield* database.query<WrappedKey & { id: string }>(
         `select id, master_key_id as "masterKeyId", data_key as "dataKey" from countersign.payloads
-         where ${underAnother} and id > $2 order by id limit ${pageRows}`,
-        [masterKeyId, after]
+         where ${underAnother} and id > $3 order by id limit ${pageRows}`,
+        [masterKeyId, lost, after]
       )
       const changes: Array<{ id: string; before: Buffer; after: Buffer }> = []
       for (const row of rows) {
@@ -57,7 +102,7 @@ export const rotate = (
     const { remaining } = yield* database.one<{ remaining: number }>(
       `select ((select count(*) from countersign.payloads where ${underAnother})
          + (select count(*) from countersign.fingerprint_key where ${underAnother}))::integer as remaining`,
-      [masterKeyId]
+      [masterKeyId, lost]
     )
     const entry = draft({
       ...author,

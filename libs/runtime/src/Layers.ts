@@ -11,7 +11,7 @@ import {
 import { OwnTools, publishActions } from "@countersign/approvals"
 import { BackgroundWorker, workerLayer } from "@countersign/jobs"
 import { errorText, InvalidConfig, type Unavailable } from "@countersign/model"
-import { FingerprintKeys, type PayloadOptions, publishMinimums } from "@countersign/payloads"
+import { FingerprintKeys, type PayloadOptions, Payloads, publishMinimums } from "@countersign/payloads"
 import type { SigningOptions } from "@countersign/sealing"
 import { type Database, type DatabaseOptions, migrate as migrateDatabase, type Migrated } from "@countersign/sql"
 import { Context, Effect, Layer } from "effect"
@@ -77,6 +77,7 @@ const forDeployment = <R, A>(
       Layer.merge(make(deployment), gaugesLayer(deployment)).pipe(
         // Before anything is stored or swept under these policies.
         Layer.provide(Layer.effectDiscard(publishMinimums(deployment.name, deployment.retention))),
+        Layer.provide(Layer.effectDiscard(Effect.map(Payloads, ({ warnOfKeys }) => warnOfKeys()))),
         Layer.provideMerge(coreLayer({ ...options, payloadBucket }, database))
       )
     )

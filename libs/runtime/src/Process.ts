@@ -1,5 +1,6 @@
 import { setFlagsFromString } from "node:v8"
 import { errorText, inert, InvalidConfig } from "@countersign/model"
+import { RefusesWrongKey } from "@countersign/payloads"
 import { runMain } from "@effect/platform-node/NodeRuntime"
 import { Cause, Effect, Exit, Layer, Logger } from "effect"
 import { inertLines, jsonLogger, textLogger } from "./telemetry/Logs.js"
@@ -28,7 +29,11 @@ const logsOf = (app: string): Layer.Layer<never, InvalidConfig> => {
 export const asService =
   (app: string) =>
   <A, E, R>(work: Effect.Effect<A, E, R>): Effect.Effect<A, E | InvalidConfig, R> =>
-    untilStopped(Effect.provide(work, Layer.provideMerge(Layer.scopedDiscard(exportOtlp(app)), logsOf(app))))
+    work.pipe(
+      Effect.provideService(RefusesWrongKey, true),
+      Effect.provide(Layer.provideMerge(Layer.scopedDiscard(exportOtlp(app)), logsOf(app))),
+      untilStopped
+    )
 
 /** Runs a program that returns its exit status. A signal interrupts it, and logs go to stderr. */
 export const runProcess = (program: Effect.Effect<number>): void => {

@@ -1,7 +1,7 @@
 import { ageOf, type CheckpointLag, readLags } from "@countersign/export"
 import { type DatabaseWarning, readWarnings } from "@countersign/jobs"
 import type { Timestamp, Unavailable } from "@countersign/model"
-import { Payloads } from "@countersign/payloads"
+import { Payloads, readKeyProblem } from "@countersign/payloads"
 import { type LogStatus, readLogStatus } from "@countersign/sealing"
 import { Database, ensureSchema, outboxSchema } from "@countersign/sql"
 import { Effect } from "effect"
@@ -22,6 +22,8 @@ export interface Status {
   readonly schemaVersion: number
   /** The key that this process wraps data keys under. With none, they are stored beside the contents as they are. */
   readonly masterKeyId: string | null
+  /** Which keys the ledger needs that this process lacks, and what to do. */
+  readonly masterKeyProblem: string | null
   readonly newestEntry: Readonly<{ id: string; occurredAt: Timestamp }> | null
   readonly pendingApprovals: number
   /** `depth` counts every job, those for a later time too. A `failed` job has used up its attempts. */
@@ -71,6 +73,7 @@ export const readStatus = (
       postgresVersion: serverVersion,
       schemaVersion,
       masterKeyId: (yield* Payloads).keyring.currentId,
+      masterKeyProblem: (yield* readKeyProblem(yield* Database, (yield* Payloads).keyring))?.message ?? null,
       newestEntry,
       pendingApprovals,
       outbox,

@@ -3,7 +3,7 @@ import { type LegalHold, type PayloadContents, PayloadService } from "@countersi
 import { Effect, Schema, String as Strings } from "effect"
 import { type Group, ledgerCommand } from "../Commands.js"
 import { WrongUsage } from "../Failure.js"
-import { commentFlag, flag, pageFlags, required, toggle } from "../Flags.js"
+import { commentFlag, flag, pageFlags, repeatedFlag, required, toggle } from "../Flags.js"
 import { count, paged } from "../Layout.js"
 import { asReader, confirm, operatorContext, yesFlag } from "../Operator.js"
 import { argument } from "../Parameters.js"
@@ -106,12 +106,20 @@ const holds = ledgerCommand({
 const rotateKey = ledgerCommand({
   name: "rotate-key",
   summary: "Wrap every data key under the first key in COUNTERSIGN_MASTER_KEY.",
-  parameters: {},
+  parameters: {
+    lost: repeatedFlag("lost", "ID", "Give up a master key that is lost for good, by the id that `status` shows."),
+    yes: yesFlag
+  },
   details: `Give every process COUNTERSIGN_MASTER_KEY=NEW,OLD first. It covers every organization, and can be stopped
 and run again. The exit status is 1 while an old key is still needed.`,
-  run: (_, common) =>
+  run: ({ lost, yes }, common) =>
     Effect.gen(function* () {
-      const rotation = yield* (yield* PayloadService).rotateKey(yield* operatorContext(common))
+      if (lost.length > 0 && !yes) {
+        const cost =
+          "Payloads under a lost key stay unreadable, and approvals and denials from before may no longer apply."
+        yield* confirm(cost, "Go on?")
+      }
+      const rotation = yield* (yield* PayloadService).rotateKey(yield* operatorContext(common), { lost })
       const { masterKeyId, rewrapped, remaining } = rotation
       const verdict =
         remaining === 0

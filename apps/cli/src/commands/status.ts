@@ -48,6 +48,7 @@ const display = ({ newestEntry, outbox, horizon, log, checkpoints, warnings, ...
     Database: `${status.engine}, Postgres ${status.postgresVersion}`,
     "Schema version": status.schemaVersion,
     "Master key": status.masterKeyId ?? "WARNING: none, so a dump can be read by anyone. Set COUNTERSIGN_MASTER_KEY.",
+    "Missing key": status.masterKeyProblem && `WARNING: ${status.masterKeyProblem}`,
     "Newest entry": newestEntry === null ? "none" : `${newestEntry.occurredAt} ${newestEntry.id}`,
     "Pending approvals": status.pendingApprovals,
     Outbox: `${count(outbox.depth, "job")}, ${outbox.due} due, ${outbox.failed} failed`,
