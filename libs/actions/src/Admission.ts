@@ -3,10 +3,12 @@ import {
   type Draft,
   type InvalidInput,
   type RequestContext,
-  type RulesRecord
+  type RulesRecord,
+  type Unavailable
 } from "@countersign/model"
 import { Effect, Either } from "effect"
 import type { Call } from "./Call.js"
+import type { Countdown } from "./Deadline.js"
 import type { Authority } from "./Load.js"
 import type { OutputCodec } from "./Tool.js"
 
@@ -26,6 +28,7 @@ export interface RunningCall {
   /** Fails if the tool's schema makes a value of the input anew on every call, so that no repeat would be this one. */
   readonly checkRepeatable: Effect.Effect<void, InvalidInput>
   readonly output: OutputCodec
+  readonly deadline: Countdown
   /** What the rules came to, once the call has been decided. */
   rules?: RulesRecord | undefined
   /** Set when the call was turned back because its approver saw the same input in this other text. */
@@ -34,6 +37,8 @@ export interface RunningCall {
   claim?: Draft
   /** For a database effect, how its command ended. */
   result?: { readonly entryId: string; readonly replayed: boolean }
+  /** For a database effect, set when its COMMIT got no answer. */
+  doubt?: Unavailable
 }
 
 const running = new WeakMap<Admission, RunningCall>()

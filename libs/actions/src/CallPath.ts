@@ -18,6 +18,7 @@ import type { Template } from "@countersign/rules"
 import { Database } from "@countersign/sql"
 import { Context, Effect, Either, Exit } from "effect"
 import { Claims } from "./Claims.js"
+import { countdown } from "./Deadline.js"
 import { restrained } from "./Decide.js"
 import { decideDry, type DryRun, dryRunOf, wouldRefuse } from "./DryRun.js"
 import type { Selection } from "./Graph.js"
@@ -120,6 +121,7 @@ export const makePath = (
           call,
           handlerInput,
           authority,
+          deadline: countdown(call),
           output: tool[implementation].output,
           checkRepeatable: Effect.suspend(() => checkRepeatable(tool, input, call.input))
         }

@@ -70,6 +70,9 @@ export class Claims extends Effect.Service<Claims>()("countersign/Claims", {
         database.underLocks(counters, retryOnConflict(tryOnce(pending, false)))
       )
 
+    const aloneInTurn = (pending: Pending, counters = countersOf(pending)): Effect.Effect<Committed, Unavailable> =>
+      database.inTurn(counters, alone(pending, counters))
+
     const tryTogether = (group: ReadonlyArray<Queued>, first: boolean): Tried<ReadonlyArray<Committed | undefined>> =>
       Effect.gen(function* () {
         const reads = group.map(({ pending: { call } }) => [call, stateOf(call, first)] as const)
@@ -87,14 +90,14 @@ export class Claims extends Effect.Service<Claims>()("countersign/Claims", {
 
     /** Calls on the same counters would only race, so they queue, and each group of them is one read and one write. */
     const inQueue = yield* joining<Queued, Committed | undefined, Unavailable>({
-      alone: ({ pending }) => alone(pending, countersOf(pending)),
+      alone: ({ pending }) => aloneInTurn(pending),
       together: (take) => {
         const group = take()
+        const counters = group[0] ? countersOf(group[0].pending) : []
         return tryTogether(group, true).pipe(
-          Effect.catchTag("VersionConflict", () =>
-            database.underLocks(group[0] ? countersOf(group[0].pending) : [], tryTogether(group, false))
-          ),
+          Effect.catchTag("VersionConflict", () => database.underLocks(counters, tryTogether(group, false))),
           orEachAlone,
+          (work) => database.inTurn(counters, work),
           database.outside
         ) as Effect.Effect<ReadonlyArray<Committed | undefined> | undefined, Unavailable>
       }
@@ -106,21 +109,16 @@ export class Claims extends Effect.Service<Claims>()("countersign/Claims", {
       if (counters.length === 0) return alone(pending, [])
       return currentTrace.pipe(
         Effect.flatMap((trace) => inQueue({ pending, trace }, counters.join())),
-        Effect.flatMap((decision) => (decision ? Effect.succeed(decision) : alone(pending, counters)))
+        Effect.flatMap((decision) => (decision ? Effect.succeed(decision) : aloneInTurn(pending, counters)))
       )
     }
 
-    /** For a claim in its effect's transaction, which keeps its counters from others until it ends in any case. */
-    const claimInTransaction = (pending: Pending): Effect.Effect<Committed, Unavailable> => {
-      const counters = countersOf(pending)
-      return counters.length === 0
-        ? alone(pending, [])
-        : Effect.zipRight(database.lock(...counters), alone(pending, []))
-    }
+    /** For a claim in its effect's transaction, which has locked its counters. */
+    const claimUnderLocks = (pending: Pending): Effect.Effect<Committed, Unavailable> => alone(pending, [])
 
     const ask = (pending: Pending): Effect.Effect<Committed, Unavailable> =>
       retryOnConflict(tryOnce(pending, false, true))
 
-    return { load, claim, claimInTransaction, ask }
+    return { load, claim, claimUnderLocks, ask }
   })
 }) {}

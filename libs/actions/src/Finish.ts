@@ -22,10 +22,10 @@ import type { Claim } from "./Decide.js"
 import { limitsUsedBy, recountLimits } from "./Limits.js"
 import { type Outcome, outcomeEntry } from "./Outcome.js"
 
-/** About twelve seconds in all: long enough for a database to restart. */
+/** About twelve seconds in all: long enough for a database to restart. Tries that time out are not repeated as often. */
 const untilRecorded = {
   while: (error: Refusal) => error._tag === "Unavailable" && error.reason !== "Statement",
-  schedule: Schedule.intersect(Schedule.exponential("50 millis"), Schedule.recurs(8))
+  schedule: Schedule.intersect(Schedule.exponential("50 millis"), Schedule.recurs(8)).pipe(Schedule.upTo("20 seconds"))
 }
 
 const outcomes = { Succeeded: "succeeded", MarkedUnknown: "unknown", Resolved: "resolved" } as const

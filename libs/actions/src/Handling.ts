@@ -7,7 +7,7 @@ import { type RunningCall, withAdmission } from "./Admission.js"
 import { isUnrecorded } from "./Call.js"
 import { Claims } from "./Claims.js"
 import { openClaims } from "./Command.js"
-import { withDeadline } from "./Deadline.js"
+import { pastDeadline, withDeadline } from "./Deadline.js"
 import { stopped } from "./Decide.js"
 import { authorityOf } from "./Load.js"
 import { refusalOrFailure, successOf, toolFailed } from "./Outcome.js"
@@ -56,8 +56,9 @@ export const makeHandling = (
     }
 
     /** A handler can fail after its executor has committed. Its caller must not take that for nothing having happened. */
-    const afterExecutor = ({ call, result }: Prepared, error: CallError): Effect.Effect<never, CallError> =>
+    const afterExecutor = ({ call, result, doubt }: Prepared, error: CallError): Effect.Effect<never, CallError> =>
       Effect.gen(function* () {
+        if (doubt !== undefined) return yield* doubt
         if (result === undefined) return yield* Effect.fail(error)
         const { entries } = yield* journal.read(streamOf(openClaims, call.commandId))
         if (!entries.some(({ id }) => id === result.entryId)) return yield* Effect.fail(error)
@@ -67,7 +68,8 @@ export const makeHandling = (
         return yield* new ToolFailed({ message, detail, error: cause, replayed: false, entryId: result.entryId })
       })
 
-    const withResult = ({ tool, result }: Prepared, value: unknown): Answer => {
+    const withResult = ({ tool, result, doubt }: Prepared, value: unknown): Answer => {
+      if (doubt !== undefined) return doubt
       if (result !== undefined) return Effect.succeed({ value, ...result })
       const message = `${tool.name} is handler-enforced, but its handler returned without completing an executor. Its result is withheld.`
       return new ActionPolicyRequired({ reason: "NotEnforced", message })
@@ -75,7 +77,7 @@ export const makeHandling = (
 
     /** The handler's executor applies the policy and writes the entries. Doing it here too would gate it twice. */
     const byHandler = (prepared: Prepared): Answer =>
-      Effect.matchEffect(withDeadline(prepared.call, refusalOrFailure(prepared.tool.name, handle(prepared, null))), {
+      Effect.matchEffect(withDeadline(prepared, refusalOrFailure(prepared.tool.name, handle(prepared, null))), {
         onFailure: (error) => afterExecutor(prepared, error),
         onSuccess: (value) => withResult(prepared, value)
       })
@@ -89,7 +91,8 @@ export const makeHandling = (
         // With no entry it spends nothing, but a budget that has run out stops it like any other call.
         return claims.load(authorityOf(call.caller, call.caller.delegation?.id)).pipe(
           Effect.flatMap(
-            (authority): Effect.Effect<unknown, CallError> => stopped(call, authority) ?? withDeadline(call, run(null))
+            (authority): Effect.Effect<unknown, CallError> =>
+              stopped(call, authority) ?? withDeadline(prepared, run(null))
           ),
           Effect.map((value) => ({ value, entryId: null, replayed: false }))
         )
@@ -102,8 +105,18 @@ export const makeHandling = (
         replay: (command) => replay(payloads, output, command)
       }
       if (call.action.effect === "external") return runner.outside(tool, prepared, steps)
-      const inTime = runner.inTransaction(prepared, { ...steps, run: (claim) => withDeadline(call, steps.run(claim)) })
-      return Effect.flatMap(inTime, (value) => withResult(prepared, value))
+      const inTime = runner.inTransaction(prepared, {
+        ...steps,
+        run: (claim) => withDeadline(prepared, steps.run(claim))
+      })
+      return Effect.matchEffect(inTime, {
+        // A handler that was blocked or suspended is not interrupted. It is its transaction that has been ended.
+        onFailure: (error): Answer =>
+          error._tag === "Unavailable" && !prepared.doubt && prepared.deadline.millisLeft() < 0
+            ? pastDeadline(call)
+            : error,
+        onSuccess: (value) => withResult(prepared, value)
+      })
     }
 
     return (prepared: Prepared): Answer => {

@@ -10,7 +10,7 @@ import { type Command, openClaims, outcomeUnknown } from "./Command.js"
 import { pastDeadline } from "./Deadline.js"
 import { type Claim, decideRepeat, type Decision } from "./Decide.js"
 import { Finisher } from "./Finish.js"
-import { stateOf } from "./Load.js"
+import { countersOf, stateOf } from "./Load.js"
 import { failureOf, type Outcome, type Success } from "./Outcome.js"
 import { insideTransaction } from "./Preconditions.js"
 import type { CommandResult } from "./Replay.js"
@@ -41,37 +41,55 @@ export class Runner extends Effect.Service<Runner>()("countersign/Runner", {
     const claims = yield* Claims
     const { finish } = yield* Finisher
 
+    const assessAndClaim = <E, R>(
+      running: RunningCall,
+      assess: Effect.Effect<Assessment, E, R>
+    ): Effect.Effect<Decision, E | Unavailable, R> =>
+      Effect.flatMap(assess, (assessment) => {
+        const assessed = { ...running, call: { ...running.call, ...assessment } }
+        return Effect.zipRight(database.lock(...countersOf(assessed)), claims.claimUnderLocks(assessed))
+      })
+
     /** The claim, the approval's use, the domain write and the result commit together or not at all. */
     const inTransaction = <A, E, R>(running: RunningCall, steps: Steps<A, E, R>): Effect.Effect<A, E | Refusal, R> => {
       const { call } = running
       const { idempotencyKey } = call.control
+      const command = idempotencyKey ? [streamOf(openClaims, call.commandId)] : []
+      const counters = countersOf(running)
       let nested = false
+      let done: RunningCall["result"]
       // A refusal is a value here, because a request that was opened must be committed though the call is refused.
       const work = Effect.gen(function* () {
         // A finished command has changed its own target, and must be replayed without looking at it.
         const repeat =
           steps.assess && idempotencyKey && decideRepeat(call, (yield* claims.load(stateOf(call, false))).history)
         const decision =
-          repeat ||
-          (yield* claims.claimInTransaction(
-            steps.assess ? { ...running, call: { ...call, ...(yield* steps.assess) } } : running
-          ))
+          repeat || (yield* steps.assess ? assessAndClaim(running, steps.assess) : claims.claimUnderLocks(running))
         note(running, decision)
         if (decision._tag === "Replay") return Exit.succeed(yield* steps.replay(decision.command))
         // Its request would go with the caller's transaction, which the refusal is about to roll back.
         if (decision._tag === "Hold" && nested) return yield* insideTransaction()
         if (decision._tag !== "Claim") return Exit.fail(decision.error)
         const [value, outcome] = yield* steps.run((running.claim = decision.claim.entry))
-        return Exit.succeed({ value, entryId: yield* finish(decision.claim, outcome), replayed: false })
+        done = { entryId: yield* finish(decision.claim, outcome), replayed: false }
+        return Exit.succeed({ value, ...done })
       })
-      const transaction = idempotencyKey
-        ? database.underLocks([streamOf(openClaims, call.commandId)], work)
-        : database.transaction(work)
+      // The deadline can interrupt a handler whose COMMIT is on its way, and its caller must still hear of that.
+      const onCommit = (error: Unavailable | undefined): void => {
+        if (done && error?.reason === "ConnectionLost") running.doubt = error
+        else if (done && error === undefined && !nested) running.result = done
+        done = undefined
+      }
+      // The transaction keeps its counters from others until it ends in any case. A target is locked before them.
+      const locks = steps.assess ? [command] : [command, counters]
+      const transaction = database.forCall({ locks, deadline: running.deadline, onCommit }, work)
       return Effect.gen(function* () {
         nested = yield* database.inTransaction
         if (nested && call.action.policy !== null && mayBeHeld(call)) return yield* insideTransaction()
         // Above READ COMMITTED, the loser of a race needs a new snapshot, which only the outermost transaction can get.
-        const { value, ...result } = yield* yield* nested ? transaction : retry(transaction, onContention)
+        const { value, ...result } = yield* yield* nested
+          ? transaction
+          : database.inTurn([...command, ...counters], retry(transaction, onContention))
         running.result = result
         return value
       })

@@ -6,6 +6,7 @@ import type { JobHelpers, RunnerOptions, WorkerEvents } from "graphile-worker"
 import { beat, retire, unlockOverdue, unlockSilent } from "./Heartbeat.js"
 import { inJobSpan } from "./JobSpan.js"
 import { queuePool } from "./QueuePool.js"
+import type { Readiness } from "./Readiness.js"
 import type { Pace } from "./Settings.js"
 
 /** By task name. A job carries ids, and may run twice or out of order. */
@@ -117,13 +118,13 @@ const keepAlive = (
 const runPool = <R>(
   tasks: Tasks<R>,
   pace: Pace,
-  onBeat: Effect.Effect<void>
+  readiness: Readiness
 ): Effect.Effect<never, Unavailable, Database | R> =>
   Effect.gen(function* () {
     const [{ run }, options] = yield* Effect.all([graphile, optionsFor(tasks, pace)])
     const events = new EventEmitter() as WorkerEvents
     const trouble = new Promise<unknown>((resolve) => events.once("worker:getJob:error", ({ error }) => resolve(error)))
-    yield* keepAlive(events, pace, onBeat)
+    yield* keepAlive(events, pace, Effect.sync(readiness.follow(events)))
     const runner = yield* Effect.acquireRelease(
       attempt(() => run({ ...options, events })),
       // `stop` rejects at once if the pool is stopping by itself, and its jobs may still be running.
@@ -142,9 +143,9 @@ const runPool = <R>(
 export const runJobs = <R>(
   tasks: Tasks<R>,
   pace: Pace,
-  onBeat: Effect.Effect<void>
+  readiness: Readiness
 ): Effect.Effect<never, never, Database | R> =>
-  runPool(tasks, pace, onBeat).pipe(
+  runPool(tasks, pace, readiness).pipe(
     Effect.catchAll(({ message }) => Effect.logWarning(`${message.replace(/\.?$/, ".")} It will start again.`)),
     Effect.zipRight(Effect.sleep(pace.beatMillis)),
     Effect.forever
@@ -156,5 +157,10 @@ export const runDueJobs = <R>(tasks: Tasks<R>, pace: Pace): Effect.Effect<void, 
     const events = new EventEmitter() as WorkerEvents
     yield* unlockOverdue(pace)
     yield* keepAlive(events, pace, Effect.void)
+    // It only logs these, and ends as if nothing were left to do.
+    const troubles: Array<unknown> = []
+    const note = ({ error }: { error: unknown }): void => void troubles.push(error)
+    events.on("worker:getJob:error", note).on("pool:fatalError", note)
     yield* Effect.uninterruptible(attempt(() => runOnce({ ...options, events })))
+    if (troubles.length > 0) return yield* queueFailure(troubles[0])
   }).pipe(Effect.scoped)

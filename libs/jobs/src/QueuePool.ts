@@ -1,10 +1,19 @@
 import { setTimeout } from "node:timers/promises"
+import { errorText } from "@countersign/model"
 import { Predicate } from "effect"
 import type pg from "pg"
 
 const attempts = 8
 
 const lostRace = (error: unknown): boolean => Predicate.hasProperty(error, "code") && error.code === "40001"
+
+/** graphile-worker goes by an error's code to try again for hours, during which it neither reports nor stops. */
+const giveUp = (error: unknown): never => {
+  throw new Error(errorText(error))
+}
+
+const timedOut = (error: unknown): boolean =>
+  Predicate.hasProperty(error, "code") && (error.code === "ETIMEDOUT" || error.code === "EHOSTUNREACH")
 
 /** `target` with one method replaced. The others still act on `target` itself. */
 const replacing = <T extends object>(target: T, name: keyof T, method: unknown): T =>
@@ -21,6 +30,7 @@ const patient = (client: pg.PoolClient): pg.PoolClient =>
       try {
         return await client.query(statement, values)
       } catch (error) {
+        if (timedOut(error)) giveUp(error)
         if (!lostRace(error) || attempt === attempts) throw error
         await setTimeout(Math.random() * 5 * 2 ** attempt)
       }
@@ -35,5 +45,5 @@ const patient = (client: pg.PoolClient): pg.PoolClient =>
 export const queuePool = (pool: pg.Pool): pg.Pool =>
   // Only the connection that listens is asked for with a callback.
   replacing(pool, "connect", (callback?: Parameters<pg.Pool["connect"]>[0]) =>
-    callback === undefined ? pool.connect().then(patient) : pool.connect(callback)
+    callback === undefined ? pool.connect().then(patient, giveUp) : pool.connect(callback)
   )

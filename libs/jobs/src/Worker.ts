@@ -1,9 +1,10 @@
 import { type Exporter, runExporter, searchExporter, superviseExporter } from "@countersign/export"
 import { errorText, type InvalidConfig, Unavailable } from "@countersign/model"
-import { Clock, Context, Effect, Layer, Record, Schedule, Scope, Tracer } from "effect"
+import { Context, Effect, Layer, Record, Schedule, Scope, Tracer } from "effect"
 import { type Sweep, sweepsOf, tasksOf, type WorkerNeeds, type WorkerSettings } from "./Duties.js"
 import { checkSecrets } from "./Notifications.js"
 import { runDueJobs, runJobs, within } from "./Queue.js"
+import { makeReadiness, type Readiness } from "./Readiness.js"
 import { sealingSweeps } from "./Sealing.js"
 import { paceOf } from "./Settings.js"
 
@@ -56,20 +57,16 @@ export const workerLayer = (settings: WorkerSettings): Layer.Layer<BackgroundWor
         }).pipe(Effect.uninterruptible)
       )
 
-      let readyUntil = 0
+      let readiness: Readiness | undefined
       const run = Effect.gen(function* () {
         const loops = [...(yield* prepare).map(keepSweeping), ...exporters.map(superviseExporter)]
-        let stopping = false
-        const onBeat = Effect.map(Clock.currentTimeMillis, (now) => {
-          if (!stopping) readyUntil = now + pace.leaseMillis / 2
-        })
+        const current = (readiness = makeReadiness(pace))
         yield* Effect.forEach(loops, Effect.forkScoped)
-        const jobs = yield* Effect.forkScoped(runJobs(tasks, pace, onBeat))
-        // Heartbeats go on while the jobs in hand finish, but readiness ends at once.
-        yield* Effect.addFinalizer(() => Effect.sync(() => ([stopping, readyUntil] = [true, 0])))
+        const jobs = yield* Effect.forkScoped(runJobs(tasks, pace, current))
+        yield* Effect.addFinalizer(() => Effect.sync(current.stop))
         return yield* jobs
       }).pipe(Effect.scoped)
-      const isReady = Effect.map(Clock.currentTimeMillis, (now) => now < readyUntil)
+      const isReady = Effect.sync(() => readiness?.isReady() ?? false)
 
       const runOnce = Effect.gen(function* () {
         const sweeps = (yield* prepare).filter(({ endless }) => !endless)

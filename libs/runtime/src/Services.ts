@@ -141,7 +141,10 @@ export const withEnvironment = (options: DatabaseOptions): DatabaseOptions => ({
   ...options,
   databaseUrl:
     options.databaseUrl ?? (options.dataDir === undefined ? process.env.DATABASE_URL || undefined : undefined),
-  dataDir: options.dataDir ?? (process.env.COUNTERSIGN_DATA_DIR || undefined)
+  dataDir: options.dataDir ?? (process.env.COUNTERSIGN_DATA_DIR || undefined),
+  silenceTimeout:
+    options.silenceTimeout ??
+    ((process.env.COUNTERSIGN_SILENCE_TIMEOUT || undefined) as DatabaseOptions["silenceTimeout"])
 })
 
 export const databaseLayer = (options: DatabaseOptions): Layer.Layer<Database, Unavailable> =>

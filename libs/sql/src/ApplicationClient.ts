@@ -8,7 +8,7 @@ import * as Statement from "@effect/sql/Statement"
 import { Chunk, Context, Effect, Layer, Option, Stream } from "effect"
 import type pg from "pg"
 import { Database } from "./Database.js"
-import { sqlStateOf } from "./Outage.js"
+import { sqlStateOf, toUnavailable } from "./Outage.js"
 import type { Connections } from "./Connections.js"
 import type { SqlFailure } from "./Driver.js"
 
@@ -18,11 +18,14 @@ const withoutValue = (cause: unknown): unknown =>
     ? Object.assign(new Error(`A value is not valid for its type (${sqlStateOf(cause)})`), cause)
     : cause
 
-const toSqlError = ({ stage, cause }: SqlFailure): SqlError =>
-  new SqlError({
-    cause: withoutValue(cause),
-    message: stage === "statement" ? "Failed to execute statement" : errorText(cause)
-  })
+const messageOf = (failure: SqlFailure): string => {
+  if (failure.stage !== "statement") return errorText(failure.cause)
+  const { reason, message } = toUnavailable(failure)
+  return reason === "ConnectionLost" ? message : "Failed to execute statement"
+}
+
+const toSqlError = (failure: SqlFailure): SqlError =>
+  new SqlError({ cause: withoutValue(failure.cause), message: messageOf(failure) })
 
 let cursors = 0
 

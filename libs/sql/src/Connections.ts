@@ -14,11 +14,41 @@ import {
   type Statement,
   withLease
 } from "./Driver.js"
+import { sqlStateOf } from "./Outage.js"
+import {
+  type Bounds,
+  type Deadline,
+  limitStatements,
+  makeTenure,
+  pastDeadlineState,
+  refuseIfLate,
+  type Tenure
+} from "./Tenure.js"
 import { controlsTransaction } from "./TransactionControl.js"
+
+export interface Terms {
+  /** Statements without parameters, which are sent together with BEGIN. */
+  readonly first?: ReadonlyArray<string> | undefined
+  /** Postgres ends it if this process stops. That is not asked of a transaction that the application begins. */
+  readonly own?: boolean | undefined
+  /** It never commits later. That then holds for the transaction around it too, unless that is on a joined client. */
+  readonly deadline?: Deadline | undefined
+  /** Told how the COMMIT that makes the work durable went, even if the caller has been interrupted meanwhile. */
+  readonly onCommit?: ((failure: SqlFailure | undefined) => void) | undefined
+}
+
+/** What the levels of a transaction share. */
+interface Whole {
+  readonly tenure: Tenure | undefined
+  readonly listeners: Array<NonNullable<Terms["onCommit"]>>
+  deadline?: Deadline
+}
 
 /** One level of a transaction. */
 interface Frame {
   readonly connection: Connection
+  /** Absent on a joined client, whose transaction is not ours to end. */
+  readonly whole: Whole | undefined
   readonly depth: number
   /**
    * Held for one statement, or for the whole of a nested transaction. Savepoints are a stack, so work that ran
@@ -33,11 +63,10 @@ export interface Connections {
   readonly run: (make: () => Statement) => Sent
   /** The same for the application's own SQL, which must not end a transaction that holds a claim. */
   readonly runForeign: (statement: Statement) => Sent
-  /** `first` is a statement without parameters, which is sent together with BEGIN. */
   readonly transaction: <A, E, R, E2>(
     effect: Effect.Effect<A, E, R>,
     onFailure: (failure: SqlFailure) => E2,
-    first?: string
+    terms?: Terms
   ) => Effect.Effect<A, E | E2, R>
   /** Makes the caller's own client the current transaction. The caller commits it. */
   readonly join: (client: Queryable) => <A, E, R>(effect: Effect.Effect<A, E, R>) => Effect.Effect<A, E, R>
@@ -51,22 +80,44 @@ const misuse = (message: string): SqlFailure => new SqlFailure({ stage: "transac
 const rolledBack = (): SqlFailure =>
   misuse("The transaction was rolled back, because a statement in it failed and its error was swallowed.")
 
+const pastDeadline = "The transaction was rolled back, because it was past its call's deadline."
+
+// Postgres answers COMMIT with ROLLBACK, and no error, once any statement in the transaction has failed.
+const unlessCommitted = (answer: pg.QueryResult): SqlFailure | undefined =>
+  [answer].flat().at(-1)?.command === "COMMIT" ? undefined : rolledBack()
+
+/** The check that goes before COMMIT can fail too. */
+const explained = (failure: SqlFailure): SqlFailure => {
+  const state = sqlStateOf(failure.cause)
+  return state === "25P02" ? rolledBack() : state === pastDeadlineState ? misuse(pastDeadline) : failure
+}
+
 const foreignTransaction = (): SqlFailure =>
   misuse(
     "This call is inside a transaction that another SqlClient began, and would not commit with it. " +
       "Begin the transaction with the SqlClient that Countersign's layer provides."
   )
 
-const newFrame = (connection: Connection, depth: number): Frame => ({
+const newFrame = (connection: Connection, whole: Whole | undefined, depth: number): Frame => ({
   connection,
+  whole,
   depth,
   turn: Effect.unsafeMakeSemaphore(1),
   open: true
 })
 
+/** Takes on the terms, and gives the statements that do so. Its statements' limit leaves out the wait for `first`. */
+const accept = (whole: Whole | undefined, { first = [], deadline, onCommit }: Terms, own = false): Array<string> => {
+  if (whole && onCommit) whole.listeners.push(onCommit)
+  if (whole && deadline) whole.deadline = deadline
+  if (whole?.tenure === undefined || !(own || deadline)) return [...first]
+  return [whole.tenure.hold(deadline), ...first, ...(deadline ? [limitStatements(deadline)] : [])]
+}
+
 let databases = 0
 
-export const makeConnections = (pool: pg.Pool): Connections => {
+/** There are no `bounds` on the embedded database, which has no timers. */
+export const makeConnections = (pool: pg.Pool, bounds: Bounds | undefined): Connections => {
   // A tag of its own: with @effect/sql's one global tag, a client for another database would run on our connection.
   const Current = Context.GenericTag<Frame>(`countersign/Transaction/${databases++}`)
   const joined = new WeakMap<Queryable, Frame>()
@@ -95,10 +146,6 @@ export const makeConnections = (pool: pg.Pool): Connections => {
       )
     )
 
-  /** A connection on which BEGIN, COMMIT or ROLLBACK has failed is not reused. */
-  const sendOrDiscard = (lease: Lease, text: string): Sent =>
-    Effect.tapError(send(lease, { text }), () => Effect.sync(lease.destroy))
-
   const runIn = (frame: Frame | undefined, make: () => Statement): Sent =>
     frame === undefined ? sendAlone(pool, make) : inTurn(frame, () => send(frame.connection, make()), identity)
 
@@ -108,23 +155,33 @@ export const makeConnections = (pool: pg.Pool): Connections => {
       Effect.zipLeft(frame.turn.withPermits(1)(Effect.sync(() => (frame.open = false))))
     )
 
-  // Postgres answers COMMIT with ROLLBACK, and no error, once any statement in the transaction has failed.
-  const commit = (connection: Lease): Effect.Effect<unknown, SqlFailure> =>
-    Effect.filterOrFail(sendOrDiscard(connection, "commit"), (done) => done.command === "COMMIT", rolledBack)
-
-  const outermost: Connections["transaction"] = (effect, onFailure, first) =>
+  const outermost: Connections["transaction"] = (effect, onFailure, terms = {}) =>
     withLease(
       pool,
-      (connection) =>
+      (lease: Lease) =>
         Effect.uninterruptibleMask((restore) =>
           Effect.gen(function* () {
-            const begin = sendOrDiscard(connection, first ? `begin; ${first}` : "begin")
+            const whole: Whole = { tenure: bounds && makeTenure(lease, bounds), listeners: [] }
+            const connection = whole.tenure?.connection ?? lease
+            /** A connection on which BEGIN, COMMIT or ROLLBACK has failed is not reused. */
+            const control = (...statements: ReadonlyArray<string>): Sent =>
+              Effect.tapError(send(connection, { text: statements.join("; ") }), () => Effect.sync(lease.destroy))
+
+            const begunAt = performance.now()
+            const begin = control("begin", ...accept(whole, terms, terms.own))
             const work = Effect.zipRight(Effect.mapError(begin, onFailure), effect)
-            const exit = yield* within(newFrame(connection, 0), restore(work))
-            yield* Exit.isSuccess(exit)
-              ? Effect.mapError(commit(connection), onFailure)
-              : Effect.ignore(sendOrDiscard(connection, "rollback"))
-            return yield* exit
+            const exit = yield* within(newFrame(connection, whole, 0), restore(work))
+            whole.tenure?.end()
+
+            const { deadline } = whole
+            if (Exit.isFailure(exit) || (deadline && deadline.millisLeft() < 0)) {
+              yield* Effect.ignore(control("rollback"))
+              return yield* Exit.isFailure(exit) ? exit : Effect.fail(onFailure(misuse(pastDeadline)))
+            }
+            const commit = deadline && bounds ? control(refuseIfLate(deadline, begunAt), "commit") : control("commit")
+            const failure = yield* Effect.match(commit, { onFailure: explained, onSuccess: unlessCommitted })
+            for (const listener of whole.listeners) listener(failure)
+            return failure ? yield* Effect.fail(onFailure(failure)) : exit.value
           })
         ),
       onFailure
@@ -140,7 +197,7 @@ export const makeConnections = (pool: pg.Pool): Connections => {
             send(parent.connection, { text: `rollback to ${savepoint}; release ${savepoint}` })
           )
           yield* Effect.mapError(send(parent.connection, { text: `savepoint ${savepoint}` }), onFailure)
-          const exit = yield* within(newFrame(parent.connection, parent.depth + 1), restore(effect))
+          const exit = yield* within(newFrame(parent.connection, parent.whole, parent.depth + 1), restore(effect))
           const keep = Effect.tapError(send(parent.connection, { text: `release ${savepoint}` }), () => undo)
           yield* Exit.isSuccess(exit) ? Effect.mapError(keep, onFailure) : undo
           return yield* exit
@@ -160,16 +217,17 @@ export const makeConnections = (pool: pg.Pool): Connections => {
             : runIn(frame, () => statement),
         identity
       ),
-    transaction: (effect, onFailure, first) =>
+    transaction: (effect, onFailure, terms = {}) =>
       withFrame((parent) => {
-        if (parent === undefined) return outermost(effect, onFailure, first)
-        const work = first
-          ? Effect.zipRight(Effect.mapError(send(parent.connection, { text: first }), onFailure), effect)
-          : effect
+        if (parent === undefined) return outermost(effect, onFailure, terms)
+        const work = Effect.suspend(() => {
+          const text = accept(parent.whole, terms).join("; ")
+          return text ? Effect.zipRight(Effect.mapError(send(parent.connection, { text }), onFailure), effect) : effect
+        })
         return inTurn(parent, () => nested(parent)(work, onFailure), onFailure)
       }, onFailure),
     join: (client) => {
-      const frame = joined.get(client) ?? newFrame(borrow(client), 0)
+      const frame = joined.get(client) ?? newFrame(borrow(client), undefined, 0)
       joined.set(client, frame)
       // Inside a savepoint on this client, the outer frame's turn is taken, and waiting for it would never end.
       return (effect) =>

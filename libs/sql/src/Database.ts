@@ -4,11 +4,21 @@ import type pg from "pg"
 import { EmbeddedError } from "./embedded/index.js"
 import type { Query } from "./Fragments.js"
 import { toUnavailable } from "./Outage.js"
-import { configOf, type DatabaseOptions, defaultDataDir, makePool } from "./Pool.js"
+import { configOf, type DatabaseOptions, defaultDataDir, makePool, silenceMillisOf } from "./Pool.js"
 import { makeConnections, type Connections } from "./Connections.js"
 import { SqlFailure, type Statement } from "./Driver.js"
+import type { Deadline } from "./Tenure.js"
+import { type InTurn, makeTurns } from "./Turns.js"
 
 type Run = <Row>(text: string, values?: ReadonlyArray<unknown>) => Effect.Effect<ReadonlyArray<Row>, Unavailable>
+
+export interface CallTerms {
+  /** Taken together with BEGIN, one group after the other. */
+  readonly locks: ReadonlyArray<ReadonlyArray<string>>
+  readonly deadline: Deadline
+  /** Told how the outermost COMMIT went, even if the caller has been interrupted meanwhile. */
+  readonly onCommit: (error: Unavailable | undefined) => void
+}
 
 export interface DatabaseService extends Pick<Connections, "join" | "outside" | "inTransaction"> {
   readonly engine: "server" | "embedded"
@@ -41,16 +51,25 @@ export interface DatabaseService extends Pick<Connections, "join" | "outside" | 
     names: ReadonlyArray<string>,
     effect: Effect.Effect<A, E, R>
   ) => Effect.Effect<A, E | Unavailable, R>
+  /** A transaction that never commits past its deadline, and that Postgres ends soon after it. */
+  readonly forCall: <A, E, R>(terms: CallTerms, effect: Effect.Effect<A, E, R>) => Effect.Effect<A, E | Unavailable, R>
+  /**
+   * For work that will wait for these locks: one in this process does so at a time, and the rest hold no connection
+   * meanwhile. Inside a transaction it does nothing, since Postgres could not see a deadlock that ran through here.
+   */
+  readonly inTurn: InTurn
 }
 
 // A pooler invents the process id that it tells the client, so only a direct connection agrees with the server.
-const probe = async (pool: pg.Pool): Promise<{ direct: boolean; version: number }> => {
+const probe = async (pool: pg.Pool): Promise<{ direct: boolean; version: number; onLinux: boolean }> => {
   const client = await pool.connect()
   try {
-    const { rows } = await client.query<{ pid: number; version: number }>(
-      "select pg_backend_pid() as pid, current_setting('server_version_num')::integer as version"
+    const { rows } = await client.query<{ pid: number; version: number; onLinux: boolean }>(
+      `select pg_backend_pid() as pid, current_setting('server_version_num')::integer as version,
+         version() like '%linux%' as "onLinux"`
     )
-    return { direct: "processID" in client && client.processID === rows[0]?.pid, version: rows[0]?.version ?? 0 }
+    const { pid, ...server } = rows[0] as (typeof rows)[number]
+    return { direct: "processID" in client && client.processID === pid, ...server }
   } finally {
     client.release()
   }
@@ -72,13 +91,17 @@ export const makeDatabase = (
   options: DatabaseOptions = {}
 ): Effect.Effect<DatabaseService, Unavailable, Scope.Scope> =>
   Effect.gen(function* () {
-    const pool = yield* makePool(config, options.maxConnections)
-    const connections = makeConnections(pool)
+    const silenceMillis = yield* silenceMillisOf(options)
+    const pool = yield* makePool(config, { max: options.maxConnections, silenceMillis })
     // The embedded database's owner can be killed during the probe, which is safe to send to the next one.
     const server = yield* Effect.tryPromise({ try: () => probe(pool), catch: (cause) => cause }).pipe(
       Effect.retry({ times: 3, while: (cause) => cause instanceof EmbeddedError && cause.reason === "ConnectionLost" }),
       Effect.mapError((cause) => toUnavailable(new SqlFailure({ stage: "connect", cause })))
     )
+
+    const bounds = source.engine === "server" ? { idleMillis: 3 * silenceMillis, onLinux: server.onLinux } : undefined
+    const connections = makeConnections(pool, bounds)
+    const inTurn = makeTurns()
 
     const names = new Map<string, string>()
     const nameOf = (text: string): string => {
@@ -108,10 +131,22 @@ export const makeDatabase = (
       arrays: (text, values) => rowsOf(() => ({ text, values, rowMode: "array" })),
       one: <Row>(text: string, values?: ReadonlyArray<unknown>) =>
         Effect.map(query<Row>(text, values), ([row]) => row as Row),
-      transaction: (effect) => connections.transaction(effect, toUnavailable),
-      lock: (...names) => query(lockStatement(names)),
+      transaction: (effect) => connections.transaction(effect, toUnavailable, { own: true }),
+      lock: (...names) => (names.length === 0 ? Effect.void : query(lockStatement(names))),
       underLocks: (names, effect) =>
-        names.length === 0 ? effect : connections.transaction(effect, toUnavailable, lockStatement(names)),
+        names.length === 0
+          ? effect
+          : connections.transaction(effect, toUnavailable, { own: true, first: [lockStatement(names)] }),
+      forCall: ({ locks, deadline, onCommit }, effect) =>
+        connections.transaction(effect, toUnavailable, {
+          first: locks.filter((names) => names.length > 0).map(lockStatement),
+          deadline,
+          onCommit: (failure) => onCommit(failure && toUnavailable(failure))
+        }),
+      inTurn: (names, effect) =>
+        names.length === 0
+          ? effect
+          : Effect.flatMap(connections.inTransaction, (inside) => (inside ? effect : inTurn(names, effect))),
       join: connections.join,
       outside: connections.outside,
       inTransaction: connections.inTransaction
