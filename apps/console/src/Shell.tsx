@@ -12,11 +12,12 @@ import { useShortcuts } from "./Keys.js"
 import { EntryPage } from "./ledger/EntryPage.js"
 import { Ledger } from "./ledger/Ledger.js"
 import { Timeline } from "./ledger/Timeline.js"
-import { Operations, sectionsFor } from "./operations/Operations.js"
+import { mayOpenOperations, Operations } from "./operations/Operations.js"
 import { links, type Place, usePlace } from "./Place.js"
 import { Report } from "./report/Report.js"
 import { switchTheme } from "./Theme.js"
 import { useCountInTitle } from "./Title.js"
+import { Changes } from "./ui/Changes.js"
 import { Icon, type IconName } from "./ui/Icon.js"
 import { PageHeader } from "./ui/Layout.js"
 import { Principal } from "./ui/Names.js"
@@ -84,7 +85,7 @@ const areas: ReadonlyArray<Area> = [
     title: "Operations",
     icon: "pulse",
     href: links.operations,
-    admits: (me) => sectionsFor(me).length > 0,
+    admits: mayOpenOperations,
     views: { operations: () => <Operations /> }
   }
 ]
@@ -187,7 +188,9 @@ export const Shell = ({ failedSignIn }: { failedSignIn: Error | null }): VNode =
           </Failure>
         )}
         {leaving.error && <Failure error={leaving.error}>Try signing out again.</Failure>}
-        <View key={place.view === "approvals" ? place.view : page} area={area} place={place} />
+        <Changes page={page}>
+          <View key={place.view === "approvals" ? place.view : page} area={area} place={place} />
+        </Changes>
       </main>
     </>
   )

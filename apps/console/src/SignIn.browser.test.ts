@@ -60,24 +60,18 @@ it("offers only what the scopes allow, under a proxy's prefix, and says when the
   await sees(page, "Your sign-in does not open this page")
   expect(await page.getByRole("navigation").innerText()).toBe("Operations")
   await goTo(page, "operations")
-  await expect.poll(() => page.locator("h2").allInnerTexts()).toEqual(["Exporters", "Failed jobs"])
+  await sees(page, "No job is failing.")
+  await sees(page, "To see these, your sign-in needs the scope action-ledger:read.")
 
   await page.goto(await linkFor("read"))
   await sees(page, "Nothing waits for you")
   await goTo(page, "operations")
   await sees(page, "billing-bot")
-  expect(await page.locator("h2").allInnerTexts()).toEqual([
-    "Unknown outcomes",
-    "Blocked sessions",
-    "Sessions",
-    "Standing approvals",
-    "Active delegations"
-  ])
   expect(await page.getByRole("main").getByRole("button").count()).toBe(0)
 
   await stop()
   await goTo(page, "approvals")
-  await sees(page.getByRole("alert"), /status 502\. What you see may be out of date/)
+  await sees(page.getByRole("alert"), /\(status 502\)\. What you see may be out of date/)
 })
 
 it("keeps a link through an outage, and tells of a used link and of a revoked token each in its turn", async () => {

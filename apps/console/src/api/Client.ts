@@ -1,6 +1,7 @@
 import type { Problem } from "@countersign/http/outline"
 import { exactJson, parseExact } from "@countersign/model/plain"
 import { stored, type Stored } from "../Stored.js"
+import { doubt, messageOf } from "./Messages.js"
 import { outline, routeOf } from "./Outline.js"
 import type { Answer, Input, RouteName } from "./Types.js"
 
@@ -13,7 +14,9 @@ export class RequestFailed extends Error {
     message: string,
     readonly status: number,
     readonly reason?: string,
-    readonly field?: string
+    readonly field?: string,
+    /** In the server's own words. */
+    readonly detail: string = message
   ) {
     super(message)
   }
@@ -34,6 +37,15 @@ interface Options {
 
 const timeoutMillis = 30_000
 
+/** These are posted, but to their reader they change nothing. */
+const onlyRead: ReadonlyArray<RouteName> = [
+  "approvals.review",
+  "entries.readPayloads",
+  "proofs.evidence",
+  "reports.make",
+  "signIn.open"
+]
+
 /** Relative to the page, so that it works under any prefix. */
 const urlOf = (template: string, { path = {}, query = {} }: Parts): string => {
   const pairs = Object.entries(query).flatMap(([name, value]) => [value ?? []].flat().map((one) => [name, String(one)]))
@@ -50,11 +62,17 @@ const headersOf = ({ body }: Parts, { token }: Options): Record<string, string> 
   }
 }
 
-const failureOf = async (response: Response): Promise<RequestFailed> => {
+const failureOf = async (response: Response, changes: boolean): Promise<RequestFailed> => {
   // A proxy's own error page is no problem document.
   const problem = (await response.json().catch(() => null)) as Partial<Problem> | null
-  const message = problem?.detail ?? `The server answered with status ${response.status}.`
-  return new RequestFailed(message, response.status, problem?.reason, problem?.field)
+  const { status } = response
+  return new RequestFailed(
+    messageOf(status, problem, changes),
+    status,
+    problem?.reason,
+    problem?.field,
+    problem?.detail
+  )
 }
 
 /** It rejects unless the answer is a success. */
@@ -64,7 +82,7 @@ export const send = async <Name extends RouteName>(
   options: Options = {}
 ): Promise<Response> => {
   const { method, path } = routeOf(name)
-  const parts = input as Parts
+  const [parts, changes] = [input as Parts, method !== "GET" && !onlyRead.includes(name)]
   const response = await fetch(urlOf(path, parts), {
     method,
     headers: headersOf(parts, options),
@@ -74,10 +92,9 @@ export const send = async <Name extends RouteName>(
       ...(options.signal ? [options.signal] : [])
     ])
   }).catch(() => {
-    const doubt = method === "GET" ? "" : " It may still have acted."
-    throw new RequestFailed(`The server did not answer.${doubt}`, 0)
+    throw new RequestFailed(`The server did not answer.${changes ? ` ${doubt}` : ""}`, 0)
   })
-  if (!response.ok) throw await failureOf(response)
+  if (!response.ok) throw await failureOf(response, changes)
   return response
 }
 

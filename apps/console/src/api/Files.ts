@@ -7,7 +7,7 @@ const timeoutMillis = 30 * 60_000
 /** The whole of an answer that is streamed. The server cuts the connection if it fails midway. */
 export const fetchFile = async <Name extends RouteName>(name: Name, input: Input<Name>): Promise<Blob> =>
   (await send(name, input, { timeoutMillis })).blob().catch(() => {
-    throw new RequestFailed("The answer broke off, so none of it is used. The server's log may say why.", 0)
+    throw new RequestFailed("The download broke off, so none of it is used. Try again.", 0)
   })
 
 export const saveFile = (name: string, contents: Blob): void => {

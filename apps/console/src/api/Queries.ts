@@ -71,8 +71,8 @@ interface AnyPage {
   readonly nextCursor: string | null
 }
 
-interface Paging {
-  readonly every?: number | undefined
+export interface Paging<Item> {
+  readonly every?: number | ((rows: ReadonlyArray<Item>) => number) | undefined
   readonly whenHidden?: boolean
   /** It is not read again when the reader comes back to the tab or the page. */
   readonly once?: boolean
@@ -82,7 +82,7 @@ interface Paging {
 export const usePages = <Name extends Listing>(
   name: Name,
   query: Query<Name>,
-  { every, whenHidden = false, once = false }: Paging = {}
+  { every, whenHidden = false, once = false }: Paging<Row<Name>> = {}
 ): Pages<Row<Name>, Answer<Name>> =>
   useInfiniteQuery({
     queryKey: ["read", name, "pages", query],
@@ -95,7 +95,11 @@ export const usePages = <Name extends Listing>(
       all: pages as Array<Answer<Name>>,
       pages: pages.length
     }),
-    refetchInterval: ({ state }) => every !== undefined && every * (state.data?.pages.length ?? 1),
+    refetchInterval: ({ state }) => {
+      const pages = state.data?.pages ?? []
+      const millis = typeof every === "function" ? every(pages.flatMap(({ data }) => data) as Array<Row<Name>>) : every
+      return millis !== undefined && millis * (pages.length || 1)
+    },
     refetchIntervalInBackground: whenHidden,
     refetchOnMount: !once,
     refetchOnWindowFocus: !once,

@@ -7,12 +7,19 @@ export const Viewer: Context<Me> = createContext(undefined as unknown as Me)
 
 export const useViewer = (): Me => useContext(Viewer)
 
-/** Whether to offer what a route does. The server checks for itself. */
-export const may = ({ actorType, organizationId, scopes }: Me, name: RouteName): boolean => {
+/** What a sign-in lacks for a route, in words that follow "it needs". The server checks for itself. */
+export const lackFor = ({ actorType, organizationId, scopes }: Me, name: RouteName): string | undefined => {
   const { needs } = routeOf(name)
-  if (needs === null) return true
-  if (needs.everyOrganization && organizationId !== "default") return false
-  return actorType === "staff" && needs.anyOf.some((scope) => scopes.includes(scope))
+  if (needs === null) return undefined
+  const lacks = [
+    !needs.anyOf.some((scope) => scopes.includes(scope)) && `the scope ${needs.anyOf.join(" or ")}`,
+    actorType !== "staff" && "the actor type staff",
+    needs.everyOrganization && organizationId !== "default" && "to be in the default organization"
+  ]
+  return lacks.filter(Boolean).join(", and ") || undefined
 }
+
+/** Whether to offer what a route does. */
+export const may = (me: Me, name: RouteName): boolean => lackFor(me, name) === undefined
 
 export const useMay = (name: RouteName): boolean => may(useViewer(), name)

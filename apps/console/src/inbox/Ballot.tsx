@@ -1,15 +1,14 @@
 import { targetNarrows } from "@countersign/model/plain"
 import type { ComponentChildren, VNode } from "preact"
-import { useRef } from "preact/hooks"
+import { useState } from "preact/hooks"
 import { call } from "../api/Client.js"
+import { readable } from "../api/Messages.js"
 import type { Approval, InboxItem, Me, PayloadContents } from "../api/Types.js"
 import { useViewer } from "../api/Viewer.js"
 import { SignInAgain } from "../SignInAgain.js"
 import { RiskBadge } from "../ui/Badges.js"
 import { type Answers, CommentField, Confirm, stayOpen } from "../ui/Confirm.js"
-import { Facts } from "../ui/Layout.js"
-import { Name, Principal } from "../ui/Names.js"
-import { Notice } from "../ui/States.js"
+import { Id, Name, Principal } from "../ui/Names.js"
 import { Text } from "../ui/Text.js"
 import { spanOf } from "../ui/Words.js"
 import { endOfAuthority, hasVoted, isMe, isOpen, stillNeeded, type Vote } from "./Eligibility.js"
@@ -24,7 +23,7 @@ export const barToApproval = (item: InboxItem): ComponentChildren => {
   const { unmet, approval } = item
   const ended = endOfAuthority(item)
   if (ended || unmet === null) return ended
-  if (unmet.reason !== "SignInTooOld") return <Text of={unmet.detail} />
+  if (unmet.reason !== "SignInTooOld") return <Text of={readable(unmet.detail)} />
   return (
     <div class="again">
       Approving this needs a sign-in within the last {spanOf(approval.policy.signedInWithinMillis ?? 0)}.{" "}
@@ -45,7 +44,7 @@ export const obstacleTo = (move: Move, item: InboxItem, me: Me): ComponentChildr
   if (move === "reopen") return approval.reopened && "The denial has already been lifted."
   if (hasVoted(approval, me, move)) return `Your vote to ${move} is already on record, and nothing can be added to it.`
   if (approval.status !== "pending") return tooLate("Your vote came too late and was not recorded.")
-  return ineligible ? <Text of={ineligible.detail} /> : move === "approve" && barToApproval(item)
+  return ineligible ? <Text of={readable(ineligible.detail)} /> : move === "approve" && barToApproval(item)
 }
 
 /** The server answers a repeat with a success and keeps the first, so this says whether what was typed is on record. */
@@ -105,46 +104,53 @@ interface BallotProps {
   readonly onClose: () => void
 }
 
-/** It outlasts any change of the request, so that what was typed is never lost. */
+/** What a dialog says of the request that it is about. */
+export const subjectOf = (approval: Approval): Readonly<Record<string, VNode>> => ({
+  Action: (
+    <span class="headline">
+      <Text of={approval.actionName} /> <RiskBadge of={approval.risk} />
+    </span>
+  ),
+  Target: <Name type={approval.targetType} id={approval.targetId} />,
+  "Asked by": <Principal type={approval.requestedByPrincipalType} id={approval.requestedByPrincipalId} />,
+  Request: <Id of={approval.id} />
+})
+
+/** It outlasts any change of the request, so that what was typed is never lost. Only its reader changes its question. */
 export const Ballot = ({ item, item: { approval }, asked, summary, onDone, onClose }: BallotProps): VNode => {
   const me = useViewer()
+  const [{ move, about }, setQuestion] = useState({ move: asked, about: item })
+  const [title, verb] = wordsFor(move, about)
+  const [, , consequence] = wordsFor(move, item)
+  const isUsable = approval.status === "approved" && isOpen(approval)
   // Someone who was about to deny can still stop the command, until its approval is used.
-  const overtaken = asked === "deny" && approval.status === "approved" && isOpen(approval)
-  const turned = useRef(false)
-  turned.current ||= overtaken
-  const move = turned.current ? "withdraw" : asked
-  const [title, verb, consequence] = wordsFor(move, item)
+  const wayOut = move === "deny" && isUsable && (
+    <>
+      It is too late to deny. <Ending item={item} />{" "}
+      <button type="button" class="link" onClick={() => setQuestion({ move: "withdraw", about: item })}>
+        Withdraw the approval instead
+      </button>
+    </>
+  )
   return (
     <Confirm
       title={title}
       verb={verb}
       danger={move === "deny" || move === "withdraw"}
-      obstacle={obstacleTo(move, item, me)}
+      subject={{
+        Summary: summary && (
+          <strong>
+            <Summary of={summary} most={300} />
+          </strong>
+        ),
+        ...subjectOf(approval)
+      }}
+      obstacle={wayOut || obstacleTo(move, item, me)}
+      caution={isUsable && about.approval.status === "pending" && <Ending item={item} />}
       act={async (answers) => (await send(move, approval, answers, me)) || stayOpen}
       onDone={() => onDone(move)}
       onClose={onClose}
     >
-      {overtaken && (
-        <Notice tone="waiting" icon="alert" role="alert">
-          It is too late to deny. <Ending item={item} /> Until then, you can withdraw the approval.
-        </Notice>
-      )}
-      {summary && (
-        <p class="gist">
-          <Summary of={summary} most={300} />
-        </p>
-      )}
-      <Facts
-        of={{
-          Action: (
-            <span class="headline">
-              <Text of={approval.actionName} /> <RiskBadge of={approval.risk} />
-            </span>
-          ),
-          Target: <Name type={approval.targetType} id={approval.targetId} />,
-          "Asked by": <Principal type={approval.requestedByPrincipalType} id={approval.requestedByPrincipalId} />
-        }}
-      />
       <p>{consequence}</p>
       {move === "approve" && approval.policy.standing && (
         <StandingFields

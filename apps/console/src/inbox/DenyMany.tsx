@@ -4,7 +4,7 @@ import { call, RequestFailed } from "../api/Client.js"
 import type { Approval } from "../api/Types.js"
 import { links } from "../Place.js"
 import { CommentField, Confirm } from "../ui/Confirm.js"
-import { Name } from "../ui/Names.js"
+import { Id, Name } from "../ui/Names.js"
 import { Text } from "../ui/Text.js"
 import { counted } from "../ui/Words.js"
 
@@ -55,6 +55,9 @@ export const DenyMany = ({ approvals, onDone, onClose }: DenyManyProps): VNode =
         {left.map(({ approval, why }) => (
           <li key={approval.id}>
             <Text of={approval.actionName} /> on <Name type={approval.targetType} id={approval.targetId} />
+            <p class="muted">
+              <Id of={approval.id} />
+            </p>
             {why && (
               <blockquote class="bad">
                 <Text of={why} />{" "}

@@ -17,6 +17,9 @@ it("keeps a denial's text when another vote comes first, and withdraws the appro
   await sees(page.getByRole("alert"), "priya approved this.")
   await audit(page, "overtaken")
   await auditSmall(page, "overtaken")
+  await sees(page.getByRole("dialog"), overtaken)
+  expect(await button(page, "Confirm denial").isDisabled()).toBe(true)
+  await button(page, "Withdraw the approval instead").click()
   await button(page, "Confirm withdrawal").click()
   await sees(page, "It is withdrawn.")
   expect(await page.getByRole("status").filter({ hasText: "You withdrew this" }).innerText()).toMatch(

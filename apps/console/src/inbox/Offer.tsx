@@ -11,7 +11,7 @@ import { Name } from "../ui/Names.js"
 import { Notice } from "../ui/States.js"
 import { Text } from "../ui/Text.js"
 import { WholeValue } from "../ui/Value.js"
-import { barToApproval, obstacleTo } from "./Ballot.js"
+import { barToApproval, obstacleTo, subjectOf } from "./Ballot.js"
 import { FieldEditor, JsonEditor } from "./Editor.js"
 import { asJson, differences, edited, fieldsOf, Mistake } from "./Edits.js"
 import { hasVoted } from "./Eligibility.js"
@@ -98,8 +98,9 @@ export const Offer = ({ item, item: { approval }, input, onDone, onClose }: Offe
     if (error instanceof Mistake) return setMistake(error)
     if (!(error instanceof RequestFailed) || error.field === undefined) throw error
     const field = text === null ? fields.find(({ name }) => name === error.field) : { key: undefined }
-    if (field === undefined) throw error
-    setMistake(new Mistake(error.message, field.key))
+    // The field is one of the command's own, and keeps the name that it has there.
+    if (field === undefined) throw new Error(error.detail)
+    setMistake(new Mistake(error.detail, field.key))
   }
   const check = async (): Promise<typeof stayOpen> => {
     setMistake(null)
@@ -126,6 +127,7 @@ export const Offer = ({ item, item: { approval }, input, onDone, onClose }: Offe
     <Confirm
       title={tried ? "Approve this changed command?" : "Approve with changes"}
       verb={tried ? "Confirm the change" : "Review"}
+      subject={subjectOf(approval)}
       obstacle={obstacleTo("deny", item, useViewer()) || barToApproval(item)}
       act={(answers) => (tried ? send(tried, answers) : check())}
       onBack={tried ? () => setTried(null) : undefined}

@@ -1,5 +1,5 @@
 import { useMemo } from "preact/hooks"
-import { pace, type Pages, usePages } from "../api/Queries.js"
+import { pace, type Pages, type Paging, usePages } from "../api/Queries.js"
 import type { InboxItem, Query } from "../api/Types.js"
 import { useViewer } from "../api/Viewer.js"
 import { periods } from "../ledger/Selection.js"
@@ -15,7 +15,7 @@ export interface Listing {
 const pending = { sort: "expiresAt", order: "asc", limit: 200 } as const
 const decided = { status: "any", sort: "votedAt" } as const
 
-const useItems = (query: Query<"inbox.list">, refresh: Parameters<typeof usePages>[2]): Listing => {
+const useItems = (query: Query<"inbox.list">, refresh: Paging<InboxItem>): Listing => {
   const me = useViewer()
   const pages = usePages("inbox.list", query, refresh)
   const rows = pages.data?.rows ?? []

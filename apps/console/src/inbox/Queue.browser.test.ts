@@ -73,7 +73,7 @@ it("filters, and denies many at once, saying which it could not", async () => {
   await button(page, "Confirm denial").click()
   await sees(page.getByRole("alert"), "Denied 2 of 3.")
   expect(await page.getByRole("list", { name: "Requests to deny" }).innerText()).toMatch(
-    /^[^\n]*INV-2\s+.*approved by user:priya/
+    /^[^\n]*INV-2\s+apr_\w+\s+.*approved by user:priya/
   )
   await audit(page, "deny-many")
   const denied = { status: "denied", comment: "The job ran twice." }

@@ -108,7 +108,7 @@ export const Queue = ({ id, params, listing: { pages, mine, others } }: QueuePro
   const decisions = params.get("votedBy") === me.principal.id ? "Your recent decisions" : "Recent decisions"
 
   return (
-    <section ref={list} class="queue" aria-label={decided ? "Decided requests" : "Pending requests"}>
+    <section ref={list} tabIndex={-1} class="queue" aria-label={decided ? "Decided requests" : "Pending requests"}>
       <header>
         {id ? <p class="title">Inbox</p> : <h1 class="title">Inbox</h1>}
         <small role="status">{!isStale && told}</small>
@@ -168,6 +168,7 @@ export const Queue = ({ id, params, listing: { pages, mine, others } }: QueuePro
             setTold(`Denied ${counted(denying.length, "request")}`)
             setTicks(null)
             tidy()
+            list.current?.focus({ preventScroll: true })
           }}
         />
       )}

@@ -4,7 +4,7 @@ import type { Answer, Entry } from "../api/Types.js"
 import { links } from "../Place.js"
 import { Badge, EntryBadge, RiskBadge } from "../ui/Badges.js"
 import { Card, Facts, PageHeader } from "../ui/Layout.js"
-import { Principal, PrincipalLink, TargetLink } from "../ui/Names.js"
+import { Id, Principal, PrincipalLink, TargetLink } from "../ui/Names.js"
 import { Loaded, Notice } from "../ui/States.js"
 import { Text } from "../ui/Text.js"
 import { Time } from "../ui/Time.js"
@@ -12,8 +12,9 @@ import { Value } from "../ui/Value.js"
 import { inWords } from "../ui/Words.js"
 import { Chain } from "./Chain.js"
 import { Seal } from "./Evidence.js"
+import { Hydration } from "./Hydration.js"
 import { Payloads } from "./Payloads.js"
-import { runs, useExplanation } from "./Run.js"
+import { commandIdOf, runs, useExplanation } from "./Run.js"
 import { Since } from "./Since.js"
 
 /** For an entry that does not hold its command itself, such as a vote, a result or a reversal. */
@@ -41,6 +42,7 @@ const fieldOf = (name: string, value: unknown): ComponentChildren => {
 const Explained = ({ explanation }: { explanation: Answer<"entries.explain"> }): VNode => {
   const { entry, outcome, approval, command } = explanation
   const run = outcome && runs[outcome.state]
+  const commandId = commandIdOf(entry)
   const fields = Object.entries(entry).map(([name, value]) => [inWords(name), fieldOf(name, value)])
   return (
     <>
@@ -67,7 +69,8 @@ const Explained = ({ explanation }: { explanation: Answer<"entries.explain"> }):
                   <Principal type={entry.delegatedByPrincipalType ?? ""} id={entry.delegatedByPrincipalId} />
                 ),
                 Target: <TargetLink of={entry} />,
-                Id: <code>{entry.id}</code>
+                Id: <Id of={entry.id} />,
+                "Command id": commandId && <Id of={commandId} />
               }}
             />
             <details>
@@ -79,6 +82,7 @@ const Explained = ({ explanation }: { explanation: Answer<"entries.explain"> }):
           <Chain explanation={explanation} />
         </div>
         <div>
+          <Hydration entry={entry} />
           <Payloads title="Payloads" entry={entry} />
           <Seal id={entry.id} />
         </div>

@@ -43,7 +43,8 @@ const Gaps = ({ params, selection, now, pages }: Shown & { pages: ReadonlyArray<
     <>
       {behindSince && Date.parse(behindSince) < now && (
         <Notice tone="waiting">
-          The search index is behind, so entries since <Time at={behindSince} /> may be missing.
+          The search index is behind, so entries since <Time at={behindSince} /> may be missing. A running worker
+          catches up within seconds.
         </Notice>
       )}
       {reached && (

@@ -3,8 +3,8 @@ import { call } from "../api/Client.js"
 import type { Entry } from "../api/Types.js"
 import { useMay } from "../api/Viewer.js"
 import { Card } from "../ui/Layout.js"
+import { Needs } from "../ui/Needs.js"
 import { Reveal } from "../ui/Reveal.js"
-import { Notice } from "../ui/States.js"
 import { Text } from "../ui/Text.js"
 import { Contents } from "../ui/Value.js"
 import { inWords } from "../ui/Words.js"
@@ -49,7 +49,7 @@ export const Payloads = ({ title, entry: { id, payloads }, children }: PayloadsP
           }
         </Reveal>
       ) : (
-        <Notice icon="lock">Reading the contents needs the scope action-ledger:payloads.</Notice>
+        <Needs route="entries.readPayloads" to="read the contents" />
       )}
     </Card>
   )

@@ -1,7 +1,7 @@
 // How far the command of a claim has got.
 import type { UseQueryResult } from "@tanstack/preact-query"
 import { pace, useAnswer } from "../api/Queries.js"
-import type { Answer } from "../api/Types.js"
+import type { Answer, Entry } from "../api/Types.js"
 import type { Tone } from "../ui/Badges.js"
 import type { IconName } from "../ui/Icon.js"
 
@@ -46,3 +46,6 @@ export const useExplanation = (id: string): UseQueryResult<Explanation> =>
     { path: { id } },
     { every: (data) => !!data && (data.outcome?.state === "claimed" ? pace.live : pace.calm) }
   )
+
+/** The id that a command's tool is given, and may have passed on to the other system. Undefined for other entries. */
+export const commandIdOf = ({ stream }: Entry): string | undefined => /^command\/(.+)/.exec(stream ?? "")?.[1]

@@ -1,99 +1,195 @@
 import { anEntry } from "@countersign/testing"
 import { SqlClient } from "@effect/sql"
-import { functionSink, LedgerStore } from "countersign"
+import { LedgerStore } from "countersign"
 import { Effect } from "effect"
 import { afterEach, expect, it, vi } from "vitest"
-import { audit, button, region, sees, useBrowser } from "../browser.fixture.js"
-import { serve } from "../server.fixture.js"
+import { audit, auditSmall, button, goTo, region, sees, useBrowser } from "../browser.fixture.js"
+import { own, serve } from "../server.fixture.js"
+import { operate } from "./operations.fixture.js"
 
 const open = useBrowser()
 
 afterEach(() => void vi.unstubAllEnvs())
 
-it("shows what needs an operator, and puts each right after a confirmation", async () => {
+it("names what each change is about, keeps its dialog through a refusal and a refresh, and confirms it", async () => {
   vi.stubEnv("COUNTERSIGN_ENVELOPE_SECRET", "a secret")
-  const sink = functionSink(() => Promise.reject(new Error("<b>The warehouse</b> is full.")))
-  const { run, as, staff, agentOf, startWorker } = await serve({
-    exporters: [{ name: "warehouse", sink }],
-    hydrators: { notes: async () => "a note" }
-  })
+  const { as, staff, agentOf } = await serve()
   const maria = await staff("maria")
-  const { entryId } = await (await agentOf(maria)).call("send", { id: "INV-3" })
-  for (const workerSession of ["worker-1", "worker-2"]) {
+  const agent = await agentOf(maria)
+  const { entryId } = await agent.call("send", { id: "INV-3" })
+  const contested = (await agent.call("send", { id: "INV-4" })).entryId
+  for (const [workerSession, leaseGeneration] of [
+    ["worker-1", "7"],
+    ["worker-2", "1"]
+  ]) {
     const session = { workerSession, task: "month-end" }
-    await maria("POST /sessions", { ...session, leaseGeneration: "1" })
-    await maria("POST /envelopes", { ...session, leaseGeneration: "2", body: "Stop." })
+    await maria("POST /sessions", { ...session, leaseGeneration: "3" })
+    await maria("POST /envelopes", { ...session, leaseGeneration, body: "Stop." })
     const worker = await as("agent:w", { envelopeSession: session })
-    await worker("POST /session/envelopes/1/receive", { leaseGeneration: "1" })
+    await worker("POST /session/envelopes/1/receive", { leaseGeneration: "3" })
   }
-  const attachments = [{ payloadKind: "note", source: { hydrator: "notes", key: "n1" } }]
-  await run(Effect.flatMap(LedgerStore, (ledger) => ledger.append(anEntry(), { attachments })))
-  await run(
-    Effect.flatMap(
-      SqlClient.SqlClient,
-      (sql) => sql`update countersign_jobs._private_jobs set attempts = max_attempts, last_error = 'It timed out.'
-    where payload::text like '%payloadId%'`
-    )
-  )
-  await startWorker()
-  await expect.poll(async () => (await maria("GET /exporters")).data.map(({ state }) => state)).toContain("failing")
 
-  const page = await open(await maria.link())
+  const page = await open(await (await staff("sam", own("read"))).link())
+  const { dialog, row, refresh, focused, act } = operate(page)
   await page.getByRole("link", { name: "Operations" }).click()
-  await sees(region(page, "Exporters"), "<b>The warehouse</b> is full.")
-  await sees(region(page, "Exporters"), /entries behind/)
-  await sees(region(page, "Failed jobs"), "It timed out.")
+  for (const [section, need] of [
+    ["Unknown outcomes", "To resolve one, your sign-in needs the scope action-ledger:operate."],
+    ["Blocked sessions", "your sign-in needs the scope action-ledger:control."],
+    ["Exporters", "To see these, your sign-in needs the scope action-ledger:operate."],
+    ["Delegations", "the scope action-ledger:delegate or action-ledger:operate."]
+  ]) {
+    await sees(region(page, section), need)
+  }
+  await audit(page, "operations-reader")
+
+  await page.goto(await maria.link())
+  await page.getByRole("link", { name: "Operations" }).click()
+  await sees(page, "No worker is running.")
   await audit(page, "operations")
 
-  const act = async (row: string, opener: string, confirmer: string, fill = async () => {}) => {
-    await button(page.getByRole("listitem").filter({ hasText: row }), opener).click()
-    await fill()
-    await button(page, confirmer).click()
-    await page.getByRole("dialog").waitFor({ state: "detached" })
-  }
-  await act("INV-3", "Resolve", "Record the outcome", async () => {
+  // Someone else is faster, and a refresh takes the row away.
+  await button(row("INV-4"), "Resolve").click()
+  await page.getByLabel("It happened").check()
+  await page.getByLabel("How you know").fill("It is in the outbox.")
+  const other = { outcome: "did_not_happen", reason: "No trace.", confirmed: true }
+  await (
+    await staff("noor")
+  )(`POST /unresolved-actions/${contested}/resolve`, other)
+  await refresh()
+  await sees(dialog.getByRole("alert"), "This has left the list")
+  await button(dialog, "Record the outcome").click()
+  await sees(dialog.getByRole("alert"), "already on record, so your answer was not added")
+  expect(await page.getByLabel("How you know").inputValue()).toBe("It is in the outbox.")
+  await audit(page, "resolve-refused")
+  await auditSmall(page, "resolve-refused")
+  await button(dialog, "Cancel").click()
+  await expect.poll(focused).toBe("Unknown outcomes")
+
+  const commandId = await row("INV-3").locator("code").innerText()
+  expect(await maria(`GET /commands/${commandId}`)).toMatchObject({ entryId })
+  await act("INV-3", "Resolve", "Record the outcome", /invoice.send on invoice INV-3 is on record/, async () => {
+    await sees(dialog, commandId)
     await page.getByLabel("It did not happen").check()
     await page.getByLabel("How you know").fill("Not in the outbox.")
   })
-  await act("worker-1", "Rebind", "Rebind the session", async () => {
+  await expect.poll(focused).toBe("Unknown outcomes")
+  await audit(page, "receipt")
+
+  await act("worker-1", "Rebind", "Rebind the session", "worker-1 is rebound", async () => {
+    expect(await page.getByLabel("New lease generation").inputValue()).toBe("7")
     await page.getByLabel("New lease generation").fill("0")
     await button(page, "Rebind the session").click()
-    await sees(page.getByRole("dialog").getByRole("alert"), /generation/i)
-    await page.getByLabel("New lease generation").fill("2")
+    await sees(dialog.getByRole("alert"), "a lease generation above 3")
+    await page.getByLabel("New lease generation").fill("7")
   })
-  await act("worker-2", "Unblock", "Unblock the session")
+  await button(row("worker-2"), "Rebind").click()
+  expect(await page.getByLabel("New lease generation").inputValue()).toBe("4")
+  await page.keyboard.press("Escape")
+  await expect.poll(focused).toBe("Rebind")
+  await act("worker-2", "Unblock", "Unblock the session", "worker-2 is no longer blocked")
+
   const worker = await as("agent:w", { envelopeSession: { workerSession: "worker-1", task: "month-end" } })
-  const row = region(page, "Sessions").getByRole("listitem").filter({ hasText: "worker-1" })
-  await row.waitFor()
-  await act("worker-1", "Confine", "Set the packages", () => page.getByLabel("Packages").fill("file.read, docs"))
-  await act("worker-1", "Stop", "Stop the agent")
-  await act("worker-1", "Instruct", "Send the instruction", () => page.getByLabel("Instruction").fill("Wait for me."))
-  await sees(row, /Stopped.*has not received/s)
-  await audit(page, "sessions")
+  await act("worker-1", "Confine", "Set the packages", "new limits", () =>
+    page.getByLabel("Packages").fill("a.b, docs")
+  )
+  await act("worker-1", "Stop", "Stop the agent", "worker-1 is stopped")
+  await expect.poll(focused).toBe("Resume")
+  await act("worker-1", "Instruct", "Send the instruction", "gets the instruction", () =>
+    page.getByLabel("Instruction").fill("Wait for me.")
+  )
+  await sees(row("worker-1"), /Stopped.*has not received/s)
   expect(await worker("POST /session/receive", {})).toMatchObject({
     stopped: true,
     instructions: ["Stop.", "Wait for me."]
   })
-  await act("worker-1", "Resume", "Resume the agent")
-  await sees(row, /Confined.*Keeps to file.read, docs/s)
-  await act("warehouse", "Pause", "Pause the exporter")
-  await act("It timed out.", "Retry", "Retry the job")
-  await act("50 calls", "Revoke", "Revoke the delegation")
+  await act("worker-1", "Resume", "Resume the agent", "worker-1 may go on")
+  await sees(row("worker-1"), /Confined.*Keeps to a.b, docs/s)
 
-  for (const calm of [
-    "No outcome is in doubt",
-    "No control session",
-    "Paused",
-    "No job has run out",
-    "No one is acting"
-  ]) {
-    await sees(page, calm)
-  }
   expect((await maria(`GET /entries?causationActionId=${entryId}&limit=1`)).data).toMatchObject([
     { principalId: "maria", event: { outcome: "did_not_happen", reason: "Not in the outbox." } }
   ])
   expect((await maria("GET /sessions?order=asc")).data).toMatchObject([
-    { leaseGeneration: "2" },
-    { leaseGeneration: "1" }
+    { leaseGeneration: "7" },
+    { leaseGeneration: "3" }
   ])
+  // No worker has indexed anything.
+  await goTo(page, `ledger?text=${commandId}`)
+  await page.getByRole("link", { name: "countersign.command.resolved" }).click()
+  await sees(region(page, "Entry"), commandId)
+})
+
+it("finds a delegation and what it really has left, and follows a failing job until it succeeds", async () => {
+  let failure: object | null = { code: "ECONNREFUSED" }
+  const notes = async () => (failure ? Promise.reject(Object.assign(new Error("Ada's note"), failure)) : "a note")
+  const { run, as, staff, startWorker } = await serve({ hydrators: { notes } })
+  const maria = await staff("maria")
+  const lend = (from, id: string, more: object) => from("POST /delegations", { to: { type: "agent", id }, ...more })
+  const parent = await lend(maria, "planner", { scopes: ["billing", ...own("delegate")], budget: 3 })
+  const planner = await as("agent:planner", { delegationId: parent.id })
+  const child = await lend(planner, "helper", { scopes: ["billing"], budget: 2 })
+  for (const id of ["INV-1", "INV-2"]) await planner.call("send", { id })
+  const attachments = [{ payloadKind: "note", source: { hydrator: "notes", key: "n1" } }]
+  const declare = Effect.flatMap(LedgerStore, (ledger) => ledger.append(anEntry(), { attachments }))
+  const [{ entry }] = await run(Effect.all([declare, declare]))
+
+  const page = await open(await maria.link())
+  const { dialog, row, refresh, focused, act } = operate(page)
+  await page.getByRole("link", { name: "Operations" }).click()
+  await sees(row(parent.id), "1 of 3 calls left")
+  await page.getByLabel("Search delegations").fill("HELP")
+  await page.keyboard.press("Enter")
+  await row(parent.id).waitFor({ state: "detached" })
+  await sees(row(child.id), "1 call left, which is all that a delegation above it has")
+
+  let release = () => {}
+  const released = new Promise<void>((resolve) => (release = resolve))
+  await page.route("**/revoke", (route) => released.then(() => route.fulfill({ status: 504, body: "" })), { times: 1 })
+  await act(child.id, "Revoke", "Revoke the delegation", "The delegation to agent helper is revoked.", async () => {
+    await sees(dialog, child.id)
+    await page.getByLabel("Comment").fill("It is done.")
+    await button(dialog, "Revoke the delegation").click()
+    await button(dialog, "Sending…").waitFor()
+    expect(await button(dialog, "Cancel").isDisabled()).toBe(true)
+    for (let presses = 0; presses < 2; presses++) await page.keyboard.press("Escape")
+    release()
+    await sees(dialog.getByRole("alert"), "It may have gone through all the same")
+  })
+  await sees(row(child.id), "Revoked")
+  await expect.poll(focused).toBe("Delegations")
+  expect((await maria(`GET /entries?targetId=${child.id}&limit=1`)).data[0].event.comment).toBe("It is done.")
+
+  await startWorker()
+  await expect.poll(async () => (await maria("GET /jobs?status=retrying")).data.length, { timeout: 10_000 }).toBe(2)
+  // As after some days of failures.
+  const putOff = () =>
+    run(
+      Effect.flatMap(
+        SqlClient.SqlClient,
+        (sql) => sql`update countersign_jobs._private_jobs set attempts = max_attempts where locked_at is null`
+      )
+    )
+  await putOff()
+  await refresh()
+  await sees(row(entry.id), /Given up.*Hydrator notes failed with Error \(ECONNREFUSED\)/s)
+  failure = { status: 503 }
+  await act(entry.id, "Retry now", "Retry the job", "It stays in the list until it succeeds.")
+  expect(await row(entry.id).count()).toBe(1)
+  await sees(row(entry.id), /Failing.*\(status 503\)/s)
+  await audit(page, "jobs")
+  await row(entry.id).getByRole("link", { name: "Fetching an attachment" }).click()
+  await sees(region(page, "Not fetched yet"), "(status 503)")
+  await audit(page, "not-fetched")
+
+  await expect
+    .poll(() =>
+      putOff()
+        .then(() => maria("GET /jobs"))
+        .then(({ data }) => data.length)
+    )
+    .toBe(2)
+  failure = null
+  await page.goBack()
+  await button(page, "Retry these 2 now").click()
+  await button(dialog, "Retry the jobs").click()
+  await sees(page, "No job is failing.")
 })

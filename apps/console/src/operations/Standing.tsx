@@ -4,8 +4,10 @@ import { pace, usePages } from "../api/Queries.js"
 import type { StandingApproval } from "../api/Types.js"
 import { useMay } from "../api/Viewer.js"
 import { links } from "../Place.js"
-import { CommentField, ConfirmButton } from "../ui/Confirm.js"
-import { Name, People, Principal } from "../ui/Names.js"
+import { ChangeButton } from "../ui/Changes.js"
+import { CommentField } from "../ui/Confirm.js"
+import { Id, Name, People, Principal } from "../ui/Names.js"
+import { Needs } from "../ui/Needs.js"
 import { Text } from "../ui/Text.js"
 import { TimeLeft } from "../ui/Time.js"
 import { counted } from "../ui/Words.js"
@@ -19,7 +21,7 @@ const Reach = (standing: StandingApproval): VNode => (
 )
 
 const Revoke = (standing: StandingApproval): VNode => (
-  <ConfirmButton
+  <ChangeButton
     label="Revoke"
     title="Revoke this standing approval?"
     verb="Revoke the standing approval"
@@ -27,18 +29,33 @@ const Revoke = (standing: StandingApproval): VNode => (
     act={(answers) =>
       call("approvals.revokeStanding", { path: { id: standing.id }, body: { comment: answers("comment") || null } })
     }
+    subject={{
+      Covers: <Reach {...standing} />,
+      "Given by": <People ids={standing.grantedBy} />,
+      Id: <Id of={standing.id} />
+    }}
+    receipt={
+      <>
+        The standing approval of <Reach {...standing} /> is revoked.
+      </>
+    }
+    overtaken="This has left the list since you opened it. It may have ended, or someone may have revoked it."
   >
-    <Reach {...standing} />
     <p>It stops for good, and later calls wait for a person again.</p>
     <CommentField />
-  </ConfirmButton>
+  </ChangeButton>
 )
 
-export const Standing = (): VNode => {
+export const Standing = ({ title }: { title: string }): VNode => {
   const mayRevoke = useMay("approvals.revokeStanding")
   const pages = usePages("approvals.listStanding", { status: "active" }, { every: pace.calm })
   return (
-    <Section title="Standing approvals" pages={pages} empty="No call is approved ahead of time.">
+    <Section
+      title={title}
+      needs={<Needs route="approvals.revokeStanding" to="revoke one" />}
+      pages={pages}
+      empty="No call is approved ahead of time."
+    >
       {(standing) => (
         <Item
           key={standing.id}
@@ -54,6 +71,7 @@ export const Standing = (): VNode => {
               used · <TimeLeft until={standing.expiresAt} />
             </>
           }
+          id={<Id of={standing.id} />}
         >
           {mayRevoke && <Revoke {...standing} />}
         </Item>

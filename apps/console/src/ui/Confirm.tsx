@@ -1,13 +1,16 @@
 import type { ComponentChildren, VNode } from "preact"
 import { useId, useLayoutEffect, useRef, useState } from "preact/hooks"
 import { useChange } from "../api/Queries.js"
+import { Facts } from "./Layout.js"
 import { Failure, Notice } from "./States.js"
 
 /** The trimmed value of one of the dialog's fields. */
 export type Answers = (name: string) => string
 
-interface Question {
+export interface Question {
   readonly title: string
+  /** Which thing it is about, with an id. */
+  readonly subject?: Readonly<Record<string, ComponentChildren>>
   /** On the button that does it. */
   readonly verb: string
   readonly danger?: boolean
@@ -17,6 +20,8 @@ interface Question {
   readonly onDone?: () => void
   /** Why it can no longer be done. The dialog then only keeps what was typed. */
   readonly obstacle?: ComponentChildren
+  /** Why it may no longer be needed. A refusal takes its place. */
+  readonly caution?: ComponentChildren
   /** Takes the place of Cancel, in a dialog of several steps. */
   readonly onBack?: (() => void) | undefined
   readonly children: ComponentChildren
@@ -49,11 +54,13 @@ const useSettled = (subject: string): readonly [settled: boolean, again: () => v
  */
 export const Confirm = ({
   title,
+  subject,
   verb,
   danger,
   act,
   onDone,
   obstacle,
+  caution,
   onBack,
   children,
   onClose
@@ -66,8 +73,13 @@ export const Confirm = ({
   const [settled, waitAgain] = useSettled(`${title} ${verb} ${sending}`)
   const off = sending || !settled || !!obstacle
   const failure = change.variables?.title === title && change.error
+  const news = !sending && (obstacle || (!failure && caution))
   useLayoutEffect(() => dialog.current?.showModal(), [])
-  useLayoutEffect(() => dialog.current?.scrollTo(0, 0), [title])
+  useLayoutEffect(() => {
+    // What led to the new question may have gone with the old.
+    if (document.activeElement === document.body) submit.current?.focus()
+    dialog.current?.scrollTo(0, 0)
+  }, [title])
   const close = (): void => dialog.current?.close()
   // Closing it, unlike removing it, gives the focus back to the button that opened it.
   const done = (result: unknown): void => {
@@ -96,6 +108,11 @@ export const Confirm = ({
         onSubmit={(event) => {
           event.preventDefault()
           if (off) return
+          // Spaces alone are no answer.
+          for (const field of event.currentTarget.querySelectorAll<HTMLTextAreaElement>("textarea:required")) {
+            if (field.value.trim() === "") field.value = ""
+          }
+          if (!event.currentTarget.reportValidity()) return
           const form = new FormData(event.currentTarget)
           const answers: Answers = (name) => String(form.get(name) ?? "").trim()
           submit.current?.focus()
@@ -107,12 +124,13 @@ export const Confirm = ({
           {title}
         </h2>
         <fieldset class="question" role="none" disabled={sending}>
+          {subject && <Facts of={subject} />}
           {children}
         </fieldset>
         <footer>
-          {obstacle && !sending ? (
+          {news ? (
             <Notice tone="waiting" icon="alert" role="alert">
-              {obstacle}
+              {news}
             </Notice>
           ) : (
             failure && <Failure error={failure} />
@@ -128,16 +146,6 @@ export const Confirm = ({
         </footer>
       </form>
     </dialog>
-  )
-}
-
-export const ConfirmButton = ({ label, ...question }: Question & { readonly label: string }): VNode => {
-  const [open, setOpen] = useState(false)
-  return (
-    <>
-      <button onClick={() => setOpen(true)}>{label}</button>
-      {open && <Confirm {...question} onClose={() => setOpen(false)} />}
-    </>
   )
 }
 

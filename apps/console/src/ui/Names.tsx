@@ -51,3 +51,10 @@ export const TargetLink = ({ of }: { of: { targetType: string; targetId: string 
     <Name type={of.targetType} id={of.targetId} />
   </a>
 )
+
+/** One click selects all of it, to paste into a search or another system. */
+export const Id = ({ of }: { of: string }): VNode => (
+  <code class="id">
+    <Text of={of} />
+  </code>
+)

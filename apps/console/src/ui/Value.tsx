@@ -63,7 +63,7 @@ export const WholeValue = ({ of }: { of: unknown }): VNode => <Members of={useFo
 const whyNotWhole: Readonly<Record<Exclude<PayloadContents["status"], "found">, string>> = {
   redacted: "Parts of this have been redacted.",
   erased: "This has been erased.",
-  pending: "This has not been fetched yet.",
+  pending: "A worker has not fetched this yet. If fetching fails, this page shows an operator why.",
   missing: "This is missing from its store.",
   altered: "This no longer matches the hash in the ledger, so it is not shown."
 }
