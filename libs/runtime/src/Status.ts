@@ -1,5 +1,5 @@
 import { ageOf, type CheckpointLag, readLags } from "@countersign/export"
-import { type DatabaseWarning, readWarnings } from "@countersign/jobs"
+import { countWorkers, type DatabaseWarning, readWarnings } from "@countersign/jobs"
 import type { Timestamp, Unavailable } from "@countersign/model"
 import { Payloads, readKeyProblem } from "@countersign/payloads"
 import { type LogStatus, readLogStatus } from "@countersign/sealing"
@@ -26,6 +26,8 @@ export interface Status {
   readonly masterKeyProblem: string | null
   readonly newestEntry: Readonly<{ id: string; occurredAt: Timestamp }> | null
   readonly pendingApprovals: number
+  /** How many are running. */
+  readonly workers: number
   /** `depth` counts every job, those for a later time too. A `failed` job has used up its attempts. */
   readonly outbox: Readonly<{ depth: number; due: number; failed: number }>
   /** Open transactions that have appended. No reader passes the start of the oldest. */
@@ -76,6 +78,7 @@ export const readStatus = (
       masterKeyProblem: (yield* readKeyProblem(yield* Database, (yield* Payloads).keyring))?.message ?? null,
       newestEntry,
       pendingApprovals,
+      workers: yield* countWorkers,
       outbox,
       horizon,
       log: yield* readLogStatus,

@@ -51,6 +51,7 @@ const display = ({ newestEntry, outbox, horizon, log, checkpoints, warnings, ...
     "Missing key": status.masterKeyProblem && `WARNING: ${status.masterKeyProblem}`,
     "Newest entry": newestEntry === null ? "none" : `${newestEntry.occurredAt} ${newestEntry.id}`,
     "Pending approvals": status.pendingApprovals,
+    Workers: status.workers || "none running",
     Outbox: `${count(outbox.depth, "job")}, ${outbox.due} due, ${outbox.failed} failed`,
     "Horizon lag": `${seconds(horizon.lagSeconds)}, ${count(horizon.openWriters, "open writer")}`,
     "Held back by": horizon.oldest && writerText(horizon.oldest),

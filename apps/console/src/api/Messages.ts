@@ -15,6 +15,7 @@ const outages: Readonly<Record<string, string>> = {
   Schema: `The server and its database are of different versions. ${askOperator}`,
   Key: `The server lacks a key that it needs for this. ${askOperator}`,
   Sink: `The server cannot reach a store that it needs for this. ${askOperator}`,
+  Rewound: "The database has gone back to an earlier state. An operator has to run countersign recover.",
   Unsealed: "This is not sealed yet. A running worker seals each entry within seconds."
 }
 

@@ -60,7 +60,7 @@ it("shows why a collector or a bucket takes nothing, tells that from a missing w
 
   await run(Fiber.interrupt(worker))
   await refresh()
-  await sees(page, "No worker is running.")
+  await sees(page, "No worker is running")
   for (const each of [logs, objects]) await sees(each, /Waiting for a worker.*When a worker last tried/s)
   await audit(page, "exporters-no-worker")
   bucket.answer = s3Error(404, "NoSuchBucket")

@@ -9,11 +9,13 @@ import { operate } from "./operations.fixture.js"
 
 const open = useBrowser()
 
+const execute = (text: string) => Effect.flatMap(SqlClient.SqlClient, (sql) => sql.unsafe(text))
+
 afterEach(() => void vi.unstubAllEnvs())
 
 it("names what each change is about, keeps its dialog through a refusal and a refresh, and confirms it", async () => {
   vi.stubEnv("COUNTERSIGN_ENVELOPE_SECRET", "a secret")
-  const { as, staff, agentOf } = await serve()
+  const { run, as, staff, agentOf } = await serve()
   const maria = await staff("maria")
   const agent = await agentOf(maria)
   const { entryId } = await agent.call("send", { id: "INV-3" })
@@ -44,7 +46,7 @@ it("names what each change is about, keeps its dialog through a refusal and a re
 
   await page.goto(await maria.link())
   await page.getByRole("link", { name: "Operations" }).click()
-  await sees(page, "No worker is running.")
+  await sees(page, "No worker is running")
   await audit(page, "operations")
 
   // Someone else is faster, and a refresh takes the row away.
@@ -116,6 +118,17 @@ it("names what each change is about, keeps its dialog through a refusal and a re
   await goTo(page, `ledger?text=${commandId}`)
   await page.getByRole("link", { name: "countersign.command.resolved" }).click()
   await sees(region(page, "Entry"), commandId)
+
+  // As if the database's clock had been a day ahead, and a worker had died then.
+  await run(execute("select setval('countersign.floor', (extract(epoch from now() + interval '1 day') * 1e6)::bigint)"))
+  await run(execute("insert into countersign.workers values ('dead', now() + interval '1 day', now(), '30 seconds')"))
+  await run(execute("update countersign.log set problem = 'Run `countersign verify`.'"))
+  await staff("lena")
+  await goTo(page, "operations")
+  await sees(page, "ahead of the database's clock")
+  await sees(page.getByRole("status"), "The log is not being signed. Run countersign verify.")
+  await sees(page, "No worker is running")
+  await audit(page, "warnings")
 })
 
 it("finds a delegation and what it really has left, and follows a failing job until it succeeds", async () => {
@@ -162,12 +175,7 @@ it("finds a delegation and what it really has left, and follows a failing job un
   await expect.poll(async () => (await maria("GET /jobs?status=retrying")).data.length, { timeout: 10_000 }).toBe(2)
   // As after some days of failures.
   const putOff = () =>
-    run(
-      Effect.flatMap(
-        SqlClient.SqlClient,
-        (sql) => sql`update countersign_jobs._private_jobs set attempts = max_attempts where locked_at is null`
-      )
-    )
+    run(execute("update countersign_jobs._private_jobs set attempts = max_attempts where locked_at is null"))
   await putOff()
   await refresh()
   await sees(row(entry.id), /Given up.*Hydrator notes failed with Error \(ECONNREFUSED\)/s)
