@@ -26,6 +26,7 @@ const order = [
   "import",
   "export",
   "sealing",
+  "recovery",
   "reports",
   "tools",
   "jobs",

@@ -19,6 +19,7 @@ import { payloads } from "./commands/payloads.js"
 import { proof } from "./commands/proof.js"
 import { rebuild } from "./commands/rebuild.js"
 import { record } from "./commands/record.js"
+import { recover } from "./commands/recover.js"
 import { report } from "./commands/report.js"
 import { reversals } from "./commands/reversals.js"
 import { rules } from "./commands/rules.js"
@@ -55,6 +56,7 @@ export const countersign: Group = {
     proof,
     keygen,
     rebuild,
+    recover,
     exportEntries,
     exporters,
     serve,

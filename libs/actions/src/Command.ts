@@ -37,6 +37,8 @@ export const Event = Schema.Union(
     /** The standing approval that it ran under. Its `approvalId` is then the request that gave that. */
     standingId: Schema.optional(Schema.String),
     limits: Schema.optional(Schema.Array(LimitUse)),
+    /** It stands in for this claim, which a failover or a restore has lost. */
+    recovers: Schema.optional(Schema.String),
     /** Its caller runs it, and reports the outcome. */
     remote: Schema.optional(
       Schema.Struct({

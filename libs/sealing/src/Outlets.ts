@@ -29,17 +29,26 @@ export interface Outlet {
   readonly publish: (note: string, size: number) => Effect.Effect<void, Unavailable>
   /** What was last published there, if it can be read back. */
   readonly latest: Effect.Effect<string | undefined, Unavailable>
+  /** Puts a checkpoint where no later one replaces it, and says where that is. */
+  readonly keep?: (note: string, size: number) => Effect.Effect<string, Unavailable>
 }
+
+const lostName = (note: string, size: number): string => `lost-${size}-${derivedId(note).slice(0, 8)}`
 
 const toFile = (path: string): Outlet => ({
   name: "file",
   publish: (note) => replaceFile(path, note, 0o644),
-  latest: onDisk("read", path, () => readShortText(path))
+  latest: onDisk("read", path, () => readShortText(path)),
+  keep: (note, size) => {
+    const copy = `${path}.${lostName(note, size)}`
+    return Effect.as(replaceFile(copy, note, 0o644), copy)
+  }
 })
 
 const toBucket = (options: BucketOptions): Either.Either<Outlet, InvalidConfig> =>
   Either.map(bucket(options), ({ put, get }) => ({
     name: "bucket",
+    keep: (note, size) => Effect.as(put(lostName(note, size), note, "text/plain; charset=utf-8"), lostName(note, size)),
     publish: (note, size) =>
       Effect.forEach(
         [`checkpoints/${String(size).padStart(16, "0")}`, "checkpoint"],

@@ -46,6 +46,10 @@ const publishedTo = (outlet: Outlet): Effect.Effect<ReadonlyArray<Anchor>, Unava
 const keyless =
   "A worker has no signing key, and leaves the last signed checkpoint in place. Set COUNTERSIGN_SIGNING_KEY."
 
+const retired =
+  "The signing key has signed entries that were then lost, and no key may sign two histories. " +
+  "Make a new one with `countersign keygen`, and give it to the workers."
+
 /**
  * The database's owner can rewrite the stored checkpoint along with the tree. So a signer also holds the tree to the
  * last one that it made itself, and, having just started, to those that were published.
@@ -84,8 +88,10 @@ export const makeSigner = (
       }
       return
     }
+    const usable = keys.filter((key) => !head.retiredKeys.includes(labelOf(key.public)))
+    if (usable.length === 0 && keys.length > 0) return yield* refusal(retired)
     const root = yield* rootExtending(head, [...remembered, ...stored], size)
-    const note = signNote(checkpointText(origin, { size, root }), keys)
+    const note = signNote(checkpointText(origin, { size, root }), usable)
     // Before it is stored, since a write whose answer is lost may have happened.
     latest = { ...note, origin, size, root, name: "The last checkpoint that this worker made" }
 

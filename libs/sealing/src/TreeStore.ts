@@ -10,6 +10,8 @@ export interface Head {
   readonly size: number
   readonly checkpoint: string | null
   readonly problem: string | null
+  /** Labels of keys that have signed entries which were then lost. */
+  readonly retiredKeys: ReadonlyArray<string>
   /** How many tiles are full. */
   readonly tiles: number
   /** The leaves after them. */
@@ -33,7 +35,7 @@ type HeadRow = Omit<Head, "tiles" | "last"> & { readonly lastLeaf: Buffer | null
 export const readAnyHead = (database: DatabaseService): Effect.Effect<Head | undefined, Unavailable> =>
   Effect.map(
     database.prepared<HeadRow>(
-      `select origin, size::double precision, checkpoint, problem,
+      `select origin, size::double precision, checkpoint, problem, retired_keys as "retiredKeys",
          (select coalesce(string_agg(leaves, '' order by start), '') from countersign.log_edge) as edge,
          (select substr(leaves, ${(tileLeaves - 1) * leafBytes + 1}) from countersign.log_tiles
           where number = size / ${tileLeaves} - 1) as "lastLeaf"

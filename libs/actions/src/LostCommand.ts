@@ -1,0 +1,75 @@
+// A command whose last entries a failover or a restore has lost, and how it is kept from running again. No I/O.
+import { advance, type Change, combine, fold, type History, idOfStream } from "@countersign/ledger"
+import { type Actor, type Entry, newId } from "@countersign/model"
+import { Struct } from "effect"
+import { aboutClaim, commandOf, eventOf, leftNoEffect, openClaims, type Started } from "./Command.js"
+
+export interface LostCommand {
+  /** The latest of its claims that were lost. There is none if only an outcome was. */
+  readonly claim: Entry | undefined
+  /** The last of its entries that were lost. */
+  readonly last: Entry
+}
+
+export const leftNoEffectAt = ({ event }: Entry): boolean =>
+  event?.noEffect === true || event?.outcome === "did_not_happen"
+
+export interface StandIn {
+  /** `ran_again` came too late. `happened` and `unknown` are what a repeat is now told. */
+  readonly state: "happened" | "unknown" | "ran_again" | "settled"
+  readonly change: Change
+}
+
+/** It has the lost claim's key, fingerprint and authority. Its contents went with it, and it gives no attempt a claim. */
+const copyOf = (claim: Entry): Entry & { readonly event: Started } => {
+  const { limits, remote, ...started } = eventOf(claim) as Started
+  const event = {
+    ...started,
+    // A database effect was lost with its claim, but its caller was told otherwise. So it too is for a person.
+    external: started.external || remote === undefined,
+    recovers: claim.id,
+    ...(remote && { remote: Struct.omit(remote, "attempt") })
+  }
+  return { ...claim, id: newId(), reportedAt: claim.occurredAt, payloads: null, mutationDetail: null, event }
+}
+
+/**
+ * An export is only a file, so it never makes a command `succeeded`. An outside effect that it shows as done is resolved
+ * as `happened` in the operator's name, and any other becomes an unknown outcome.
+ */
+export const standIn = ({ claim: lost, last }: LostCommand, history: History, operator: Actor): StandIn => {
+  const command = commandOf(history)
+  const stands = command !== undefined && !leftNoEffect(command)
+  if (stands && command.claim.event?.recovers === undefined) {
+    const lostFrom = Number((lost ?? last).streamVersion)
+    if (Number(command.claim.streamVersion) >= lostFrom) return { state: "ran_again", change: combine() }
+  }
+  if (stands && (command.result ?? command.resolution)) return { state: "settled", change: combine() }
+  const original = lost ?? command?.claim
+  if (original === undefined) return { state: "settled", change: combine() }
+
+  const copy = stands ? undefined : copyOf(original)
+  const claim = copy ?? (command?.claim as Entry)
+  const about = { ...aboutClaim(claim), ...operator }
+  const happened =
+    original.event?.external === true && (last.event?._tag === "Succeeded" || last.event?.outcome === "happened")
+  const resolved = {
+    ...about,
+    actionName: "countersign.command.resolved",
+    summary: `${claim.actionName} happened`,
+    event: { _tag: "Resolved", outcome: "happened", reason: `An export has its entry ${last.id}, which was lost.` }
+  } as const
+  const marked = {
+    ...about,
+    actionName: "countersign.command.outcome_unknown",
+    status: "expired",
+    summary: `${claim.actionName} was lost in a failover or a restore, and its outcome is unknown`,
+    event: { _tag: "MarkedUnknown" }
+  } as const
+  const ending = happened ? [resolved] : copy?.event.external ? [marked] : []
+  const stream = fold(openClaims, idOfStream(last.stream as string), history)
+  return {
+    state: happened ? "happened" : "unknown",
+    change: advance(openClaims, stream, [...(copy ? [copy] : []), ...ending])
+  }
+}
