@@ -171,7 +171,7 @@ export const breakInContinuity = (claim: Draft, other: DraftFields): string | un
   continuous.find((field) => claim[field] !== (other[field] ?? null))
 
 /** The fields of an entry that says something of a claim, and is not its outcome. */
-export const aboutClaim = (claim: Entry): Pick<DraftFields, "targetType" | "targetId"> & Partial<DraftFields> => ({
+export const aboutClaim = (claim: Draft): Pick<DraftFields, "targetType" | "targetId"> & Partial<DraftFields> => ({
   ...Struct.pick(claim, "targetType", "targetId", "evaluatedRisk", "approvalId", "routeOrToolName", "correlationId"),
   actionKind: "update",
   causationActionId: claim.id

@@ -1,6 +1,6 @@
 // Step 5 of a call: appending the outcome.
 import { Deployments } from "@countersign/access"
-import { returnApproval } from "@countersign/approvals"
+import { retakeApproval, returnApproval } from "@countersign/approvals"
 import {
   advance,
   type Change,
@@ -13,13 +13,14 @@ import {
   retryOnConflict,
   VersionConflict
 } from "@countersign/ledger"
-import { type Entry, IdempotencyConflict, type Refusal, retry, type Unavailable } from "@countersign/model"
+import { type Entry, IdempotencyConflict, type Refusal, retry, Unavailable } from "@countersign/model"
 import { Payloads } from "@countersign/payloads"
 import { Database } from "@countersign/sql"
 import { Context, Effect, Schedule } from "effect"
-import { eventOf, type OpenClaim, openClaims } from "./Command.js"
+import { eventOf, mayStartAgain, type OpenClaim, openClaims } from "./Command.js"
 import type { Claim } from "./Decide.js"
 import { limitsUsedBy, recountLimits } from "./Limits.js"
+import { bareClaim } from "./LostCommand.js"
 import { type Outcome, outcomeEntry } from "./Outcome.js"
 
 /** About twelve seconds in all: long enough for a database to restart. Tries that time out are not repeated as often. */
@@ -56,6 +57,15 @@ const claimOf = (entry: Entry, history: History): Claim => {
   }
 }
 
+const claimRolledBack = (): Unavailable =>
+  new Unavailable({
+    reason: "Transaction",
+    message: "The command's claim is gone: a handler must not roll back the transaction that it is given."
+  })
+
+const claimLost = ({ entry }: Claim): IdempotencyConflict =>
+  new IdempotencyConflict({ message: `The claim, entry ${entry.id}, was lost in a failover or a restore.` })
+
 /** Can turn an outcome down, given the command's history as it is just before that is appended. */
 type Veto<E> = (history: History) => Effect.Effect<void, E>
 
@@ -88,17 +98,29 @@ export class Finisher extends Effect.Service<Finisher>()("countersign/Finisher",
             : Effect.succeed(combine())
         }
 
-        // Domain code can end a transaction behind our back, and a result without its claim must not be written.
+        // Domain code can end a transaction behind our back, and a failover can lose a claim. A result without its claim
+        // would leave the claim's version free for a second one.
         const append = (
           stream: Loaded<OpenClaim>,
           overrulesOperator = false
         ): Effect.Effect<string, VersionConflict | Unavailable> =>
           Effect.flatMap(consequences(overrulesOperator), (others) =>
-            journal.commitAfter(
-              inTransaction ? claim.entry.id : undefined,
-              combine(advance(openClaims, stream, [fields]), others, { entries: [], writes })
-            )
+            journal.commit(advance(openClaims, stream, [fields]), others, {
+              entries: [],
+              writes,
+              follows: [claim.entry.id]
+            })
           ).pipe(Effect.as(fields.id))
+
+        /** This process may be the only one that knows of the effect, so it puts the claim back. */
+        const appendWithClaim = (read: History): Finished<VersionConflict> => {
+          if (inTransaction) return claimRolledBack()
+          if (outcome.outcome === "no_effect" || !mayStartAgain(read)) return claimLost(claim)
+          return Effect.flatMap(Effect.provide(retakeApproval(claim.entry), forRetries), (approval) => {
+            const again = advance(openClaims, fold(openClaims, claim.stream.id, read), [bareClaim(claim.entry), fields])
+            return Effect.as(journal.commit(again, approval, { entries: [], writes }), fields.id)
+          })
+        }
 
         // The outcome may be on record already, from an earlier try of ours too. Only a success overrules an operator.
         const appendUnlessKnown = (read: History): Finished<VersionConflict> => {
@@ -119,7 +141,9 @@ export class Finisher extends Effect.Service<Finisher>()("countersign/Finisher",
         }
 
         const appendAfter = (read: History): Finished<E | VersionConflict> =>
-          Effect.flatMap(veto(read), () => appendUnlessKnown(read))
+          Effect.flatMap(veto(read), () =>
+            read.entries.some(({ id }) => id === claim.entry.id) ? appendUnlessKnown(read) : appendWithClaim(read)
+          )
 
         const recording = Effect.catchIf(
           history ? appendAfter(history) : append(claim.stream),

@@ -197,7 +197,9 @@ export const recountLimits = (claim: Draft, tookEffect: boolean): Effect.Effect<
     return combine(
       ...uses.map(({ id, version, amount }) => {
         const stream = fold(limitTotals, id, historyOf(streamOf(limitTotals, id)))
-        const { organizationId, ...totals } = stream.state as State
+        // A failover has lost the use, and its claim with it.
+        if (stream.state === undefined) return combine()
+        const { organizationId, ...totals } = stream.state
         const next = stream.version + 1
         const returned = {
           ...totals,

@@ -1,6 +1,6 @@
 // A command whose last entries a failover or a restore has lost, and how it is kept from running again. No I/O.
 import { advance, type Change, combine, fold, type History, idOfStream } from "@countersign/ledger"
-import { type Actor, type Entry, newId } from "@countersign/model"
+import { type Actor, type Draft, type Entry, newId } from "@countersign/model"
 import { Struct } from "effect"
 import { aboutClaim, commandOf, eventOf, leftNoEffect, openClaims, type Started } from "./Command.js"
 
@@ -20,17 +20,28 @@ export interface StandIn {
   readonly change: Change
 }
 
-/** It has the lost claim's key, fingerprint and authority. Its contents went with it, and it gives no attempt a claim. */
-const copyOf = (claim: Entry): Entry & { readonly event: Started } => {
-  const { limits, remote, ...started } = eventOf(claim) as Started
+type Claim = Draft & { readonly event: Started }
+
+/** A lost claim without what was lost with it: its contents, and its uses of limits. */
+export const bareClaim = (claim: Draft): Claim => ({
+  ...claim,
+  payloads: null,
+  mutationDetail: null,
+  event: Struct.omit(eventOf(claim) as Started, "limits")
+})
+
+/** It has the lost claim's key, fingerprint and authority, and gives no attempt a claim. */
+const copyOf = (claim: Entry): Claim => {
+  const bare = bareClaim(claim)
+  const { remote, external } = bare.event
   const event = {
-    ...started,
+    ...bare.event,
     // A database effect was lost with its claim, but its caller was told otherwise. So it too is for a person.
-    external: started.external || remote === undefined,
+    external: external || remote === undefined,
     recovers: claim.id,
     ...(remote && { remote: Struct.omit(remote, "attempt") })
   }
-  return { ...claim, id: newId(), reportedAt: claim.occurredAt, payloads: null, mutationDetail: null, event }
+  return { ...bare, id: newId(), reportedAt: claim.occurredAt, event }
 }
 
 /**

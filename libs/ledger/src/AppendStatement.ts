@@ -9,25 +9,27 @@ export interface Change {
   readonly writes: ReadonlyArray<Write>
   /** Streams that its author took to be empty without reading them. If one is not, nothing is written. */
   readonly unread?: ReadonlyArray<string> | undefined
+  /** Entries that its author took to be there still. If one is not, nothing is written. */
+  readonly follows?: ReadonlyArray<string> | undefined
 }
 
 export const combine = (...changes: ReadonlyArray<Change>): Change => ({
   entries: new Array<Draft>().concat(...changes.map(({ entries }) => entries)),
   writes: new Array<Write>().concat(...changes.map(({ writes }) => writes)),
-  unread: new Array<string>().concat(...changes.map(({ unread = [] }) => unread))
+  unread: new Array<string>().concat(...changes.map(({ unread = [] }) => unread)),
+  follows: new Array<string>().concat(...changes.map(({ follows = [] }) => follows))
 })
 
 export interface Circumstances {
-  /** Nothing is done, and no row comes back, unless this entry is there. */
-  readonly after?: string | undefined
   /** Strangers must not wait for the transaction that holds one member's key: it may itself be waiting for them. */
   readonly joined?: boolean
 }
 
 /** Whether the database can find nothing to refuse or to replay in a change, and so has only to insert it. */
-export const isPlain = ({ entries, writes, unread }: Change): boolean =>
+export const isPlain = ({ entries, writes, unread, follows }: Change): boolean =>
   writes.length === 0 &&
   !unread?.length &&
+  !follows?.length &&
   entries.every((entry) => entry.idempotencyKey === null && entry.stream === null && entry.amendsActionId === null)
 
 const toJson = (entries: ReadonlyArray<Draft>): string => JSON.stringify(entries.map(toRow))
@@ -59,12 +61,16 @@ const areEmpty = (streams: string): string =>
   `not exists (select from unnest(${streams}::text[]) as unread (name),
     lateral (select from countersign.entries where stream = unread.name order by stream_version limit 1) as found)`
 
+const areThere = (ids: string): string =>
+  `not exists (select from unnest(${ids}::uuid[]) as followed (id)
+    where (select true from countersign.entries where id = followed.id order by id limit 1) is null)`
+
 /** For any change. It gives the `outcome` of `countersign.append_batch`, or no row where a condition does not hold. */
-export const appendStatement = ({ entries, writes, unread }: Change, { after, joined }: Circumstances): Query => {
+export const appendStatement = ({ entries, writes, unread, follows }: Change, { joined }: Circumstances): Query => {
   const { bind, values } = parameters()
   const conditions = [
     admitted,
-    ...(after ? [`exists (select from countersign.entries where id = ${bind(after)})`] : []),
+    ...(follows?.length ? [areThere(bind(follows))] : []),
     ...(unread?.length ? [areEmpty(bind(unread))] : [])
   ]
   const source = joined ? " from set_config('lock_timeout', '20ms', true)" : ""

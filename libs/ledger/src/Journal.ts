@@ -111,12 +111,6 @@ const appendedOf = (entries: ReadonlyArray<Draft>, { stamps, replays }: Stamped)
   })
 }
 
-const predecessorGone = (): Unavailable =>
-  new Unavailable({
-    reason: "Transaction",
-    message: "The command's claim is gone: a handler must not roll back the transaction that it is given."
-  })
-
 /** An event is never a replay, so the writes of a group of events are all due or none is. */
 export const isJoinable = ({ entries, writes }: Change): boolean =>
   entries.length > 0 &&
@@ -130,7 +124,8 @@ export const inTraceOf = (span: SpanContext | undefined, change: Change): Change
     : {
         entries: change.entries.map((entry) => (entry.traceId === null ? { ...entry, traceId: span.traceId } : entry)),
         writes: change.writes.map((write) => withTraceparent(write, toTraceparent(span))),
-        unread: change.unread
+        unread: change.unread,
+        follows: change.follows
       }
 
 /** So a slow statement delays those behind it by no more than this. */
@@ -165,14 +160,14 @@ export class Journal extends Effect.Service<Journal>()("countersign/Journal", {
         const rows = database.preparedLate<Stamp | { outcome: Outcome }>(() => {
           const change = make()
           entries = change.entries
-          plain = isPlain(change) && circumstances.after === undefined
+          plain = isPlain(change)
           return plain ? insertStatement(change) : appendStatement(change, circumstances)
         })
         return Effect.flatMap(rows, (answer) => {
           const outcome = plain
             ? { stamps: (answer as ReadonlyArray<Stamp>).map(({ id, occurredAt }) => [id, occurredAt] as const) }
             : (answer[0] as { outcome: Outcome } | undefined)?.outcome
-          if (outcome === undefined) return Effect.fail(circumstances.after ? predecessorGone() : new VersionConflict())
+          if (outcome === undefined) return Effect.fail(new VersionConflict())
           return "refused" in outcome
             ? Effect.fail(refusalOf(outcome, entries))
             : Effect.succeed(appendedOf(entries, outcome))
@@ -195,34 +190,28 @@ export class Journal extends Effect.Service<Journal>()("countersign/Journal", {
       }
     })
 
-    const route = (change: Change, after: string | undefined): Sent =>
+    const route = (change: Change): Sent =>
       Effect.flatMap(database.inTransaction, (inTransaction) => {
-        if (inTransaction || after !== undefined) return send(() => change, { after })
+        if (inTransaction) return send(() => change, {})
         // Apart, so that a plain entry never waits for a projection's table, which a repair locks.
         if (change.entries.length === 1 && change.writes.length === 0) return joinChanges(change, "entries")
         return isJoinable(change) ? joinChanges(change, "events") : send(() => change, {})
       })
 
     /** One statement, all or nothing. A refusal leaves the surrounding transaction usable. */
-    const append = (change: Change, after?: string): Sent =>
+    const append = (change: Change): Sent =>
       timeAppend(
-        Effect.flatMap(currentTrace, (span) => route(inTraceOf(span, change), after)),
+        Effect.flatMap(currentTrace, (span) => route(inTraceOf(span, change))),
         labelsOf
       )
 
-    /** Appends events, if the entry `after` is there. No key or amendment of theirs can be refused. */
-    const commitAfter = (
-      after: string | undefined,
-      change: Change
-    ): Effect.Effect<ReadonlyArray<Appended>, VersionConflict | Unavailable> =>
-      Effect.catchAll(append(change, after), (error) =>
-        error._tag === "IdempotencyConflict" || error._tag === "InvalidInput" ? Effect.die(error) : Effect.fail(error)
-      )
-
+    /** Appends events. No key or amendment of theirs can be refused. */
     const commit = (
       ...changes: ReadonlyArray<Change>
     ): Effect.Effect<ReadonlyArray<Appended>, VersionConflict | Unavailable> =>
-      commitAfter(undefined, combine(...changes))
+      Effect.catchAll(append(combine(...changes)), (error) =>
+        error._tag === "IdempotencyConflict" || error._tag === "InvalidInput" ? Effect.die(error) : Effect.fail(error)
+      )
 
     const loadAlone = (wanted: ReadonlyArray<Wanted>): Effect.Effect<Snapshot, Unavailable> => {
       const { text, values, snapshotOf } = lookUp(wanted)
@@ -263,6 +252,6 @@ export class Journal extends Effect.Service<Journal>()("countersign/Journal", {
         (snapshot) => (stream) => snapshot.get(streamEnds, stream)
       )
 
-    return { append, commit, commitAfter, load, find, read, ends }
+    return { append, commit, load, find, read, ends }
   })
 }) {}

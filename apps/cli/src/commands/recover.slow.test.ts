@@ -57,7 +57,7 @@ describeOnServer("recover", () => {
     const [reached, answered] = [Effect.runSync(Deferred.make<void>()), Effect.runSync(Deferred.make<void>())]
     let busy = true
     const meanwhile = (id: string) => {
-      if (id === "busy" && busy) return Effect.fail("busy")
+      if ((id === "busy" && busy) || id === "failed") return Effect.fail(id)
       return id === "slow" ? Effect.zipRight(Deferred.succeed(reached, undefined), answered) : Effect.void
     }
     const publishCheckpoints = { file: join(cwd, "checkpoint") }
@@ -99,14 +99,16 @@ describeOnServer("recover", () => {
     await before.run(payloads.erase(boss, { subject: "person:1" }))
     await before.run(payloads.hold(boss, { subject: "person:2", reason: "A dispute" }))
     await before.run(payloads.redact(boss, { entryId: redacted, redact: { fields: ["name"] } }))
-    const slow = before.fail(send("slow"))
+    const slow = before.run(send("slow"))
     await Effect.runPromise(reached)
+    await before.fail(send("failed"))
     await before.run(workOnce)
     const late = readFileSync(publishCheckpoints.file, "utf8")
 
     failOver()
     await Effect.runPromise(Deferred.succeed(answered, undefined))
-    expect(await slow).toMatchObject({ code: "OUTCOME_UNKNOWN" })
+    // Its claim is lost, and its process puts that back with the outcome.
+    const { value } = await slow
     await before.stop()
     const { run, fail } = await open(oldKey)
     await run(send("twice"))
@@ -132,7 +134,7 @@ describeOnServer("recover", () => {
       "command mail:twice ran_again",
       "command mail:approved happened",
       "command invoice:i1 unknown",
-      "command mail:slow unknown",
+      "command mail:failed unknown",
       "erasure subject:person:1 applied",
       "hold subject:person:2 applied",
       "redaction payload applied"
@@ -146,7 +148,8 @@ describeOnServer("recover", () => {
       code: "IDEMPOTENCY_CONFLICT"
     })
     expect(await fail(send("approved", "wire", "a fresh key"))).toMatchObject({ code: "APPROVAL_REQUIRED" })
-    expect(await fail(send("slow"))).toMatchObject({ code: "OUTCOME_UNKNOWN" })
+    expect(await fail(send("failed"))).toMatchObject({ code: "OUTCOME_UNKNOWN" })
+    expect(await run(send("slow"))).toMatchObject({ value, replayed: true })
     busy = false
     await run(send("busy"))
     expect(sent).toEqual(["busy"])
