@@ -13,7 +13,7 @@ import { countersign, type Ran } from "./Program.js"
 
 export interface Growth {
   readonly name: string
-  readonly unit: "ms" | "MB"
+  readonly unit: "ms" | "MB" | "µs an entry" | "bytes an entry"
   readonly small: number
   readonly large: number
 }
@@ -85,14 +85,28 @@ const exportAll = (ours: Ours): Promise<Ran> =>
     return ran
   })
 
-const commands: Readonly<Record<string, (ours: Ours, entries: number) => Promise<Ran>>> = {
+const seal = async ({ run }: Ours): Promise<Pick<Ran, "seconds">> => {
+  const started = performance.now()
+  await run(Effect.flatMap(BackgroundWorker, ({ runOnce }) => runOnce))
+  return { seconds: (performance.now() - started) / 1000 }
+}
+
+/** Those that go through every entry. */
+const passes: Readonly<Record<string, (ours: Ours) => Promise<Pick<Ran, "seconds"> & Partial<Ran>>>> = {
   export: exportAll,
-  verify: async ({ run, databaseUrl }) => {
-    await run(Effect.flatMap(BackgroundWorker, ({ runOnce }) => runOnce))
-    return countersign(databaseUrl, ["verify"])
-  },
+  seal,
+  verify: ({ databaseUrl }) => countersign(databaseUrl, ["verify"])
+}
+
+const commands: Readonly<Record<string, (ours: Ours, entries: number) => Promise<Ran>>> = {
   rebuild: ({ databaseUrl }) => countersign(databaseUrl, ["rebuild", "--check"]),
-  record
+  record: (ours, entries) => record(ours, Math.round(entries / 20))
+}
+
+const sizes = {
+  "entries' rows": "pg_table_size('countersign.entries')",
+  "entries' indexes": "pg_indexes_size('countersign.entries')",
+  log: "pg_total_relation_size('countersign.log_tiles')"
 }
 
 export const measureGrowth = async (
@@ -118,6 +132,27 @@ export const measureGrowth = async (
       unit: "ms",
       small: percentile(times.small, 0.5) as number,
       large: percentile(times.large, 0.5) as number
+    })
+  }
+  for (const [name, pass] of Object.entries(passes)) {
+    console.error(name)
+    const [less, more] = [await pass(small), await pass(large)]
+    found.push({
+      name,
+      unit: "µs an entry",
+      small: (less.seconds * 1e6) / fewer,
+      large: (more.seconds * 1e6) / entries
+    })
+    if (less.megabytes && more.megabytes) found.push({ name, unit: "MB", small: less.megabytes, large: more.megabytes })
+  }
+  for (const [name, size] of Object.entries(sizes)) {
+    const bytes = async ({ pool }: Ours): Promise<number> =>
+      Number((await pool.query(`select ${size} as bytes`)).rows[0].bytes)
+    found.push({
+      name,
+      unit: "bytes an entry",
+      small: (await bytes(small)) / fewer,
+      large: (await bytes(large)) / entries
     })
   }
   for (const [name, command] of Object.entries(commands)) {
