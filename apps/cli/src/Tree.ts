@@ -2,6 +2,7 @@ import type { Group } from "./Commands.js"
 import { actions } from "./commands/actions.js"
 import { approvals } from "./commands/approvals.js"
 import { delegations } from "./commands/delegations.js"
+import { doctor } from "./commands/doctor.js"
 import { entries, timeline } from "./commands/entries.js"
 import { envelope } from "./commands/envelope.js"
 import { erase } from "./commands/erase.js"
@@ -38,6 +39,7 @@ export const countersign: Group = {
     init,
     migrate,
     status,
+    doctor,
     record,
     importing,
     entries,

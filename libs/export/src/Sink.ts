@@ -1,4 +1,4 @@
-import type { Entry, InvalidConfig, Position, Unavailable } from "@countersign/model"
+import type { Entry, InvalidConfig, Position, Probe, Unavailable } from "@countersign/model"
 import type { Database } from "@countersign/sql"
 import type { SqlClient } from "@effect/sql/SqlClient"
 import { Data, type Effect, type Scope } from "effect"
@@ -36,3 +36,11 @@ export interface OpenSink {
 export interface Sink {
   readonly [openSink]: (place: Place) => Effect.Effect<OpenSink, InvalidConfig | Unavailable, Scope.Scope>
 }
+
+// It is left out of `Sink`, which is public.
+const probeKey = Symbol.for("countersign/Sink/probe")
+
+export const withProbe = (probe: Probe, sink: Sink): Sink => Object.assign(sink, { [probeKey]: probe })
+
+/** Undefined for a sink that can be tried only by delivering to it. */
+export const probeOf = (sink: Sink & { readonly [probeKey]?: Probe }): Probe | undefined => sink[probeKey]

@@ -1,5 +1,5 @@
-import { derivedId, InvalidConfig, ownWords } from "@countersign/model"
-import { checkUrl, send, webhook } from "@countersign/outbound"
+import { derivedId, InvalidConfig, ownWords, type Probe } from "@countersign/model"
+import { checkUrl, probeUrl, probeWebhook, send, webhook } from "@countersign/outbound"
 import { Either, type Redacted, Schema } from "effect"
 import { eventTypes, messageIdOf, ourNotice } from "./Notice.js"
 import { answerMillis as timeout, type Post, type Receiver, Secret } from "./Receiver.js"
@@ -58,3 +58,6 @@ export const webhookReceivers = (notifications: ReadonlyArray<Notification>): Re
         ({ message }) => new InvalidConfig({ message: `notifications[${at}]: ${message}` })
       )
   }))
+
+export const probeNotification = ({ url, format, secret }: Notification): Probe =>
+  format === "slack" ? probeUrl(new URL(url)) : probeWebhook({ url, secret })

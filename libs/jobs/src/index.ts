@@ -7,7 +7,7 @@ export { linkTo, pendingEvents, shortened, unlinked, utcMinute } from "./Notice.
 export { answerMillis, Secret, secretOf } from "./Receiver.js"
 export { listOf, type Routing, routingFields } from "./Routing.js"
 export { slackEscaped, slackLink } from "./SlackNotice.js"
-export { HttpUrl, type Notification, NotificationShape, PublicUrl } from "./Webhooks.js"
+export { HttpUrl, type Notification, NotificationShape, probeNotification, PublicUrl } from "./Webhooks.js"
 export { type WorkerConfig, WorkerShape } from "./Settings.js"
 export { countWorkers } from "./Workers.js"
 export { type DatabaseWarning, readWarnings, warningCodes } from "./Warnings.js"

@@ -1,5 +1,5 @@
 import { createHash } from "node:crypto"
-import { InvalidConfig, limits, type Unavailable } from "@countersign/model"
+import { InvalidConfig, limits, type Probe, type Unavailable } from "@countersign/model"
 import { AwsV4Signer } from "aws4fetch"
 import { type Duration, Effect, Either } from "effect"
 import { type BucketCredentials, credentialSource } from "./Credentials.js"
@@ -62,6 +62,8 @@ const remedyFor = (code: string, method: Method): string | undefined => {
   }
 }
 
+const codeSentence = (code: string): string => `S3's code is ${code}.`
+
 /** S3-compatible storage. */
 export const bucket = (options: BucketOptions): Either.Either<Bucket, InvalidConfig> =>
   Either.gen(function* () {
@@ -92,7 +94,7 @@ export const bucket = (options: BucketOptions): Either.Either<Bucket, InvalidCon
               const code = codeOf(answer)
               if (code === undefined) return undefined
               if (staleCodes.includes(code)) credentials.refused(identity)
-              return [`S3's code is ${code}.`, remedyFor(code, method)].filter(Boolean).join(" ")
+              return [codeSentence(code), remedyFor(code, method)].filter(Boolean).join(" ")
             }
           }
         )
@@ -112,3 +114,20 @@ export const bucket = (options: BucketOptions): Either.Either<Bucket, InvalidCon
       remove: (key) => Effect.asVoid(request("DELETE", key))
     } satisfies Bucket
   }).pipe(Either.mapLeft((message) => new InvalidConfig({ message })))
+
+/**
+ * Asks for an object that is not there. A bucket that is only written to may refuse that, and then it has at least
+ * not objected to the credentials.
+ */
+export const probeBucket = (options: BucketOptions, { reads }: { readonly reads: boolean }): Probe =>
+  Effect.gen(function* () {
+    const { get } = yield* bucket(options)
+    const { host } = new URL(options.url)
+    const message = yield* Effect.as(get("countersign-probe"), `${host} has the bucket, and lets us read.`).pipe(
+      Effect.catchIf(
+        (error) => !reads && error.message.includes(codeSentence("AccessDenied")),
+        () => Effect.succeed(`${host} answers, and denies a read, which a sink does not need.`)
+      )
+    )
+    return { status: "ok", message: `${message} Writing was not tried.` }
+  })

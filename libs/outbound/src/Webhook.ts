@@ -1,6 +1,7 @@
 import { createHmac } from "node:crypto"
-import { InvalidConfig, type Unavailable } from "@countersign/model"
+import { InvalidConfig, type Probe, type Unavailable } from "@countersign/model"
 import { Clock, type Duration, Effect, Either, Redacted } from "effect"
+import { probeUrl } from "./Probe.js"
 import { checkUrl, send } from "./Send.js"
 
 export interface WebhookOptions {
@@ -39,7 +40,7 @@ const secretOf = ({ secret = process.env.COUNTERSIGN_WEBHOOK_SECRET ?? "" }: Web
   typeof secret === "string" ? secret : Redacted.value(secret)
 
 /** A secret of 16 bytes has always been taken, and still is. */
-export const weakSecretWarning = (options: WebhookOptions): string | undefined =>
+const weakSecretWarning = (options: WebhookOptions): string | undefined =>
   Either.getOrUndefined(keysOf(secretOf(options)))?.some(({ length }) => length < 24)
     ? `A secret of the webhook at ${URL.parse(options.url)?.host} is shorter than the 24 bytes that Standard Webhooks asks for. Rotate to a longer one: whsec_ and the output of \`openssl rand -base64 32\`.`
     : undefined
@@ -65,4 +66,12 @@ export const webhook = (options: WebhookOptions): Either.Either<Webhook, Invalid
         yield* send(url, { method: "POST", headers: { ...headers, ...signed }, body }, { timeout })
       })
     }
+  })
+
+export const probeWebhook = (options: WebhookOptions): Probe =>
+  Effect.gen(function* () {
+    yield* webhook(options)
+    const reached = yield* probeUrl(new URL(options.url))
+    const message = weakSecretWarning(options)
+    return message === undefined ? reached : { status: "warning", message }
   })

@@ -1,4 +1,5 @@
 export * from "./Bucket.js"
 export type { BucketCredentials } from "./Credentials.js"
 export * from "./Send.js"
-export { type Webhook, webhook, type WebhookOptions } from "./Webhook.js"
+export { probeUrl } from "./Probe.js"
+export { probeWebhook, type Webhook, webhook, type WebhookOptions } from "./Webhook.js"

@@ -1,4 +1,5 @@
 import { createCipheriv, createDecipheriv, createHmac, randomBytes } from "node:crypto"
+import { existsSync } from "node:fs"
 import { join } from "node:path"
 import { ownSecret } from "@countersign/files"
 import { InvalidConfig, Unavailable } from "@countersign/model"
@@ -60,6 +61,12 @@ const keyringOf = (list: ReadonlyArray<Buffer>, file: string | undefined): Keyri
   }
 }
 
+const fileIn = (dataDir: string | undefined): string | undefined =>
+  dataDir === undefined ? undefined : join(dataDir, "master.key")
+
+/** Ends a sentence about the master key. */
+export const noMasterKey = "none, so a dump can be read by anyone. Set COUNTERSIGN_MASTER_KEY."
+
 /** `given` lists keys with commas or spaces between. The embedded database's own comes after them. */
 export const loadKeyring = (
   given: string | Redacted.Redacted | undefined,
@@ -67,7 +74,16 @@ export const loadKeyring = (
 ): Effect.Effect<Keyring, InvalidConfig | Unavailable> =>
   Effect.gen(function* () {
     const listed = (Redacted.isRedacted(given) ? Redacted.value(given) : (given ?? "")).split(/[\s,]+/).filter(Boolean)
-    const file = dataDir === undefined ? undefined : join(dataDir, "master.key")
+    const file = fileIn(dataDir)
     const own = file === undefined ? [] : [yield* ownSecret(file, newMasterKey)]
     return keyringOf(yield* Either.all([...listed, ...own].map(parse)), file)
   })
+
+/** The same, but it never makes the embedded database's key. */
+export const peekKeyring: typeof loadKeyring = (given, dataDir) => {
+  const file = fileIn(dataDir)
+  return Effect.map(loadKeyring(given, file && existsSync(file) ? dataDir : undefined), (keyring) => ({
+    ...keyring,
+    file
+  }))
+}

@@ -111,6 +111,11 @@ const noBucket = (): Unavailable =>
     message: "Payloads are kept in a bucket. Set COUNTERSIGN_PAYLOAD_BUCKET for this process."
   })
 
+export const payloadBucketOf = ({ payloadBucket }: PayloadOptions): BucketOptions | undefined => {
+  const url = process.env.COUNTERSIGN_PAYLOAD_BUCKET
+  return payloadBucket === null ? undefined : (payloadBucket ?? (url ? { url } : undefined))
+}
+
 /** A process with a key is told at once. One with none may only list or approve, and is told when it would matter. */
 const checkKeys = (database: DatabaseService, keyring: Keyring): Effect.Effect<() => void, Unavailable> =>
   Effect.gen(function* () {
@@ -136,10 +141,8 @@ const checkKeys = (database: DatabaseService, keyring: Keyring): Effect.Effect<(
 const make = Effect.fnUntraced(function* (options: PayloadOptions) {
   const database = yield* Database
   const journal = yield* Journal
-  const { COUNTERSIGN_MASTER_KEY, COUNTERSIGN_PAYLOAD_BUCKET: url } = process.env
-  const keyring = yield* loadKeyring(options.masterKey ?? COUNTERSIGN_MASTER_KEY, database.dataDir)
-  const bucketOptions =
-    options.payloadBucket === null ? undefined : (options.payloadBucket ?? (url ? { url } : undefined))
+  const keyring = yield* loadKeyring(options.masterKey ?? process.env.COUNTERSIGN_MASTER_KEY, database.dataDir)
+  const bucketOptions = payloadBucketOf(options)
   const store = bucketOptions && (yield* bucket(bucketOptions))
   const theBucket = store ? Effect.succeed(store) : Effect.failSync(noBucket)
   const warnOfKeys = yield* checkKeys(database, keyring)

@@ -1,5 +1,6 @@
 import { BackgroundWorker, type HealthAddress, serveHealth, type WorkerReport } from "@countersign/jobs"
 import { InvalidConfig, type Unavailable } from "@countersign/model"
+import { RefusesWrongKey } from "@countersign/payloads"
 import { Effect, Schema } from "effect"
 import { loadConfig } from "./ConfigFile.js"
 import { Countersign } from "./Layers.js"
@@ -15,7 +16,7 @@ export const workOnce = (configPath: string | undefined): Effect.Effect<WorkerRe
       Effect.flatMap(BackgroundWorker, (worker) => worker.runOnce),
       Countersign.workerLayer({ config })
     )
-  )
+  ).pipe(Effect.provideService(RefusesWrongKey, true))
 
 type HealthFlags = { readonly [K in keyof HealthAddress]?: HealthAddress[K] | undefined }
 

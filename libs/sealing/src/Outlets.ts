@@ -1,7 +1,14 @@
 // Where checkpoints are published, so that a copy lies beyond the database owner's reach.
-import { onDisk, readShortText, replaceFile } from "@countersign/files"
-import { derivedId, type InvalidConfig, DurationUpTo, type Unavailable } from "@countersign/model"
-import { bucket, type BucketOptions, webhook, type WebhookOptions } from "@countersign/outbound"
+import { onDisk, probeFile, readShortText, replaceFile } from "@countersign/files"
+import { derivedId, type InvalidConfig, DurationUpTo, type Probe, type Unavailable } from "@countersign/model"
+import {
+  bucket,
+  type BucketOptions,
+  probeBucket,
+  probeWebhook,
+  webhook,
+  type WebhookOptions
+} from "@countersign/outbound"
 import { type Duration, Effect, Either, Schema } from "effect"
 
 export interface Publishing {
@@ -71,3 +78,13 @@ export const outletsOf = ({ file, bucket, webhook }: Publishing): Either.Either<
     ...(bucket === undefined ? [] : [toBucket(bucket)]),
     ...(webhook === undefined ? [] : [toWebhook(webhook)])
   ])
+
+export const probeOutlets = ({
+  file,
+  bucket,
+  webhook
+}: Publishing): ReadonlyArray<readonly [Outlet["name"], Probe]> => [
+  ...(file === undefined ? [] : [["file", probeFile(file)] as const]),
+  ...(bucket === undefined ? [] : [["bucket", probeBucket(bucket, { reads: true })] as const]),
+  ...(webhook === undefined ? [] : [["webhook", probeWebhook(webhook)] as const])
+]

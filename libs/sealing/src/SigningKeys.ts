@@ -12,6 +12,11 @@ export interface SigningOptions {
 
 export const defaultKeyName = "countersign"
 
+export const signingKeyFile = (dataDir: string): string => join(dataDir, "signing.key")
+
+/** Ends a sentence about a checkpoint. */
+export const unsignedCheckpoints = "unsigned. Set COUNTERSIGN_SIGNING_KEY for the workers."
+
 /** This process's keys. They are read when they are wanted, since few commands need them. */
 export class SigningKeys extends Context.Tag("countersign/SigningKeys")<
   SigningKeys,
@@ -32,7 +37,7 @@ export const signingKeysLayer = ({ signingKey }: SigningOptions): Layer.Layer<Si
           (given ?? process.env.COUNTERSIGN_SIGNING_KEY)?.trim() ||
           (dataDir === undefined
             ? ""
-            : yield* ownSecret(join(dataDir, "signing.key"), () => generateKey(defaultKeyName).signingKey))
+            : yield* ownSecret(signingKeyFile(dataDir), () => generateKey(defaultKeyName).signingKey))
         return yield* Either.mapLeft(readSigningKeys(text), (message) => ({ message }))
       }).pipe(Effect.mapError(({ message }) => new InvalidConfig({ message })))
       const knownPublic = Effect.map(

@@ -1,6 +1,6 @@
 export type { Verification, VerifyOptions } from "./Audit.js"
 export type { Finding } from "./Comparison.js"
-export { outletsOf, type Publishing, PublishingShape } from "./Outlets.js"
+export { outletsOf, probeOutlets, type Publishing, PublishingShape } from "./Outlets.js"
 export * from "./ProofService.js"
 export { seal } from "./Sealer.js"
 export { makeSigner } from "./Signer.js"

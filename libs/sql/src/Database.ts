@@ -27,6 +27,8 @@ export interface DatabaseService extends Pick<Connections, "join" | "outside" | 
   /** The time in milliseconds, for a step that may send no statement. In a test's database it moves with that one's. */
   readonly now: () => number
   readonly serverVersion: number
+  /** Whether a connection pooler was found between us and the server. */
+  readonly pooled: boolean
   readonly pool: pg.Pool
   readonly connections: Connections
   /** One statement, in the current transaction if there is one. */
@@ -123,6 +125,7 @@ export const makeDatabase = (
     return {
       ...source,
       serverVersion: Math.floor(server.version / 10_000),
+      pooled: !server.direct,
       pool,
       connections,
       query,

@@ -12,7 +12,10 @@ export const findPgBouncer = (): string | undefined =>
     .find(existsSync)
 
 /** Puts PgBouncer in transaction mode before a database until the current test ends, and returns the URL through it. */
-export const throughPgBouncer = async (databaseUrl: string): Promise<string> => {
+export const throughPgBouncer = async (
+  databaseUrl: string,
+  mode: "transaction" | "statement" = "transaction"
+): Promise<string> => {
   const program = findPgBouncer()
   if (program === undefined) throw new Error("PgBouncer is not installed.")
   const server = new URL(databaseUrl)
@@ -28,7 +31,7 @@ listen_addr = 127.0.0.1
 listen_port = ${pooled.port}
 unix_socket_dir =
 auth_type = any
-pool_mode = transaction
+pool_mode = ${mode}
 default_pool_size = 3
 server_round_robin = 1
 `

@@ -1,5 +1,6 @@
+import { noMasterKey } from "@countersign/payloads"
 import { type CheckpointLag, readStatus, type Status } from "@countersign/runtime"
-import { type LogStatus, SigningKeys } from "@countersign/sealing"
+import { type LogStatus, SigningKeys, unsignedCheckpoints } from "@countersign/sealing"
 import { Effect } from "effect"
 import { type Leaf, ledgerCommand } from "../Commands.js"
 import { count, fields, type Table, table } from "../Layout.js"
@@ -38,7 +39,7 @@ const sealedText = ({ sealed, unsealed, exact, lagSeconds }: LogStatus): string 
 const signedText = ({ size, signatures }: NonNullable<LogStatus["checkpoint"]>): string =>
   signatures.length > 0
     ? `${count(size, "entry", "entries")}, signed by ${signatures.join(", ")}`
-    : `${count(size, "entry", "entries")}. WARNING: unsigned. Set COUNTERSIGN_SIGNING_KEY for the workers.`
+    : `${count(size, "entry", "entries")}. WARNING: ${unsignedCheckpoints}`
 
 /** `publicKeys` are those of the signing keys that this process has. */
 type Shown = Status & { readonly publicKeys: ReadonlyArray<string> }
@@ -47,7 +48,7 @@ const display = ({ newestEntry, outbox, horizon, log, checkpoints, warnings, ...
   const facts = fields({
     Database: `${status.engine}, Postgres ${status.postgresVersion}`,
     "Schema version": status.schemaVersion,
-    "Master key": status.masterKeyId ?? "WARNING: none, so a dump can be read by anyone. Set COUNTERSIGN_MASTER_KEY.",
+    "Master key": status.masterKeyId ?? `WARNING: ${noMasterKey}`,
     "Missing key": status.masterKeyProblem && `WARNING: ${status.masterKeyProblem}`,
     "Newest entry": newestEntry === null ? "none" : `${newestEntry.occurredAt} ${newestEntry.id}`,
     "Pending approvals": status.pendingApprovals,

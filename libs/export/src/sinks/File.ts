@@ -1,10 +1,10 @@
 import { mkdir } from "node:fs/promises"
 import { dirname, resolve } from "node:path"
-import { tryLock } from "@countersign/files"
+import { probeFile, tryLock } from "@countersign/files"
 import { errorText, Unavailable } from "@countersign/model"
 import { Effect, ExecutionStrategy, Exit, Schema, Scope } from "effect"
 import { FormatName, formats, type JsonFormatName } from "../Formats.js"
-import { openSink, type Place, type Sink } from "../Sink.js"
+import { openSink, type Place, type Sink, withProbe } from "../Sink.js"
 import { Bytes, checkOptions } from "./Options.js"
 import { openRotatingFile } from "./RotatingFile.js"
 
@@ -36,30 +36,36 @@ const fileSink = (path: string, options: typeof Options.Encoded): Sink => {
     return file
   })
 
-  return {
-    [openSink]: (place) =>
-      Effect.gen(function* () {
-        const parent = yield* Effect.scope
-        const fork = Scope.fork(parent, ExecutionStrategy.sequential)
-        let scope = yield* fork
-        let file = yield* Scope.extend(openFile(place), scope)
-        const reopen = Effect.gen(function* () {
-          yield* Effect.logWarning(`${path} was moved, cut or deleted. Entries go on into a file at that path.`)
-          yield* Scope.close(scope, Exit.void)
-          scope = yield* fork
-          file = yield* Scope.extend(openFile(place), scope).pipe(Effect.catchTag("InvalidConfig", Effect.die))
-        })
-        const inPlace = attempt(() => file.isInPlace())
-        return {
-          deliver: Effect.fnUntraced(function* (entries) {
-            if (!(yield* inPlace)) yield* reopen
-            yield* attempt(() => file.append(entries))
-            // Whoever took the file may have read it before this write. The next attempt writes the batch again.
-            if (!(yield* inPlace)) return yield* problem("it was moved, cut or deleted during a write.")
+  return withProbe(
+    Effect.zipRight(
+      Effect.suspend(() => checkOptions(Options, options)),
+      probeFile(path)
+    ),
+    {
+      [openSink]: (place) =>
+        Effect.gen(function* () {
+          const parent = yield* Effect.scope
+          const fork = Scope.fork(parent, ExecutionStrategy.sequential)
+          let scope = yield* fork
+          let file = yield* Scope.extend(openFile(place), scope)
+          const reopen = Effect.gen(function* () {
+            yield* Effect.logWarning(`${path} was moved, cut or deleted. Entries go on into a file at that path.`)
+            yield* Scope.close(scope, Exit.void)
+            scope = yield* fork
+            file = yield* Scope.extend(openFile(place), scope).pipe(Effect.catchTag("InvalidConfig", Effect.die))
           })
-        }
-      })
-  }
+          const inPlace = attempt(() => file.isInPlace())
+          return {
+            deliver: Effect.fnUntraced(function* (entries) {
+              if (!(yield* inPlace)) yield* reopen
+              yield* attempt(() => file.append(entries))
+              // Whoever took the file may have read it before this write. The next attempt writes the batch again.
+              if (!(yield* inPlace)) return yield* problem("it was moved, cut or deleted during a write.")
+            })
+          }
+        })
+    }
+  )
 }
 
 /** Rotating JSON Lines files, with no duplicate or torn line after a crash. */

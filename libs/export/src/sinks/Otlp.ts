@@ -1,8 +1,8 @@
 import { type Entry, InvalidConfig } from "@countersign/model"
-import { type Answer, checkUrl, send } from "@countersign/outbound"
+import { type Answer, checkUrl, probeUrl, send } from "@countersign/outbound"
 import { Array as Arr, type Duration, Effect, Either, Option, Schema } from "effect"
 import { formats, JsonFormatName, pack } from "../Formats.js"
-import { openSink, Rejected, type Sink } from "../Sink.js"
+import { openSink, Rejected, type Sink, withProbe } from "../Sink.js"
 import { Bytes, checkOptions, defaultBodyBytes } from "./Options.js"
 
 export interface OtlpSinkOptions {
@@ -66,31 +66,35 @@ const judge = (host: string, { status, body }: Answer): Effect.Effect<void, Reje
     : Effect.void
 }
 
-/** OTLP logs over HTTP, in JSON. Each entry is one record. */
-export const otlpSink = (options: OtlpSinkOptions): Sink => ({
-  [openSink]: () =>
-    Effect.gen(function* () {
-      const { format, maxBodyBytes = defaultBodyBytes } = yield* checkOptions(Options, {
-        format: options.format ?? "jsonl",
-        maxBodyBytes: options.maxBodyBytes
-      })
-      const url = yield* Either.mapLeft(
-        checkUrl("An OTLP url", options.url),
-        (message) => new InvalidConfig({ message })
-      )
-      const headers = { ...options.headers, "content-type": "application/json" }
-      const record = (entry: Entry): string => recordOf(entry, formats[format].line(entry).trimEnd())
-      return {
-        split: (entries) => pack(entries, (entry) => `${record(entry)},`, maxBodyBytes - requestOf([]).length),
-        deliver: (entries) =>
-          Effect.flatMap(
-            send(
-              url,
-              { method: "POST", headers, body: requestOf(entries.map(record)) },
-              { timeout: options.timeout, accept: ({ status }) => final.includes(status) }
-            ),
-            (answer) => judge(url.host, answer)
-          )
-      }
-    })
+const settingsOf = Effect.fnUntraced(function* ({ url, format = "jsonl", maxBodyBytes }: OtlpSinkOptions) {
+  return {
+    ...(yield* checkOptions(Options, { format, maxBodyBytes })),
+    url: yield* Either.mapLeft(checkUrl("An OTLP url", url), (message) => new InvalidConfig({ message }))
+  }
 })
+
+/** OTLP logs over HTTP, in JSON. Each entry is one record. */
+export const otlpSink = (options: OtlpSinkOptions): Sink =>
+  withProbe(
+    Effect.flatMap(settingsOf(options), ({ url }) => probeUrl(url)),
+    {
+      [openSink]: () =>
+        Effect.gen(function* () {
+          const { url, format, maxBodyBytes = defaultBodyBytes } = yield* settingsOf(options)
+          const headers = { ...options.headers, "content-type": "application/json" }
+          const record = (entry: Entry): string => recordOf(entry, formats[format].line(entry).trimEnd())
+          return {
+            split: (entries) => pack(entries, (entry) => `${record(entry)},`, maxBodyBytes - requestOf([]).length),
+            deliver: (entries) =>
+              Effect.flatMap(
+                send(
+                  url,
+                  { method: "POST", headers, body: requestOf(entries.map(record)) },
+                  { timeout: options.timeout, accept: ({ status }) => final.includes(status) }
+                ),
+                (answer) => judge(url.host, answer)
+              )
+          }
+        })
+    }
+  )

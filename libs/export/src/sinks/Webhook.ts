@@ -1,9 +1,9 @@
 import { derivedId, type Entry, type InvalidConfig, type Unavailable } from "@countersign/model"
-import { webhook, type WebhookOptions } from "@countersign/outbound"
+import { probeWebhook, webhook, type WebhookOptions } from "@countersign/outbound"
 import { Effect, Either, Schema } from "effect"
 import { backoffMillis } from "../Delivery.js"
 import { formats, JsonFormatName, pack } from "../Formats.js"
-import { openSink, type Sink } from "../Sink.js"
+import { openSink, type Sink, withProbe } from "../Sink.js"
 import { Bytes, checkOptions, defaultBodyBytes } from "./Options.js"
 
 export interface WebhookSinkOptions extends WebhookOptions {
@@ -44,7 +44,14 @@ const poster = (given: WebhookSinkOptions, run: string): Either.Either<Poster, I
   })
 
 /** Posts `{ "entries": [...] }`, signed to Standard Webhooks. */
-export const webhookSink = (options: WebhookSinkOptions): Sink => ({ [openSink]: ({ run }) => poster(options, run) })
+export const webhookSink = (options: WebhookSinkOptions): Sink =>
+  withProbe(
+    Effect.zipRight(
+      Effect.suspend(() => poster(options, "")),
+      probeWebhook(options)
+    ),
+    { [openSink]: ({ run }) => poster(options, run) }
+  )
 
 /** The same posts for a reader that is no exporter, and so has to do its own retrying. */
 export const postEntries = (

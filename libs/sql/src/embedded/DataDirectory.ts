@@ -6,6 +6,8 @@ import { describe, type EmbeddedError, unreachable } from "./EmbeddedError.js"
 
 export type DataDirectory = Readonly<{ path: string; lock: string; socket: string }>
 
+export const postgresFolder = (dataDir: string): string => join(dataDir, "postgres")
+
 export const prepareDirectory = (dataDir: string): Effect.Effect<DataDirectory, EmbeddedError> =>
   Effect.tryPromise({
     try: async () => {

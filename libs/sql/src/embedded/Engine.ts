@@ -4,6 +4,7 @@ import { join } from "node:path"
 import { importUnbundled } from "@countersign/files"
 import type { PGlite, PGliteOptions } from "@electric-sql/pglite"
 import { Effect, Predicate, type Scope } from "effect"
+import { postgresFolder } from "./DataDirectory.js"
 import { describe, type EmbeddedError, unreachable } from "./EmbeddedError.js"
 import * as Wire from "./Wire.js"
 
@@ -116,7 +117,7 @@ export const openEngine = (dataDir: string): Effect.Effect<Engine, EmbeddedError
       try: loadPGlite,
       catch: (cause) => unreachable(`Cannot load the embedded database. ${describe(cause)}`, cause)
     })
-    const directory = join(dataDir, "postgres")
+    const directory = postgresFolder(dataDir)
     if (!existsSync(directory)) {
       yield* Effect.logInfo(`Creating the embedded database in ${dataDir}. This takes a few seconds, once.`)
       yield* Effect.tryPromise({

@@ -1,0 +1,102 @@
+// How this process reaches a Postgres server, and as whom.
+import type { Socket } from "node:net"
+import { type ConnectionOptions, TLSSocket } from "node:tls"
+import type { Unavailable } from "@countersign/model"
+import type { DatabaseService } from "@countersign/sql"
+import { Effect } from "effect"
+import { failed, ok, type Verdict, warning } from "./Finding.js"
+
+type Check = (database: DatabaseService) => Effect.Effect<Verdict, unknown>
+
+export interface Transport {
+  /** Undefined for a Unix socket. */
+  readonly address: string | undefined
+  readonly protocol: string | null
+  readonly options: ConnectionOptions
+}
+
+const verifyFully = "Add sslmode=verify-full to DATABASE_URL, with sslrootcert=FILE for a private CA."
+
+export const judgeTransport = ({ address, protocol, options }: Transport): Verdict => {
+  const isVerified = options.rejectUnauthorized !== false && options.checkServerIdentity === undefined
+  if (protocol && isVerified) return ok(`${protocol}, and the server's certificate and name are verified.`)
+  if (address === undefined || /^(::1$|(::ffff:)?127\.)/.test(address)) {
+    return ok(`${protocol ? `${protocol}, unverified` : "None"}, on a connection within this machine.`)
+  }
+  return warning(
+    protocol
+      ? `${protocol}, but the server's ${options.rejectUnauthorized === false ? "certificate" : "name"} is not verified, so another could pose as it. ${verifyFully}`
+      : `The connection to ${address} is not encrypted. ${verifyFully}`
+  )
+}
+
+/** By the socket itself, since behind a pooler Postgres sees only the pooler's connection. */
+export const checkTls: Check = ({ pool }) =>
+  Effect.tryPromise({
+    try: async () => {
+      const client = await pool.connect()
+      const { connection, ssl } = client as unknown as { connection: { stream: Socket }; ssl: unknown }
+      const { stream } = connection
+      const protocol = stream instanceof TLSSocket ? stream.getProtocol() : null
+      const transport = { address: stream.remoteAddress, protocol, options: Object(ssl) as ConnectionOptions }
+      client.release()
+      return judgeTransport(transport)
+    },
+    catch: (error) => error
+  })
+
+export const checkPooler: Check = ({ pooled, transaction, query }) =>
+  pooled
+    ? Effect.match(transaction(query("select")), {
+        onSuccess: () => ok("A pooler, which carries transactions. Statements are not prepared, and the worker polls."),
+        onFailure: ({ message }) => failed(`The pooler refuses a transaction. Put it in transaction mode. ${message}`)
+      })
+    : Effect.succeed(ok("None was found."))
+
+interface Role {
+  readonly name: string
+  readonly isSuperuser: boolean
+  readonly changesEntries: boolean
+  readonly appends: boolean
+}
+
+export const checkRole: Check = ({ one }) =>
+  Effect.map(
+    one<Role>(
+      `select current_user as name, current_setting('is_superuser')::boolean as "isSuperuser",
+         pg_has_role(relowner, 'member') or has_table_privilege(oid, 'update, delete, truncate') as "changesEntries",
+         has_table_privilege(oid, 'insert') and has_table_privilege('countersign.payloads', 'insert')
+           and has_sequence_privilege('countersign.floor', 'usage') as appends
+       from pg_class where oid = 'countersign.entries'::regclass`
+    ),
+    ({ name, isSuperuser, changesEntries, appends }) => {
+      if (isSuperuser || changesEntries) {
+        const power = isSuperuser ? "is a superuser" : "owns the entries or may change them"
+        return warning(
+          `${name} ${power}, and so could rewrite history. Make the roles with infra/roles.sql, run \`countersign migrate\` as countersign_owner, and run all else as countersign_app.`
+        )
+      }
+      return appends
+        ? ok(`${name} may append entries, and may not change them.`)
+        : failed(
+            `${name} may not append, so it can run no server, worker or tool. Use countersign_app, and run \`countersign migrate\` as the owner to restore its rights.`
+          )
+    }
+  )
+
+const toleratedMillis = 5000
+
+/** The database read its clock at some time during the round trip, so only what lies outside that counts. */
+export const checkClock = ({ one, now }: DatabaseService): Effect.Effect<Verdict, Unavailable> =>
+  Effect.gen(function* () {
+    const sent = now()
+    const { millis } = yield* one<{ millis: number }>(
+      "select (extract(epoch from clock_timestamp()) * 1000)::double precision as millis"
+    )
+    const [ahead, behind] = [sent - millis, millis - now()]
+    if (Math.max(ahead, behind) <= toleratedMillis) return ok("This machine's is within 5 s of the database's.")
+    const gap = `${Math.round(Math.max(ahead, behind) / 1000)} s ${ahead > 0 ? "ahead of" : "behind"}`
+    return failed(
+      `This machine's clock is ${gap} the database's, so they disagree on what has expired. Set both by NTP.`
+    )
+  })
