@@ -27,6 +27,13 @@ const poolTimeout = "timeout exceeded when trying to connect"
 const grantsRemedy =
   " Connect as a role that may do this. `countersign migrate` applies infra/grants.sql, once infra/roles.sql has been run."
 
+const checkpointRemedy = " The name of a confined reader's checkpoint starts with its role's name and a slash."
+
+const remedyFor = (denial: string): string => {
+  if (denial.startsWith("permission denied")) return grantsRemedy
+  return /row-level security.*"checkpoints"/.test(denial) ? checkpointRemedy : ""
+}
+
 /** The driver's error is not kept: its `detail` can quote a row. */
 export const toUnavailable = ({ stage, cause }: SqlFailure): Unavailable => {
   // A client that Countersign lent to a handler has explained its failure already.
@@ -48,7 +55,7 @@ export const toUnavailable = ({ stage, cause }: SqlFailure): Unavailable => {
   if (state === "CS010") return new Unavailable({ reason: "Schema", message: text })
   // The text of a data exception, class 22, quotes the value.
   const why = state.startsWith("22") ? "a value is not valid for its type" : text
-  const remedy = state === "42501" && text.startsWith("permission denied") ? grantsRemedy : ""
+  const remedy = state === "42501" ? remedyFor(text) : ""
   const [reason, message] = known[state] ?? [
     "Statement",
     `The database refused a statement: ${why} (${state}).${remedy}`

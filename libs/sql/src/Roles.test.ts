@@ -1,26 +1,16 @@
-import { readFileSync } from "node:fs"
 import { anEntry, describeOnServer, serverDatabase, sqlOn, start, user } from "@countersign/testing"
 import { Checkpoints, Countersign, LedgerStore, Projections } from "countersign"
 import { openLedger } from "countersign/promises"
 import { Effect, Stream } from "effect"
 import { beforeAll, expect, it, onTestFinished } from "vitest"
+import { installWithRoles, script } from "./roles.fixture.js"
 import { expectStoryToHold, storyTable } from "./story.fixture.js"
 
-const script = (name: string) => readFileSync(new URL(`../../../infra/${name}.sql`, import.meta.url), "utf8")
-
-const install = async () => {
-  const admin = await serverDatabase({ migrated: false })
-  const as = (role: string) => Object.assign(new URL(admin), { username: `countersign_${role}` }).href
-  await sqlOn(admin, script("roles"))
-  await Effect.runPromise(Countersign.migrate({ databaseUrl: as("owner") }))
-  return { admin, owner: as("owner"), app: as("app"), reader: as("reader") }
-}
-
 describeOnServer("database roles", () => {
-  let urls: Awaited<ReturnType<typeof install>>
+  let urls: Awaited<ReturnType<typeof installWithRoles>>
 
   beforeAll(async () => {
-    urls = await install()
+    urls = await installWithRoles()
     // Running the file by hand must succeed too, and take back what was granted by hand.
     await sqlOn(urls.owner, "grant all on countersign.entries, countersign.payloads to countersign_app")
     await sqlOn(urls.owner, script("grants"))
@@ -93,7 +83,7 @@ describeOnServer("database roles", () => {
   })
 
   it("applies the grants with each migration, and leaves them alone when the application migrates", async () => {
-    const { owner, app } = await install()
+    const { owner, app } = await installWithRoles()
     await sqlOn(owner, "revoke select on countersign.migrations from countersign_app")
     await expect(start({}, { databaseUrl: app })).rejects.toThrow("`countersign migrate` applies infra/grants.sql")
     for (const databaseUrl of [owner, app]) await Effect.runPromise(Countersign.migrate({ databaseUrl }))
@@ -101,7 +91,7 @@ describeOnServer("database roles", () => {
   })
 
   it("keeps the rights that a newer version has given", async () => {
-    const { owner, app } = await install()
+    const { owner, app } = await installWithRoles()
     await sqlOn(
       owner,
       `create table countersign.later (); grant select on countersign.later to countersign_app;
