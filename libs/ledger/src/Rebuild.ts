@@ -1,5 +1,5 @@
 import { defaultOrganization, draft, type Entry, type Json, systemActor, type Unavailable } from "@countersign/model"
-import { Database } from "@countersign/sql"
+import { Database, refuseNewerSchema } from "@countersign/sql"
 import { Chunk, Clock, Context, Effect, Layer, Option, Schedule, Stream } from "effect"
 import { entryColumns } from "./EntryRows.js"
 import { Journal, retryOnConflict } from "./Journal.js"
@@ -165,8 +165,10 @@ const make = Effect.fnUntraced(function* (projections: ReadonlyArray<Registered>
       })
     )
 
+  const known = Effect.as(Effect.provideService(refuseNewerSchema, Database, database), projections)
+
   const sweep = (repairing: boolean): Stream.Stream<Difference, Unavailable> =>
-    Stream.flatMap(Stream.fromIterable(projections), (projection) => {
+    Stream.flatMap(Stream.fromIterableEffect(known), (projection) => {
       let checked = 0
       let reportedAt: number | undefined
       return Stream.paginateChunkEffect("", (after) =>

@@ -1,5 +1,5 @@
 import { type Entry, type Position, type Timestamp, Unavailable } from "@countersign/model"
-import { type DatabaseService, parameters } from "@countersign/sql"
+import { admitted, type DatabaseService, parameters } from "@countersign/sql"
 import { Chunk, Clock, Duration, Effect, type Fiber, Option, Stream } from "effect"
 import { entryColumns, fromValues } from "./EntryRows.js"
 import { type EntryFilter, matching } from "./Filter.js"
@@ -119,7 +119,7 @@ export const tail = (database: DatabaseService, request: TailRequest): Stream.St
         const rows = database.arrays(
           `select ${entryColumns} from countersign.entries as e
          where (e.occurred_at, e.id) > (${bind(position.time)}, ${bind(position.id)}) and e.occurred_at < ${bind(time)}
-           and ${matching(bind, request.filter)} ${server === undefined ? "" : `and ${serverId} = ${bind(server)}`}
+           and ${admitted} and ${matching(bind, request.filter)} ${server === undefined ? "" : `and ${serverId} = ${bind(server)}`}
          order by e.occurred_at, e.id limit ${batchRows}`,
           values
         )

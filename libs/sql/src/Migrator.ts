@@ -101,3 +101,13 @@ export const ensureSchema: Effect.Effect<number, Unavailable, Database> = Effect
   const state = version === 0 ? "has no Countersign schema yet" : "has an older Countersign schema"
   return yield* schemaProblem(`The database ${state}. Run \`countersign migrate\` as its owner.`)
 })
+
+/** For work that judges whole rows, and so has to know every column. */
+export const refuseNewerSchema: Effect.Effect<void, Unavailable, Database> = Effect.gen(function* () {
+  const known = shipped()
+  const { version } = yield* readSchemaState(known)
+  if (version <= known.length) return
+  return yield* schemaProblem(
+    `The database has schema version ${version}, and this program knows only ${known.length}. Use the newer version for this.`
+  )
+})

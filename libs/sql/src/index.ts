@@ -1,7 +1,14 @@
 export { applicationClientLayer } from "./ApplicationClient.js"
 export { Database, type DatabaseService } from "./Database.js"
 export * from "./Fragments.js"
-export { ensureSchema, migrate, type Migrated, migrateWith, type MigrationReport } from "./Migrator.js"
+export {
+  ensureSchema,
+  migrate,
+  type Migrated,
+  migrateWith,
+  type MigrationReport,
+  refuseNewerSchema
+} from "./Migrator.js"
 export { admitted, readSchemaState } from "./schema/Compatibility.js"
 export { shipped } from "./schema/Migration.js"
 export { postgresFolder } from "./embedded/DataDirectory.js"

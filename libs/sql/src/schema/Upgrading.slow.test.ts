@@ -3,8 +3,8 @@ import { agent, anEntry, start } from "@countersign/testing"
 import { connectTo, describeOnServer, findPgBouncer, serverDatabase, sqlOn } from "@countersign/testing"
 import { throughPgBouncer, untilWaiting } from "@countersign/testing"
 import { SqlClient } from "@effect/sql"
-import { ApprovalService, defineTool, LedgerStore, ToolActionPolicyGate } from "countersign"
-import { Effect, Logger, LogLevel, Schema } from "effect"
+import { ApprovalService, defineTool, LedgerStore, Projections, ToolActionPolicyGate } from "countersign"
+import { Effect, Logger, LogLevel, Schema, Stream } from "effect"
 import { expect, it, vi } from "vitest"
 import { Database, ensureSchema, migrate, migrateWith } from "../index.js"
 import { parseMigration, shipped } from "./Migration.js"
@@ -45,12 +45,15 @@ it("runs on a newer schema that allows it, and stops at one that does not", asyn
   await run(migrateWith({ known: withLater(added) }))
   expect(await run(ensureSchema)).toBe(ours + 1)
   expect(await run(migrate)).toEqual({ version: ours + 1, applied: [] })
+  const rebuild = Effect.flatMap(Projections, (projections) => Stream.runDrain(projections.rebuild))
+  expect((await fail(rebuild)).message).toContain("Use the newer version")
   // Past the fifth, Postgres keeps a statement's plan.
   for (let count = 0; count < 8; count++) await run(Effect.zip(call(), append))
 
   await run(migrateWith({ known: withLater(added, "select") }))
   const read = approvals.get("any")
-  for (const work of [call(), append, read, ensureSchema, migrate]) {
+  const tail = Effect.flatMap(LedgerStore, (ledger) => Stream.runDrain(ledger.tail()))
+  for (const work of [call(), append, read, tail, ensureSchema, migrate]) {
     expect(await fail(work)).toMatchObject(outdated)
   }
 })
