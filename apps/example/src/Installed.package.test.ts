@@ -1,12 +1,24 @@
 // The package as a new user gets it: in an empty project, outside the checkout, on the embedded database.
 import { execFile, execFileSync, spawn } from "node:child_process"
 import { once } from "node:events"
-import { cpSync, existsSync, mkdirSync, mkdtempSync, readFileSync, rmSync, writeFileSync } from "node:fs"
+import {
+  appendFileSync,
+  cpSync,
+  existsSync,
+  mkdirSync,
+  mkdtempSync,
+  readFileSync,
+  rmSync,
+  writeFileSync
+} from "node:fs"
 import { tmpdir } from "node:os"
 import { join } from "node:path"
 import { createInterface } from "node:readline"
 import { promisify } from "node:util"
-import { afterAll, beforeAll, expect, it } from "vitest"
+import { describeOnServer, scratchFolder, serverDatabase } from "@countersign/testing"
+import { Client, StreamableHTTPClientTransport } from "@modelcontextprotocol/client"
+import { StdioClientTransport } from "@modelcontextprotocol/client/stdio"
+import { afterAll, beforeAll, expect, it, onTestFinished } from "vitest"
 import { brokenLinksIn, pagesIn } from "./manual.fixture.js"
 import { fromRoot, launch } from "./process.fixture.js"
 
@@ -31,8 +43,8 @@ let url: string
 beforeAll(async () => {
   writeFileSync(join(cwd, "package.json"), '{ "type": "module" }')
   const source = process.env.INSTALL_FROM === "git" ? `git+file://${fromRoot("")}` : await tarball()
-  const nodeTypes = `@types/node@${manifest.devDependencies["@types/node"]}`
-  await run("npm", "install", "--no-audit", "--no-fund", "--prefer-offline", source, "jiti", nodeTypes)
+  const tools = ["@types/node", "esbuild"].map((name) => `${name}@${manifest.devDependencies[name]}`)
+  await run("npm", "install", "--no-audit", "--no-fund", "--prefer-offline", source, "jiti", ...tools)
   await run(bin("countersign"), "init")
   cpSync(fromRoot("apps/example/src/snippets/first-tool"), join(cwd, "first-tool"), { recursive: true })
   cpSync(fromRoot("apps/example/src/snippets/async-tools.ts"), join(cwd, "async-tools.ts"))
@@ -78,6 +90,35 @@ it("runs the Effect and the Promise examples", async () => {
   expect(await run(bin("jiti"), "async-tools.ts")).toMatch(/closed: .*true/)
 })
 
+const connect = async (transport: Parameters<Client["connect"]>[0]) => {
+  const client = new Client({ name: "test", version: "1" })
+  onTestFinished(() => client.close())
+  await client.connect(transport)
+  return client
+}
+
+const overStdio = (...args: Array<string>) =>
+  connect(new StdioClientTransport({ command: bin("countersign"), args, cwd, env }))
+
+it("serves the starter's tool over MCP, on HTTP and on stdio", async () => {
+  const token = (await run(bin("countersign"), "tokens", "create", "--for", "agent:mcp")).trim()
+  const requestInit = { headers: { authorization: `Bearer ${token}` } }
+  for (const client of await Promise.all([
+    connect(new StreamableHTTPClientTransport(new URL("/mcp", url), { requestInit })),
+    overStdio("mcp", "--as", "agent:mcp")
+  ])) {
+    const answer = await client.callTool({ name: "refund_order", arguments: { orderId: "o2", cents: 100 } })
+    expect(JSON.stringify(answer)).toContain("APPROVAL_REQUIRED")
+  }
+})
+
+it("holds a call at the gateway, and passes it on once it is approved", async () => {
+  const client = await overStdio("gateway", "--", fromRoot("node_modules/.bin/mcp-server-everything"))
+  const echo = async () => JSON.stringify(await client.callTool({ name: "echo", arguments: { message: "hello" } }))
+  await run(bin("countersign"), "approvals", "approve", /approvals approve ([\w-]+)/.exec(await echo())[1], "--yes")
+  expect(await echo()).toContain("Echo: hello")
+})
+
 it("gates a program from a shell script", async () => {
   const script = fromRoot("apps/example/src/snippets/elsewhere/deploy.sh")
   // The project's own folder has a configuration, which names other rules.
@@ -111,6 +152,48 @@ it("installs the hook, which then holds an agent's command", async () => {
   expect(answer).toContain(data[0].id)
 })
 
+describeOnServer("a bundle", () => {
+  const project = join(cwd, "bundling")
+  const sh = (line: string) => run("sh", "-ec", `cd '${project}'; ${line}`)
+  /** Away from every node_modules. */
+  const runAlone = (file: string, DATABASE_URL: string) => {
+    const place = { cwd: scratchFolder(), env: { DATABASE_URL } }
+    cpSync(join(project, "out", file), join(place.cwd, file))
+    return launch(place, [file]).finished()
+  }
+
+  beforeAll(async () => {
+    cpSync(fromRoot("apps/example/src/snippets/bundling"), project, { recursive: true })
+    const others = ["http", "mcp", "client", "envelope", "proof"]
+    const uses = others.map((name) => `import * as ${name} from "countersign/${name}"; Object.values(${name})\n`)
+    appendFileSync(join(project, "app.ts"), uses.join(""))
+    await sh(". ./bundle.sh")
+  })
+
+  it.each(["app.cjs", "app.mjs"])("from esbuild runs alone, and says what it cannot carry: %s", async (file) => {
+    expect(await runAlone(file, await serverDatabase({ migrated: false }))).toBe("Shipped ord_1 1\n")
+    await expect(runAlone(file, "")).rejects.toThrow(/ffi-rs cannot be bundled.*Install it there.*DATABASE_URL/)
+  })
+
+  it("uses the embedded database where its packages are installed", async () => {
+    const place = { cwd: project, env: { COUNTERSIGN_DATA_DIR: join(cwd, ".countersign") } }
+    expect(await launch(place, ["out/app.cjs"]).finished()).toBe("Shipped ord_1 1\n")
+  })
+
+  it("from Next.js answers in a route handler", async () => {
+    await run("npm", "install", "--no-audit", "--no-fund", "--prefer-offline", "next@16", "react@19", "react-dom@19")
+    // As JavaScript, or Next.js would install TypeScript.
+    const site = join(cwd, "next")
+    await sh(`npx esbuild route.ts ship.ts count.ts --outdir='${site}/app/ship'`)
+    const DATABASE_URL = await serverDatabase({ migrated: false })
+    const place = { cwd: site, env: { DATABASE_URL, NEXT_TELEMETRY_DISABLED: "1", NODE_ENV: "production" } }
+    await launch(place, [bin("next"), "build"]).finished()
+    const started = launch(place, [bin("next"), "start", "--hostname", "127.0.0.1", "--port", "0"])
+    const [, address] = await started.printed(/(http:\S+:\d+)[^]*Ready/)
+    expect(await (await fetch(`${address}/ship`, { method: "POST" })).json()).toEqual(["Shipped ord_1", 1])
+  })
+})
+
 it("has types for every entry point", async () => {
   const entries = Object.keys(manifest.exports).filter((path) => !path.endsWith(".json"))
   const imports = entries.map((path, at) => `export * as entry${at} from "${path.replace(".", "countersign")}"`)
@@ -123,7 +206,7 @@ it("has types for every entry point", async () => {
 })
 
 // It comes last, since all that is above must work with no framework installed.
-it("gates the tools of each agent framework, and keeps their types", async () => {
+it("gates the client's calls and the tools of each agent framework, and keeps their types", async () => {
   const adapters = ["ai-sdk", "openai-agents", "langgraph"]
   const frameworks = ["ai", "@openai/agents", "@langchain/core", "@langchain/langgraph", "langchain", "zod"]
   expect(frameworks.slice(0, -1).filter((name) => existsSync(join(cwd, "node_modules", name)))).toEqual([])
@@ -146,9 +229,9 @@ it("gates the tools of each agent framework, and keeps their types", async () =>
   const [, address] = await cli("dev", "--port", "0", "--rules", "countersign.yaml").printed(/Serving (\S+)\/v1/)
   const token = await cli("tokens", "create", "--for", "agent:support").finished()
   const connected = { ...place, env: { ...place.env, COUNTERSIGN_URL: address, COUNTERSIGN_TOKEN: token } }
-  for (const name of adapters) {
+  for (const name of ["client", ...adapters]) {
     const agent = launch(connected, [bin("jiti"), `${name}.ts`])
     await cli("approvals", "approve", (await agent.printed(/approve (\S+)\n/))[1], "--yes").finished()
-    expect(await agent.finished()).toMatch(/Refunded 25000 cents\n$/)
+    expect(await agent.finished()).toMatch(name === "client" ? /re_2\n$/ : /Refunded 25000 cents\n$/)
   }
 })
