@@ -18,7 +18,8 @@ const projects = {
   agents: { globalSetup: [postgres] },
   peer: { globalSetup: [postgres], setupFiles },
   conformance: {},
-  package: { testTimeout: 300_000, hookTimeout: 600_000 }
+  package: { globalSetup: [postgres], testTimeout: 300_000, hookTimeout: 600_000 },
+  upgrade: { globalSetup: [postgres], hookTimeout: 600_000 }
 }
 
 const filesOf = (name: string): string => `{apps,libs}/**/*.${name}.test.ts`

@@ -23,6 +23,7 @@ import { growthTable, tableOf } from "./Report.js"
 import { reportCases } from "./ReportCases.js"
 import { hundredRules, oneLimit, rulesCases } from "./RulesCases.js"
 import { servedFrom } from "./Served.js"
+import { upgradeCases } from "./UpgradeCases.js"
 import { waitCases } from "./WaitCases.js"
 import { inProcess, overHttp } from "./Waiters.js"
 
@@ -95,6 +96,7 @@ const runCases = async (): Promise<void> => {
     ...exportCases((await ours()).databaseUrl, Math.round(entries / 40)),
     ...replayCases(await ours(), Math.round(entries / 40)),
     ...reportCases(await ours(), await ours(), Math.round(entries / 10)),
+    ...upgradeCases(admin, server.url, entries),
     ...readCases(await contenders(), seconds, entries)
   ]
   const unknown = names.find((name) => !known.some((each) => each.name === name))
