@@ -27,3 +27,8 @@ spec:
             allowPrivilegeEscalation: false
             readOnlyRootFilesystem: true
             capabilities: { drop: [ALL] }
+          volumeMounts:
+            - { name: database-ca, mountPath: /etc/database-ca, readOnly: true }
+      volumes:
+        # For a private CA: the URL then ends in ?sslmode=verify-full&sslrootcert=/etc/database-ca/ca.crt
+        - { name: database-ca, configMap: { name: countersign-database-ca, optional: true } }

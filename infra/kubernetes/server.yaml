@@ -57,9 +57,12 @@ spec:
             capabilities: { drop: [ALL] }
           volumeMounts:
             - { name: config, mountPath: /app/effect.config.ts, subPath: effect.config.ts, readOnly: true }
+            - { name: database-ca, mountPath: /etc/database-ca, readOnly: true }
             - { name: tmp, mountPath: /tmp }
       volumes:
         - { name: config, configMap: { name: countersign-config } }
+        # For a private CA: the URL then ends in ?sslmode=verify-full&sslrootcert=/etc/database-ca/ca.crt
+        - { name: database-ca, configMap: { name: countersign-database-ca, optional: true } }
         - { name: tmp, emptyDir: {} }
 ---
 apiVersion: policy/v1

@@ -79,7 +79,7 @@ export const countActivity = (
     const rows: Rows = (columns, condition = "true") =>
       `(select ${columns} from countersign.entries as e where ${within} and ${condition}
         order by ${column} limit ${bind(limit + 1)}) as counted`
-    const found = yield* (yield* Database).query<Counted>(
+    const found = yield* (yield* (yield* Database).reader).query<Counted>(
       `with part as materialized (
          select ${edge("(n - 1)")} as starts, ${edge("n")} as ends from generate_series(1, ${parts}) as n
        )

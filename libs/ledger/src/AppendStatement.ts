@@ -37,7 +37,7 @@ const toJson = (entries: ReadonlyArray<Draft>): string => JSON.stringify(entries
 /** For a plain change. It gives each entry's id and time. */
 export const insertStatement = ({ entries }: Change): Query => ({
   text: `insert into countersign.entries select * from pg_catalog.jsonb_populate_recordset(null::countersign.entries, $1)
-   where ${admitted} returning id, countersign.rfc3339(occurred_at) as "occurredAt"`,
+   where ${admitted} returning id::text, countersign.rfc3339(occurred_at) as "occurredAt"`,
   values: [toJson(entries)]
 })
 
@@ -65,7 +65,10 @@ const areThere = (ids: string): string =>
   `not exists (select from unnest(${ids}::uuid[]) as followed (id)
     where (select true from countersign.entries where id = followed.id order by id limit 1) is null)`
 
-/** For any change. It gives the `outcome` of `countersign.append_batch`, or no row where a condition does not hold. */
+/**
+ * For any change. It gives the `outcome` of `countersign.append_batch`, or no row where a condition does not hold. What
+ * can run on a joined client answers in text, since Drizzle and Kysely parse rows with the host's parsers.
+ */
 export const appendStatement = ({ entries, writes, unread, follows }: Change, { joined }: Circumstances): Query => {
   const { bind, values } = parameters()
   const conditions = [
@@ -73,12 +76,14 @@ export const appendStatement = ({ entries, writes, unread, follows }: Change, { 
     ...(follows?.length ? [areThere(bind(follows))] : []),
     ...(unread?.length ? [areEmpty(bind(unread))] : [])
   ]
+  const batch = bind(toJson(entries))
   const source = joined ? " from set_config('lock_timeout', '20ms', true)" : ""
-  const append = `select countersign.append_batch(${bind(toJson(entries))}) as outcome${source} where ${conditions.join(" and ")}`
-  if (writes.length === 0) return { text: append, values }
+  const append = (cast: string): string =>
+    `select countersign.append_batch(${batch})${cast} as outcome${source} where ${conditions.join(" and ")}`
+  if (writes.length === 0) return { text: append("::text"), values }
   const queries = queriesOf(writes, bind)
-  const text = `with appended as materialized (${append}),
+  const text = `with appended as materialized (${append("")}),
     ${queries.map((query, at) => `w${at} as materialized (${query})`).join(",\n")}
-    select outcome, ${queries.map((_, at) => `(select count(*) from w${at})`).join(" + ")} as written from appended`
+    select outcome::text, ${queries.map((_, at) => `(select count(*) from w${at})`).join(" + ")} as written from appended`
   return { text, values }
 }

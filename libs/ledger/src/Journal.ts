@@ -157,7 +157,7 @@ export class Journal extends Effect.Service<Journal>()("countersign/Journal", {
       Effect.suspend(() => {
         let entries: Change["entries"] = []
         let plain = false
-        const rows = database.preparedLate<Stamp | { outcome: Outcome }>(() => {
+        const rows = database.preparedLate<Stamp | { outcome: string }>(() => {
           const change = make()
           entries = change.entries
           plain = isPlain(change)
@@ -166,7 +166,7 @@ export class Journal extends Effect.Service<Journal>()("countersign/Journal", {
         return Effect.flatMap(rows, (answer) => {
           const outcome = plain
             ? { stamps: (answer as ReadonlyArray<Stamp>).map(({ id, occurredAt }) => [id, occurredAt] as const) }
-            : (answer[0] as { outcome: Outcome } | undefined)?.outcome
+            : answer[0] && (JSON.parse((answer[0] as { outcome: string }).outcome) as Outcome)
           if (outcome === undefined) return Effect.fail(new VersionConflict())
           return "refused" in outcome
             ? Effect.fail(refusalOf(outcome, entries))

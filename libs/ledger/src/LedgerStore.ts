@@ -148,21 +148,26 @@ const make = Effect.gen(function* () {
     }).pipe(on(options), traced("LedgerStore.appendMany"))
 
   const page = ({ cursor, limit, order, ...filter }: typeof EntryQuery.Type): Effect.Effect<Page<Entry>, Unavailable> =>
-    findPage(
-      database,
-      { ...filter, organizationId: filter.organizationId ?? defaultOrganization },
-      { cursor, limit, order }
+    Effect.flatMap(database.reader, (reader) =>
+      findPage(
+        reader,
+        { ...filter, organizationId: filter.organizationId ?? defaultOrganization },
+        { cursor, limit, order }
+      )
     )
 
   const get: LedgerStoreService["get"] = (id, options) =>
     Effect.gen(function* () {
       const organizationId = yield* organizationOf(id, options)
-      const [entry] = yield* database.prepared<Entry>(
-        `select ${entryColumns} from countersign.entries as e where e.id in ($1, $2) and e.organization_id = $3
-         order by e.id = $1 desc limit 1`,
+      // As text, since recording a reversal reads it on a joined client.
+      const [found] = yield* database.prepared<{ entry: string }>(
+        `select row_to_json(entry)::text as entry from (select ${entryColumns} from countersign.entries as e where e.id in ($1, $2) and e.organization_id = $3
+         order by e.id = $1 desc limit 1) as entry`,
         [isUuid(id) ? id : null, importedId(id), organizationId]
       )
-      return entry ?? (yield* new NotFound({ message: `There is no entry ${id} in this organization.` }))
+      return found
+        ? (JSON.parse(found.entry) as Entry)
+        : yield* new NotFound({ message: `There is no entry ${id} in this organization.` })
     }).pipe(traced("LedgerStore.get"))
 
   return LedgerStore.of({

@@ -37,8 +37,11 @@ export const streamEnds: Lookup<History> = { entries: endsOf("wanted.key"), fold
 
 export interface Found {
   readonly now: Timestamp
-  readonly found: ReadonlyArray<Readonly<Record<string, ReadonlyArray<Entry> | null>>>
+  /** JSON of `ByKey`. It comes as text, which no type parser of the host's changes. */
+  readonly found: string
 }
+
+type ByKey = ReadonlyArray<Readonly<Record<string, ReadonlyArray<Entry> | null>>>
 
 /**
  * Entries come as JSON, since for a few of them describing their many columns costs `pg` more than reading them. The
@@ -55,12 +58,15 @@ export const lookUp = (wanted: ReadonlyArray<Wanted>): Query & { readonly snapsh
   for (const [{ entries }, key] of wanted) keys.set(entries, (keys.get(entries) ?? new Set<string>()).add(key))
   const queries = [...keys.keys()].sort()
   return {
-    text: `select countersign.rfc3339(statement_timestamp()) as now, json_build_array(${queries.map(selectFor).join(", ")}) as found
+    text: `select countersign.rfc3339(statement_timestamp()) as now, json_build_array(${queries.map(selectFor).join(", ")})::text as found
       where ${admitted}`,
     values: queries.map((entries) => [...(keys.get(entries) ?? [])]),
-    snapshotOf: ({ now, found }) => ({
-      now,
-      get: ({ entries, fold }, key) => fold(key, { now, entries: found[queries.indexOf(entries)]?.[key] ?? [] })
-    })
+    snapshotOf: ({ now, found }) => {
+      const byKey = JSON.parse(found) as ByKey
+      return {
+        now,
+        get: ({ entries, fold }, key) => fold(key, { now, entries: byKey[queries.indexOf(entries)]?.[key] ?? [] })
+      }
+    }
   }
 }

@@ -130,7 +130,7 @@ export const makeReport = (
           : undefined
 
         const sources = { fields, open, prover, concurrency: hasBucket ? groupSize : 1 }
-        const pages = readStories(database, {
+        const pages = readStories(yield* database.reader, {
           filter: { ...filter, organizationId },
           recorded: subject.recorded,
           until,

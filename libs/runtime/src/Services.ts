@@ -137,15 +137,18 @@ const projections = [
 ]
 
 /** An option beats the environment, and a server beats the embedded database. An empty variable is not set. */
-export const withEnvironment = (options: DatabaseOptions): DatabaseOptions => ({
-  ...options,
-  databaseUrl:
-    options.databaseUrl ?? (options.dataDir === undefined ? process.env.DATABASE_URL || undefined : undefined),
-  dataDir: options.dataDir ?? (process.env.COUNTERSIGN_DATA_DIR || undefined),
-  silenceTimeout:
-    options.silenceTimeout ??
-    ((process.env.COUNTERSIGN_SILENCE_TIMEOUT || undefined) as DatabaseOptions["silenceTimeout"])
-})
+export const withEnvironment = (options: DatabaseOptions): DatabaseOptions => {
+  const variable = (name: string): string | undefined => process.env[name] || undefined
+  const databaseUrl = options.databaseUrl ?? (options.dataDir === undefined ? variable("DATABASE_URL") : undefined)
+  return {
+    ...options,
+    databaseUrl,
+    replicaUrl: options.replicaUrl ?? (databaseUrl === undefined ? undefined : variable("DATABASE_REPLICA_URL")),
+    dataDir: options.dataDir ?? variable("COUNTERSIGN_DATA_DIR"),
+    silenceTimeout:
+      options.silenceTimeout ?? (variable("COUNTERSIGN_SILENCE_TIMEOUT") as DatabaseOptions["silenceTimeout"])
+  }
+}
 
 export const databaseLayer = (options: DatabaseOptions): Layer.Layer<Database, Unavailable> =>
   Layer.suspend(() => Database.layer(withEnvironment(options)))

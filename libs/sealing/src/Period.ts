@@ -119,7 +119,9 @@ export const makeEvidence = (
         const filter = { ...others, organizationId, from, to }
         const until = { before: new Date(Date.parse(prover.last?.time ?? present) + 1).toISOString() }
         const partOf = (entries: ReadonlyArray<Entry>) => Stream.fromEffect(prover.part(entries.filter(isSealed)))
-        const body = Stream.flatMap(Stream.chunks(tail(database, { after: undefined, filter, until })), (chunk) => {
+        // These entries are all behind the horizon, so reading them needs no primary.
+        const reader = yield* database.reader
+        const body = Stream.flatMap(Stream.chunks(tail(reader, { after: undefined, filter, until })), (chunk) => {
           const entries = Chunk.toReadonlyArray(chunk).filter(isSealed)
           return Stream.concat(partOf(entries), open ? disclosures(prover, open, query, entries) : Stream.empty)
         })

@@ -8,6 +8,7 @@ import * as Statement from "@effect/sql/Statement"
 import { Chunk, Context, Effect, Layer, Option, Stream } from "effect"
 import type pg from "pg"
 import { Database } from "./Database.js"
+import { makeListen } from "./Listener.js"
 import { sqlStateOf, toUnavailable } from "./Outage.js"
 import type { Connections } from "./Connections.js"
 import type { SqlFailure } from "./Driver.js"
@@ -77,7 +78,8 @@ const connectionOver = (connections: Connections, pooled: SqlClient.SqlClient): 
 export const applicationClientLayer: Layer.Layer<SqlClient.SqlClient | PgClient.PgClient, never, Database> =
   Layer.scopedContext(
     Effect.gen(function* () {
-      const { pool, connections } = yield* Database
+      const database = yield* Database
+      const { pool, connections } = database
       const pooled = yield* Effect.orDie(PgClient.fromPool({ acquire: Effect.succeed(pool) }))
       const sql = Statement.make(
         Effect.succeed(connectionOver(connections, pooled)),
@@ -87,6 +89,7 @@ export const applicationClientLayer: Layer.Layer<SqlClient.SqlClient | PgClient.
       )
       const client: PgClient.PgClient = Object.assign(sql, { ...pooled, ...sql } as PgClient.PgClient, {
         safe: sql,
+        listen: yield* makeListen(database),
         withoutTransforms: () => client,
         withTransaction: <R, E, A>(effect: Effect.Effect<A, E, R>) => connections.transaction(effect, toSqlError),
         // The originals mangle arrays, strings and null, and send NOTIFY with a parameter that it cannot take.

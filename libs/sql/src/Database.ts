@@ -1,14 +1,17 @@
-import { derivedId, type Unavailable } from "@countersign/model"
-import { Context, Effect, identity, Layer, type Scope } from "effect"
+import { derivedId, Unavailable } from "@countersign/model"
+import { Context, Effect, Layer, type Scope } from "effect"
 import type pg from "pg"
 import { EmbeddedError } from "./embedded/index.js"
 import type { Query } from "./Fragments.js"
 import { toUnavailable } from "./Outage.js"
-import { configOf, type DatabaseOptions, defaultDataDir, makePool, silenceMillisOf } from "./Pool.js"
+import { configOf, connectAlone, type DatabaseOptions, defaultDataDir, makePool, silenceMillisOf } from "./Pool.js"
 import { makeConnections, type Connections } from "./Connections.js"
 import { SqlFailure, type Statement } from "./Driver.js"
+import { makeReplicaReads } from "./Replica.js"
 import type { Deadline } from "./Tenure.js"
 import { type InTurn, makeTurns } from "./Turns.js"
+import { ownTypes as types } from "./Types.js"
+import { serverConfigOf } from "./Url.js"
 
 type Run = <Row>(text: string, values?: ReadonlyArray<unknown>) => Effect.Effect<ReadonlyArray<Row>, Unavailable>
 
@@ -30,7 +33,14 @@ export interface DatabaseService extends Pick<Connections, "join" | "outside" | 
   /** Whether a connection pooler was found between us and the server. */
   readonly pooled: boolean
   readonly pool: pg.Pool
+  /** A connection beside the pool's, until the scope closes. */
+  readonly connectApart: Effect.Effect<pg.PoolClient, Unavailable, Scope.Scope>
   readonly connections: Connections
+  /**
+   * This database for a heavy read, on which no decision rests. Its statements see all that has been committed by now.
+   * Each goes to the replica if that has come as far, and otherwise, as in a transaction, to the primary.
+   */
+  readonly reader: Effect.Effect<DatabaseService>
   /** One statement, in the current transaction if there is one. */
   readonly query: Run
   /** The same, for a statement from a small fixed set whose plan does not depend on its values. */
@@ -66,10 +76,11 @@ export interface DatabaseService extends Pick<Connections, "join" | "outside" | 
 const probe = async (pool: pg.Pool): Promise<{ direct: boolean; version: number; onLinux: boolean }> => {
   const client = await pool.connect()
   try {
-    const { rows } = await client.query<{ pid: number; version: number; onLinux: boolean }>(
-      `select pg_backend_pid() as pid, current_setting('server_version_num')::integer as version,
+    const { rows } = await client.query<{ pid: number; version: number; onLinux: boolean }>({
+      types,
+      text: `select pg_backend_pid() as pid, current_setting('server_version_num')::integer as version,
          version() like '%linux%' as "onLinux"`
-    )
+    })
     const { pid, ...server } = rows[0] as (typeof rows)[number]
     return { direct: "processID" in client && client.processID === pid, ...server }
   } finally {
@@ -86,10 +97,11 @@ const lockStatement = (names: ReadonlyArray<string>): string =>
 
 interface Source extends Pick<DatabaseService, "engine" | "dataDir" | "now"> {
   readonly config: pg.PoolConfig
+  readonly replica?: pg.PoolConfig | undefined
 }
 
 export const makeDatabase = (
-  { config, ...source }: Source,
+  { config, replica, ...source }: Source,
   options: DatabaseOptions = {}
 ): Effect.Effect<DatabaseService, Unavailable, Scope.Scope> =>
   Effect.gen(function* () {
@@ -111,29 +123,47 @@ export const makeDatabase = (
       return names.get(text) as string
     }
 
-    const rowsOf = <Row>(make: () => Statement): Effect.Effect<ReadonlyArray<Row>, Unavailable> =>
-      Effect.matchEffect(connections.run(make), {
-        onFailure: (failure) => Effect.fail(toUnavailable(failure)),
-        onSuccess: ({ rows }) => Effect.succeed(rows)
-      })
-    const named =
-      (options.preparedStatements ?? server.direct)
-        ? ({ text, values }: Query): Statement => ({ text, values, name: nameOf(text) })
-        : identity<Query>
-    const query: Run = (text, values = []) => rowsOf(() => ({ text, values }))
+    type Statements = Pick<DatabaseService, "query" | "prepared" | "preparedLate" | "arrays" | "one">
 
-    return {
+    const statementsOn = (run: Connections["run"], prepares: boolean): Statements => {
+      const rowsOf = <Row>(make: () => Statement): Effect.Effect<ReadonlyArray<Row>, Unavailable> =>
+        Effect.matchEffect(run(make), {
+          onFailure: (failure) => Effect.fail(toUnavailable(failure)),
+          onSuccess: ({ rows }) => Effect.succeed(rows)
+        })
+      const named = ({ text, values }: Query): Statement => ({
+        text,
+        values,
+        types,
+        name: prepares ? nameOf(text) : undefined
+      })
+      const query: Run = (text, values = []) => rowsOf(() => ({ text, values, types }))
+      return {
+        query,
+        prepared: (text, values = []) => rowsOf(() => named({ text, values })),
+        preparedLate: (make) => rowsOf(() => named(make())),
+        arrays: (text, values) => rowsOf(() => ({ text, values, types, rowMode: "array" })),
+        one: <Row>(text: string, values?: ReadonlyArray<unknown>) =>
+          Effect.map(query<Row>(text, values), ([row]) => row as Row)
+      }
+    }
+    const statements = statementsOn(connections.run, options.preparedStatements ?? server.direct)
+    const { query } = statements
+
+    const replicaPool = replica && (yield* makePool(replica, { max: options.maxConnections, silenceMillis }))
+    const replicaReads = replicaPool && makeReplicaReads(connections, makeConnections(replicaPool, bounds))
+
+    const database: DatabaseService = {
       ...source,
+      ...statements,
       serverVersion: Math.floor(server.version / 10_000),
       pooled: !server.direct,
       pool,
+      connectApart: Effect.mapError(connectAlone(config, silenceMillis), toUnavailable),
       connections,
-      query,
-      prepared: (text, values = []) => rowsOf(() => named({ text, values })),
-      preparedLate: (make) => rowsOf(() => named(make())),
-      arrays: (text, values) => rowsOf(() => ({ text, values, rowMode: "array" })),
-      one: <Row>(text: string, values?: ReadonlyArray<unknown>) =>
-        Effect.map(query<Row>(text, values), ([row]) => row as Row),
+      reader: replicaReads
+        ? Effect.map(replicaReads, (run) => ({ ...database, ...statementsOn(run, false) }))
+        : Effect.sync(() => database),
       transaction: (effect) => connections.transaction(effect, toUnavailable, { own: true }),
       lock: (...names) => (names.length === 0 ? Effect.void : query(lockStatement(names))),
       underLocks: (names, effect) =>
@@ -154,11 +184,24 @@ export const makeDatabase = (
       outside: connections.outside,
       inTransaction: connections.inTransaction
     }
+    return database
   })
 
+/** A read does not wait long for a connection there, since the primary can answer it. */
+const replicaOf = ({ databaseUrl, replicaUrl }: DatabaseOptions): Effect.Effect<Source["replica"], Unavailable> => {
+  if (replicaUrl === undefined) return Effect.succeed(undefined)
+  return databaseUrl === undefined
+    ? new Unavailable({ reason: "Unreachable", message: "replicaUrl needs databaseUrl, which names its primary." })
+    : Effect.map(serverConfigOf(replicaUrl, "The replica's URL"), (config) => ({
+        ...config,
+        connectionTimeoutMillis: 2000
+      }))
+}
+
 const sourceOf = (options: DatabaseOptions): Effect.Effect<Source, Unavailable, Scope.Scope> =>
-  Effect.map(configOf(options), (config) => ({
+  Effect.zipWith(replicaOf(options), configOf(options), (replica, config) => ({
     config,
+    replica,
     engine: options.databaseUrl === undefined ? "embedded" : "server",
     dataDir: options.databaseUrl === undefined ? (options.dataDir ?? defaultDataDir) : undefined,
     now: () => Date.now()

@@ -12,6 +12,7 @@ export interface Statement {
   readonly values?: ReadonlyArray<unknown>
   readonly name?: string | undefined
   readonly rowMode?: "array"
+  readonly types?: pg.CustomTypesConfig | undefined
 }
 
 /** `connect`: nothing was sent. `transaction`: ours to explain, in `cause`. `statement`: the driver's own error. */

@@ -7,6 +7,7 @@ import { applyGrants } from "./schema/Grants.js"
 import { type Migration, shipped } from "./schema/Migration.js"
 import { runAtOnce, runInTurns } from "./schema/Steps.js"
 import { inTurn } from "./schema/Turns.js"
+import { withOwnTypes } from "./Types.js"
 
 // graphile-worker migrates on a connection of its own, so it cannot run under our lock: the embedded database has
 // only one session. It settles most races itself, and a loser that it does not catch finds the work done next time.
@@ -14,7 +15,7 @@ const migrateOutbox = Effect.flatMap(Database, ({ pool }) =>
   Effect.tryPromise({
     try: async () => {
       const { Logger, runMigrations } = await import("graphile-worker")
-      await runMigrations({ pgPool: pool, schema: outboxSchema, logger: new Logger(() => () => {}) })
+      await runMigrations({ pgPool: withOwnTypes(pool), schema: outboxSchema, logger: new Logger(() => () => {}) })
     },
     catch: (cause) => schemaProblem(`Cannot migrate the job queue: ${errorText(cause)}`)
   }).pipe(Effect.retry({ times: 3, schedule: Schedule.jittered(Schedule.spaced("200 millis")) }))

@@ -22,6 +22,11 @@ const known: Readonly<Record<string, readonly [Unavailable["reason"], string]>> 
   "25P02": ["Transaction", "The transaction has failed, because an earlier statement in it failed. Roll it back."]
 }
 
+const isUntrusted = (cause: unknown): boolean =>
+  Predicate.hasProperty(cause, "code") && /SELF_SIGNED|UNABLE_TO_(GET_ISSUER|VERIFY_LEAF)/.test(String(cause.code))
+
+const rootRemedy = ". Name the CA that signed it, with sslrootcert=FILE in the URL."
+
 const poolTimeout = "timeout exceeded when trying to connect"
 
 const grantsRemedy =
@@ -45,7 +50,10 @@ export const toUnavailable = ({ stage, cause }: SqlFailure): Unavailable => {
     return new Unavailable({ reason: "Unreachable", message })
   }
   if (stage === "connect" || neverRan(cause)) {
-    return new Unavailable({ reason: "Unreachable", message: `Cannot connect to the database: ${text}` })
+    return new Unavailable({
+      reason: "Unreachable",
+      message: `Cannot connect to the database: ${text}${isUntrusted(cause) ? rootRemedy : ""}`
+    })
   }
   const state = sqlStateOf(cause)
   if (state === undefined || state.startsWith("08") || state.startsWith("57P") || endsSession(cause)) {

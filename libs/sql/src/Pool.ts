@@ -1,13 +1,17 @@
-import { DurationUpTo, Unavailable } from "@countersign/model"
-import { type Duration, Effect, Redacted, Schema, type Scope } from "effect"
+import { DurationUpTo, errorText, Unavailable } from "@countersign/model"
+import { type Duration, Effect, type Redacted, Schema, type Scope } from "effect"
 import pg from "pg"
-import { ServerClient } from "./Client.js"
+import { SqlFailure } from "./Driver.js"
 import { openEmbedded } from "./embedded/index.js"
 import { watchForSilence } from "./Silence.js"
+import { ownTypes } from "./Types.js"
+import { serverConfigOf } from "./Url.js"
 
 export interface DatabaseOptions {
   /** A Postgres server, version 15 or later. Without one, the embedded database is used. */
   readonly databaseUrl?: string | Redacted.Redacted | undefined
+  /** A streaming standby of that server, for lists of entries, search and reports. They are never stale for it. */
+  readonly replicaUrl?: string | Redacted.Redacted | undefined
   /** Where the embedded database keeps its files. The default is `.countersign`. */
   readonly dataDir?: string | undefined
   /** The size of the pool. The default is 10. */
@@ -27,16 +31,12 @@ const unreachable = (message: string): Unavailable => new Unavailable({ reason: 
 export const configOf = (options: DatabaseOptions): Effect.Effect<pg.PoolConfig, Unavailable, Scope.Scope> => {
   const { databaseUrl, dataDir = defaultDataDir } = options
   if (databaseUrl === undefined) return Effect.mapError(openEmbedded(dataDir), (error) => unreachable(error.message))
-  const connectionString = typeof databaseUrl === "string" ? databaseUrl : Redacted.value(databaseUrl)
-  // pg takes other text for a database name, and an empty string for localhost.
-  return /^(postgres(ql)?|socket):/i.test(connectionString)
-    ? Effect.succeed({ Client: ServerClient, connectionString, connectionTimeoutMillis: 30_000, keepAlive: true })
-    : unreachable("The database URL must start with postgres:// or postgresql://.")
+  return serverConfigOf(databaseUrl, "The database URL")
 }
 
 const decodeSilence = Schema.decode(DurationUpTo("1 hour").pipe(Schema.greaterThanOrEqualTo(100)))
 
-export const silenceMillisOf = ({ silenceTimeout }: DatabaseOptions): Effect.Effect<number, Unavailable> =>
+export const silenceMillisOf = ({ silenceTimeout }: DatabaseOptions = {}): Effect.Effect<number, Unavailable> =>
   Effect.mapError(decodeSilence(silenceTimeout ?? "10 seconds"), () =>
     unreachable('silenceTimeout, or COUNTERSIGN_SILENCE_TIMEOUT, must be a duration from "100 millis" to "1 hour".')
   )
@@ -65,3 +65,28 @@ export const makePool = (
     )
     return pool
   })
+
+/** A connection that is in no one's pool, until the scope closes. */
+export const connectAlone = (
+  config: pg.PoolConfig,
+  silenceMillis: number
+): Effect.Effect<pg.PoolClient, SqlFailure, Scope.Scope> =>
+  Effect.flatMap(makePool(config, { max: 1, silenceMillis }), (pool) =>
+    Effect.acquireRelease(
+      Effect.tryPromise({ try: () => pool.connect(), catch: (cause) => new SqlFailure({ stage: "connect", cause }) }),
+      (client) => Effect.sync(() => client.release(true))
+    )
+  )
+
+/** The same for another database than the ledger's, with our own type parsers. `subject` names the URL in errors. */
+export const connectElsewhere = (
+  url: Redacted.Redacted,
+  subject: string,
+  applicationName: string
+): Effect.Effect<pg.PoolClient, Unavailable, Scope.Scope> =>
+  Effect.flatMap(Effect.all([serverConfigOf(url, subject), silenceMillisOf()]), ([config, silenceMillis]) =>
+    Effect.mapError(
+      connectAlone({ ...config, types: ownTypes, fallback_application_name: applicationName }, silenceMillis),
+      ({ cause }) => unreachable(errorText(cause))
+    )
+  )

@@ -1,6 +1,7 @@
 import { setTimeout as sleep } from "node:timers/promises"
 import { agent, anEntry, call, connectTo, createRefunds, entries, refunded, refundTool } from "@countersign/testing"
 import { serverDatabase, sqlOn, start, throughPgBouncer, throughProxy } from "@countersign/testing"
+import { PgClient } from "@effect/sql-pg/PgClient"
 import { SqlClient } from "@effect/sql/SqlClient"
 import { BackgroundWorker, LedgerStore } from "countersign"
 import { Effect, Fiber, Stream } from "effect"
@@ -124,4 +125,14 @@ describe("a worker", () => {
     proxy.silenceAfter("skip locked")
     expect((await fail((await run(BackgroundWorker)).runOnce)).message).toContain("got no answer")
   })
+})
+
+it("fails the application's listener when its connection falls silent", async () => {
+  const { run, url, proxy } = await open()
+  const heard: Array<string> = []
+  const news = (await run(PgClient)).listen("news")
+  const listening = run(Effect.flip(Stream.runForEach(news, (text) => Effect.sync(() => heard.push(text)))))
+  await vi.waitUntil(() => sqlOn(url, "notify news, 'first'").then(() => heard.includes("first")), { timeout: 20_000 })
+  proxy.silence()
+  expect((await listening).message).toContain("got no answer")
 })

@@ -40,7 +40,7 @@ export const watchForSilence = (pool: pg.Pool, boundMillis: number): void => {
   const stepMillis = boundMillis / strikes
 
   const ask = async (text: string): Promise<{ pid: number; value: string } | Exclude<Sight, object>> => {
-    const client = new ServerClient(pool.options).on("error", ignore)
+    const client = new ServerClient(pool.options)
     const timer = setTimeout(() => client.socket.destroy(), boundMillis).unref()
     let connected = false
     try {

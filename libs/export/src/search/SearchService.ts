@@ -13,7 +13,7 @@ import {
   type Unavailable
 } from "@countersign/model"
 import { Payloads } from "@countersign/payloads"
-import { type Bind, Database, keyset, parameters, rowsWanted, toPage } from "@countersign/sql"
+import { type Bind, Database, type DatabaseService, keyset, parameters, rowsWanted, toPage } from "@countersign/sql"
 import { Context, Effect, Layer } from "effect"
 import { entriesById } from "./ById.js"
 import { decodeQuery, type Query, type SearchQuery } from "./Query.js"
@@ -64,40 +64,52 @@ const pageOf = (bind: Bind, query: Query, rows: string, condition: string): stri
      lateral (select * from countersign.entries as e where e.id = r.id and ${condition} offset 0) as e
    where true ${keyset(bind, "r.occurred_at", "r.id", { ...query, cursor: null })}`
 
+const run = <Row>(
+  database: DatabaseService,
+  statement: (bind: Bind) => string
+): Effect.Effect<ReadonlyArray<Row>, Unavailable> => {
+  const { bind, values } = parameters()
+  return database.query<Row>(statement(bind), values)
+}
+
+/** One more than a page holds, if there are that many. */
+const byWords = (
+  database: DatabaseService,
+  query: Query,
+  words: string
+): Effect.Effect<ReadonlyArray<Entry>, Unavailable> =>
+  Effect.gen(function* () {
+    const near = yield* run<Entry>(database, (bind) => {
+      const hasWords = `(select words @@ ${bind(words)}::tsquery from countersign.search_words where entry_id = r.id)`
+      return pageOf(bind, query, candidates(bind, query), hasWords)
+    })
+    if (near.length > rowsWanted(query)) return near
+    const beyond = yield* run(database, (bind) => `select from (${candidates(bind, query)}) as r offset ${nearestRows}`)
+    if (beyond.length === 0) return near
+    return yield* run<Entry>(database, (bind) =>
+      pageOf(bind, query, indexHits(bind, query, words), matching(bind, query))
+    )
+  })
+
+const find = (database: DatabaseService, query: Query, words: string): Effect.Effect<Page<Entry>, Unavailable> =>
+  Effect.gen(function* () {
+    const { bind, values } = parameters()
+    const own = entriesById(bind, query)
+    const hits = [
+      ...(yield* byWords(database, query, words)),
+      ...(own ? yield* database.query<Entry>(own, values) : [])
+    ]
+    const rows = [...new Map(hits.map((entry) => [entry.id, entry])).values()].sort(
+      (a, b) => comparePositions(positionOf(a), positionOf(b)) * (query.order === "asc" ? 1 : -1)
+    )
+    return toPage(rows, query, positionOf)
+  })
+
 type Needs = Database | Journal | Payloads
 
 const make = Effect.gen(function* () {
   const [database, access] = yield* Effect.all([Database, Access])
   const services = Context.pick(Database, Journal, Payloads)(yield* Effect.context<Needs>())
-
-  const run = <Row>(statement: (bind: Bind) => string): Effect.Effect<ReadonlyArray<Row>, Unavailable> => {
-    const { bind, values } = parameters()
-    return database.query<Row>(statement(bind), values)
-  }
-
-  /** One more than a page holds, if there are that many. */
-  const byWords = (query: Query, words: string): Effect.Effect<ReadonlyArray<Entry>, Unavailable> =>
-    Effect.gen(function* () {
-      const near = yield* run<Entry>((bind) => {
-        const hasWords = `(select words @@ ${bind(words)}::tsquery from countersign.search_words where entry_id = r.id)`
-        return pageOf(bind, query, candidates(bind, query), hasWords)
-      })
-      if (near.length > rowsWanted(query)) return near
-      const beyond = yield* run((bind) => `select from (${candidates(bind, query)}) as r offset ${nearestRows}`)
-      if (beyond.length === 0) return near
-      return yield* run<Entry>((bind) => pageOf(bind, query, indexHits(bind, query, words), matching(bind, query)))
-    })
-
-  const find = (query: Query, words: string): Effect.Effect<Page<Entry>, Unavailable> =>
-    Effect.gen(function* () {
-      const { bind, values } = parameters()
-      const own = entriesById(bind, query)
-      const hits = [...(yield* byWords(query, words)), ...(own ? yield* database.query<Entry>(own, values) : [])]
-      const rows = [...new Map(hits.map((entry) => [entry.id, entry])).values()].sort(
-        (a, b) => comparePositions(positionOf(a), positionOf(b)) * (query.order === "asc" ? 1 : -1)
-      )
-      return toPage(rows, query, positionOf)
-    })
 
   const behindSince = (organizationId: string): Effect.Effect<Timestamp | null, Unavailable> =>
     database
@@ -116,7 +128,7 @@ const make = Effect.gen(function* () {
       const words = tsqueryOf(query.text)
       // Asked first, so that an index that catches up meanwhile cannot vouch for a page that it was not part of.
       const behind = yield* behindSince(query.organizationId)
-      const page = words ? yield* find(query, words) : { data: [], nextCursor: null }
+      const page = words ? yield* find(yield* database.reader, query, words) : { data: [], nextCursor: null }
       return { ...page, behindSince: behind }
     })
 

@@ -1,8 +1,9 @@
 // Reads a database of @voyant-travel/action-ledger, in one transaction that Postgres does not let write.
 import { batchRows } from "@countersign/ledger"
 import { errorText, Unavailable } from "@countersign/model"
-import { Effect, Option, Predicate, Redacted, type Scope, Stream } from "effect"
-import pg from "pg"
+import { connectElsewhere } from "@countersign/sql"
+import { Effect, Option, Predicate, type Redacted, type Scope, Stream } from "effect"
+import type pg from "pg"
 import type { Source } from "../Import.js"
 import type { Item } from "../Item.js"
 import * as Queries from "./Queries.js"
@@ -33,18 +34,9 @@ const attempt = <A>(run: () => Promise<A>): Effect.Effect<A, Unavailable> =>
 
 const connect = (url: Redacted.Redacted): Effect.Effect<pg.Client, Unavailable, Scope.Scope> =>
   Effect.gen(function* () {
-    const config = {
-      connectionString: Redacted.value(url),
-      fallback_application_name: "countersign import",
-      connectionTimeoutMillis: 30_000,
-      keepAlive: true
-    }
-    const client = yield* Effect.acquireRelease(
-      // A connection that dies also fails its next statement.
-      attempt(async () => new pg.Client(config).on("error", () => {})),
-      (opened) => Effect.promise(() => opened.end())
+    const client = yield* Effect.mapError(connectElsewhere(url, "Its URL", "countersign import"), ({ message }) =>
+      unreadable(message.replace(/\.$/, ""))
     )
-    yield* attempt(() => client.connect())
     yield* attempt(() => client.query(begin))
     // All at once, so that a table that is missing or forbidden is found before anything is written.
     for (const [at, [query]] of passes.entries()) {

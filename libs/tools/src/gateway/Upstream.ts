@@ -152,12 +152,15 @@ export const deploymentOf = (
 export const withoutOurs = (environment: Variables): Variables => {
   const variables = Object.entries(environment)
   const secrets = variables
-    .filter(([name, value]) => value && /^(DATABASE_URL|PGPASSWORD|COUNTERSIGN_.*(SECRET|TOKEN|KEY).*)$/i.test(name))
+    .filter(
+      ([name, value]) =>
+        value && /^(DATABASE_(REPLICA_)?URL|PGPASSWORD|COUNTERSIGN_.*(SECRET|TOKEN|KEY).*)$/i.test(name)
+    )
     .flatMap(([, value = ""]) => [value, URL.canParse(value) ? new URL(value).password : ""])
     // A short password such as `postgres` may be part of USER or PATH by chance.
     .filter((secret) => secret.length >= 12)
   const isSecret = (value = ""): boolean => secrets.some((secret) => value.includes(secret))
   return Object.fromEntries(
-    variables.filter(([name, value]) => !/^(DATABASE_URL$|PG|COUNTERSIGN_)/i.test(name) && !isSecret(value))
+    variables.filter(([name, value]) => !/^(DATABASE_(REPLICA_)?URL$|PG|COUNTERSIGN_)/i.test(name) && !isSecret(value))
   )
 }

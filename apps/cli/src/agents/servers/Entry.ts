@@ -19,7 +19,7 @@ const mark = "COUNTERSIGN_REPLACED"
 const carried = "COUNTERSIGN_UPSTREAM_"
 
 /** The gateway would take these for its own, and keep them from the server. */
-const isGateways = (name: string): boolean => /^(DATABASE_URL$|PG|COUNTERSIGN_|NODE_OPTIONS$)/i.test(name)
+const isGateways = (name: string): boolean => /^(DATABASE_(REPLICA_)?URL$|PG|COUNTERSIGN_|NODE_OPTIONS$)/i.test(name)
 
 const urlKeys = ["httpUrl", "url"]
 const headerKeys = ["headers", "http_headers"]
