@@ -174,9 +174,14 @@ it("finds a delegation and what it really has left, and follows a failing job un
   await startWorker()
   await expect.poll(async () => (await maria("GET /jobs?status=retrying")).data.length, { timeout: 10_000 }).toBe(2)
   // As after some days of failures.
-  const putOff = () =>
-    run(execute("update countersign_jobs._private_jobs set attempts = max_attempts where locked_at is null"))
-  await putOff()
+  const giveUp = () =>
+    expect
+      .poll(async () => {
+        await run(execute("update countersign_jobs._private_jobs set attempts = max_attempts where locked_at is null"))
+        return (await maria("GET /jobs")).data.length
+      })
+      .toBe(2)
+  await giveUp()
   await refresh()
   await sees(row(entry.id), /Given up.*Hydrator notes failed with Error \(ECONNREFUSED\)/s)
   failure = { status: 503 }
@@ -188,13 +193,7 @@ it("finds a delegation and what it really has left, and follows a failing job un
   await sees(region(page, "Not fetched yet"), "(status 503)")
   await audit(page, "not-fetched")
 
-  await expect
-    .poll(() =>
-      putOff()
-        .then(() => maria("GET /jobs"))
-        .then(({ data }) => data.length)
-    )
-    .toBe(2)
+  await giveUp()
   failure = null
   await page.goBack()
   await button(page, "Retry these 2 now").click()
