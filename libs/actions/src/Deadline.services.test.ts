@@ -32,7 +32,7 @@ it.each([
 
   const databaseUrl = pooled ? await throughPgBouncer(url) : url
   const program = bundled(new URL("./stops.fixture.ts", import.meta.url))
-  const child = spawn(process.execPath, [program, JSON.stringify({ databaseUrl, silenceTimeout: 700, caller })])
+  const child = spawn(process.execPath, [program, JSON.stringify({ databaseUrl, silenceTimeout: 1200, caller })])
   onTestFinished(() => void child.kill("SIGKILL"))
   let printed = ""
   child.stdout.on("data", (text) => (printed += text))

@@ -17,7 +17,7 @@ const refund = defineTool({
     targetType: "invoice",
     commandTargetField: "invoice",
     effect: "database",
-    deadline: "1 second"
+    deadline: "2 seconds"
   },
   handler: ({ amount }) =>
     Effect.flatMap(SqlClient, (sql) => sql`insert into refunds (amount) values (${amount})`).pipe(
