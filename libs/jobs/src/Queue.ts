@@ -1,6 +1,6 @@
 import { EventEmitter } from "node:events"
 import { errorText, Unavailable } from "@countersign/model"
-import { Database, outboxSchema } from "@countersign/sql"
+import { Database, loadGraphile, outboxSchema } from "@countersign/sql"
 import { Cause, Data, Deferred, Duration, Effect, Exit, Runtime, Schedule, type Scope } from "effect"
 import type { JobHelpers, RunnerOptions, WorkerEvents } from "graphile-worker"
 import { beat, retire, unlockOverdue, unlockSilent } from "./Heartbeat.js"
@@ -29,8 +29,7 @@ export const within =
         new Unavailable({ reason: "Sink", message: `${subject} took longer than ${Duration.format(millis)}.` })
     })
 
-// Loaded on demand: it is slow to import, and most processes only enqueue.
-const graphile = Effect.promise(() => import("graphile-worker"))
+const graphile = Effect.promise(loadGraphile)
 
 /** The failure of a job that knows by itself when to end. It never uses up its attempts. */
 export class StillWanted extends Data.TaggedError("StillWanted")<Pick<Unavailable, "message" | "retryAfterSeconds">> {

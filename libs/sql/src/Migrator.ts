@@ -1,7 +1,7 @@
 import { errorText, type Unavailable } from "@countersign/model"
 import { Array, Effect, Schedule } from "effect"
 import { Database } from "./Database.js"
-import { outboxSchema } from "./Outbox.js"
+import { loadGraphile, outboxSchema } from "./Outbox.js"
 import { createBookkeeping, readSchemaState, schemaProblem } from "./schema/Compatibility.js"
 import { applyGrants } from "./schema/Grants.js"
 import { type Migration, shipped } from "./schema/Migration.js"
@@ -14,7 +14,7 @@ import { withOwnTypes } from "./Types.js"
 const migrateOutbox = Effect.flatMap(Database, ({ pool }) =>
   Effect.tryPromise({
     try: async () => {
-      const { Logger, runMigrations } = await import("graphile-worker")
+      const { Logger, runMigrations } = await loadGraphile()
       await runMigrations({ pgPool: withOwnTypes(pool), schema: outboxSchema, logger: new Logger(() => () => {}) })
     },
     catch: (cause) => schemaProblem(`Cannot migrate the job queue: ${errorText(cause)}`)

@@ -1,7 +1,11 @@
 import type { Timestamp } from "@countersign/model"
 import type { Query, RowsQuery, RowWrite, Write } from "./Fragments.js"
+import type * as Graphile from "./Graphile.js"
 
 export const outboxSchema = "countersign_jobs"
+
+/** On demand: it is slow to import, and most processes only enqueue. */
+export const loadGraphile = (): Promise<typeof Graphile> => import("./Graphile.js")
 
 /** A job carries ids, never contents, and may run twice or out of order. */
 export interface Job {
