@@ -38,12 +38,16 @@ const deliverUnder = Effect.fnUntraced(function* (
     survives: (place) => survives(database, place)
   })
 
+  // With one snapshot, a batch could not write the row that a renewal has changed, and a slow one would never commit.
+  const transaction = <E, R>(work: Effect.Effect<unknown, E, R>) =>
+    database.transaction(Effect.zipRight(database.query("set transaction isolation level read committed"), work))
+
   // The fence comes last, so that a slow sink does not keep the row from being renewed.
   const commit = <E, R>(work: Effect.Effect<unknown, E, R>, fence: Lease["succeeded"]) =>
     transactional
-      ? database.transaction(Effect.zipRight(work, fence))
+      ? transaction(Effect.zipRight(work, fence))
       : // A shutdown between the two steps would repeat the batch for no reason.
-        Effect.uninterruptibleMask((restore) => Effect.zipRight(restore(work), database.transaction(fence)))
+        Effect.uninterruptibleMask((restore) => Effect.zipRight(restore(work), transaction(fence)))
 
   const hand = Effect.fnUntraced(function* (entries: ReadonlyArray<Entry>) {
     const skipped = yield* lease.check

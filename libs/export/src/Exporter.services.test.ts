@@ -1,6 +1,9 @@
-import { serverDatabase, testBucket, throughPgBouncer } from "@countersign/testing"
+import { serverDatabase, sqlOn, testBucket, throughPgBouncer } from "@countersign/testing"
+import { SqlClient } from "@effect/sql"
+import { Effect } from "effect"
 import { expect, it, vi } from "vitest"
 import { collector, hostile, open, patiently, targetsOf } from "./export.fixture.js"
+import { transactionalSink } from "./sinks/Function.js"
 import { s3Sink } from "./sinks/S3.js"
 
 it("replaces the object of a batch whose checkpoint was lost", async () => {
@@ -31,4 +34,22 @@ it("gives an exporter to one worker at a time through a transaction pooler", asy
   await one.append("late")
   await vi.waitUntil(() => second.seen.length > 0, patiently)
   expect([first.seen, second.seen]).toEqual([targetsOf(early), ["late"]])
+})
+
+it("commits a batch that outlasts a renewal of its lease, where the default level is serializable", async () => {
+  const url = await serverDatabase()
+  const { append, once } = await open({
+    databaseUrl: `${url}?options=-c%20default_transaction_isolation%3Dserializable`
+  })
+  const leaseEnd = async () => (await sqlOn(url, "select lease_until::text from countersign.exporters"))[0]?.lease_until
+  const renewal = async () => {
+    const first = await leaseEnd()
+    await vi.waitUntil(async () => (await leaseEnd()) !== first, { ...patiently, interval: 200 })
+  }
+  const sink = transactionalSink({
+    write: () => Effect.flatMap(SqlClient.SqlClient, (sql) => Effect.zipRight(sql`select`, Effect.promise(renewal))),
+    clear: () => Effect.void
+  })
+  await append("slow")
+  expect(await once(sink)).toBe(1)
 })

@@ -1,6 +1,6 @@
-import { newId, type Unavailable } from "@countersign/model"
+import { newId, Unavailable } from "@countersign/model"
 import type { DatabaseService } from "@countersign/sql"
-import { Data, Duration, Effect, type Scope } from "effect"
+import { Data, Duration, Effect, Schedule, type Scope } from "effect"
 
 const term = "interval '15 seconds'"
 const renewEvery = Duration.seconds(3)
@@ -43,6 +43,13 @@ export interface Withheld {
 export const noSetback = `failures = 0, last_error = null, failed_at = null, next_attempt_at = null,
   asked_to_wait = false`
 
+/** Above READ COMMITTED, a statement fails if it finds that another has just changed the row. */
+const despiteRaces = <A, E>(statement: Effect.Effect<A, E>): Effect.Effect<A, E> =>
+  Effect.retry(
+    statement,
+    Schedule.whileInput(Schedule.recurs(5), (error: E) => error instanceof Unavailable && error.reason === "Contention")
+  )
+
 /** Takes an exporter's lease until the scope closes. An `eager` worker waits for a receiver, but not for a backoff. */
 export const takeLease = (
   database: DatabaseService,
@@ -51,13 +58,16 @@ export const takeLease = (
   Effect.gen(function* () {
     const token = newId()
     let askedAt = performance.now()
-    const release = database.query(
-      "update countersign.exporters set lease = null, lease_until = null where name = $1 and lease = $2",
-      [name, token]
-    )
+    const release = database
+      .query("update countersign.exporters set lease = null, lease_until = null where name = $1 and lease = $2", [
+        name,
+        token
+      ])
+      .pipe(despiteRaces)
     const [taken] = yield* Effect.acquireRelease(
-      database.query<Pick<Lease, "run" | "mustClear" | "failures">>(
-        `with created as (
+      database
+        .query<Pick<Lease, "run" | "mustClear" | "failures">>(
+          `with created as (
            insert into countersign.exporters (name, filter, lease, lease_until) values ($1, $3, $2, now() + ${term})
            on conflict do nothing returning *
          ), claimed as (
@@ -67,8 +77,9 @@ export const takeLease = (
            returning *
          )
          select run, must_clear as "mustClear", failures from (table created union all table claimed) as taken`,
-        [name, token, filter, eager]
-      ),
+          [name, token, filter, eager]
+        )
+        .pipe(despiteRaces),
       (rows) => (rows.length === 0 ? Effect.void : Effect.ignore(Effect.timeout(Effect.interruptible(release), 3000)))
     )
     if (taken === undefined) {
@@ -92,7 +103,7 @@ export const takeLease = (
     const renew = Effect.gen(function* () {
       yield* Effect.sleep(renewEvery)
       const now = performance.now()
-      const { paused } = yield* Effect.timeoutFail(set(`lease_until = now() + ${term}`), {
+      const { paused } = yield* Effect.timeoutFail(despiteRaces(set(`lease_until = now() + ${term}`)), {
         duration: Math.max(askedAt + trustedMillis - now, 0),
         onTimeout: () => new Superseded()
       })
@@ -119,6 +130,6 @@ export const takeLease = (
           waitMillis,
           askedToWait,
           pause
-        )
+        ).pipe(despiteRaces)
     }
   })
