@@ -2,9 +2,10 @@
 import { isDeepStrictEqual } from "node:util"
 import type { Entry } from "countersign"
 import { Array } from "effect"
-import { type Command, refundCents, sack } from "./Commands.js"
+import type { Command } from "./Commands.js"
 import type { Parcel } from "./Outside.js"
 import type { Told } from "./Parcels.js"
+import { refundCents, sack } from "./Terms.js"
 
 export interface Evidence {
   readonly commands: ReadonlyArray<Command>
@@ -30,13 +31,16 @@ export type Rule =
   | "rerun"
   | "unclaimed"
   | "unreported"
+  | "stuck"
+  | "late"
+  | "revoked"
 
 export interface Violation {
   readonly rule: Rule
   readonly message: string
 }
 
-type Report = (rule: Rule, message: string) => void
+export type Report = (rule: Rule, message: string) => void
 
 const tally = (keys: ReadonlyArray<string>): ((key: string) => number) => {
   const groups = Array.groupBy(keys, (key) => key)

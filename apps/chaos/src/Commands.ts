@@ -1,12 +1,9 @@
 // Clients of the HTTP API. Each sends one command until it has an answer, twice at once, and remembers what it was told.
 import { setTimeout as sleep } from "node:timers/promises"
+import { type Answer, ask } from "./Api.js"
 import type { Dice } from "./Dice.js"
+import { refundCents, sack } from "./Terms.js"
 import type { World } from "./World.js"
-
-export const refundCents = { small: 50_00, large: 150_00 } as const
-
-/** So many letters in a row are meant for one sack, and a limit lets only some of them in. */
-export const sack = { sent: 4, most: 3 } as const
 
 const tool = (name: string, input: object) => [`/tools/${name}/calls`, { input, confirmed: true }] as const
 
@@ -31,15 +28,6 @@ export interface Command {
   readonly refusals: Set<string>
 }
 
-interface Answer {
-  readonly code?: string
-  readonly approvalId?: string
-  readonly entryId?: string
-  readonly entry?: { readonly id: string }
-}
-
-const passing = new Set(["UNAVAILABLE", "IN_PROGRESS"])
-
 export const newCommand = (key: string, dice: Dice, earlier: ReadonlyArray<Command>): Command => ({
   key,
   kind: dice.pick(Object.keys(requests) as ReadonlyArray<Command["kind"]>),
@@ -49,38 +37,18 @@ export const newCommand = (key: string, dice: Dice, earlier: ReadonlyArray<Comma
   refusals: new Set()
 })
 
-export const sendCommand = async (
-  { servers, tokens, patienceMillis }: World,
-  command: Command,
-  dice: Dice
-): Promise<void> => {
-  const post = async (token: string, path: string, body: object): Promise<Answer> => {
-    for (const giveUpAt = performance.now() + patienceMillis; performance.now() < giveUpAt; await sleep(100)) {
-      const answer = await fetch(`${dice.pick(servers).url}/v1${path}`, {
-        method: "POST",
-        headers: {
-          authorization: `Bearer ${token}`,
-          "content-type": "application/json",
-          "idempotency-key": command.key
-        },
-        body: JSON.stringify(body),
-        signal: AbortSignal.timeout(60_000)
-      })
-        .then((response) => response.json() as Promise<Answer>)
-        .catch(() => undefined)
-      if (answer && !passing.has(answer.code ?? "")) return answer
-    }
-    return { code: "NO_ANSWER" }
-  }
+export const sendCommand = async (world: World, command: Command, dice: Dice): Promise<void> => {
+  const { agent, approver } = world.tokens
+  const post = (token: string, path: string, body: object) => ask(world, dice, { token, path, body, key: command.key })
 
   const send = async (): Promise<void> => {
     const [path, body] = requests[command.kind](command.key, command.sack)
-    let answer: Answer = {}
-    // A database effect whose connection was lost fails as its tool, and may be sent again.
-    for (let tries = 0; tries < 10 && (tries === 0 || isWorthRepeating(answer, command)); tries++) {
-      answer = await post(tokens.agent, path, body)
-      if (answer.code !== "APPROVAL_REQUIRED") continue
-      await post(tokens.approver, `/approvals/${answer.approvalId}/${command.verdict}`, { confirmed: true })
+    const giveUpAt = performance.now() + world.patienceMillis
+    let answer = await post(agent, path, body)
+    while (isWorthRepeating(answer, command) && performance.now() < giveUpAt) {
+      if (answer.code === "TOOL_FAILED") await sleep(300)
+      else await post(approver, `/approvals/${answer.approvalId}/${command.verdict}`, { confirmed: true })
+      answer = await post(agent, path, body)
     }
     if (answer.code) command.refusals.add(answer.code)
     else command.entryIds.add(String(answer.entryId ?? answer.entry?.id))
@@ -89,5 +57,6 @@ export const sendCommand = async (
   await Promise.all([send(), send()])
 }
 
+/** A database effect that lost its connection or passed its deadline fails as its tool, and may be sent again. */
 const isWorthRepeating = ({ code }: Answer, { kind }: Command): boolean =>
   code === "APPROVAL_REQUIRED" || (code === "TOOL_FAILED" && kind !== "letter")

@@ -27,7 +27,11 @@ export const openNotes = async ({ place }: World): Promise<Notes> => {
     acknowledged,
     inTransaction: async (key, dice) => {
       const [level, pause, end] = [dice.pick(isolations), dice.below(800), dice.below(5) === 0 ? "rollback" : "commit"]
-      const client = new pg.Client(databaseUrl).on("error", () => {})
+      // Nothing else ends an application's own transaction when its connection falls silent.
+      const client = new pg.Client({ connectionString: databaseUrl, idle_in_transaction_session_timeout: 5000 }).on(
+        "error",
+        () => {}
+      )
       const attempt = async (): Promise<void> => {
         await client.connect()
         await client.query(`begin isolation level ${level}`)
@@ -46,7 +50,7 @@ export const openNotes = async ({ place }: World): Promise<Notes> => {
         if (settled.status === "fulfilled") acknowledged.push(settled.value.entry.id)
         else if (!(settled.reason instanceof Unavailable)) throw settled.reason
       }
-      await sleep(100)
+      await sleep(250)
     },
     close: ledger.close
   }

@@ -5,7 +5,7 @@ import type { AddressInfo } from "node:net"
 import { text } from "node:stream/consumers"
 import { setTimeout as sleep } from "node:timers/promises"
 import type { Dice } from "./Dice.js"
-import type { Supervised } from "./Processes.js"
+import { anyUp, type Supervised } from "./Processes.js"
 
 const mishaps = ["request lost", "request late", "answer lost"] as const
 
@@ -17,14 +17,16 @@ export interface Relay {
   readonly mishaps: Readonly<Record<string, number>>
   /** Kills the next server that gives a claim, whose caller then has to report to another. */
   readonly killAtClaim: () => Promise<void>
+  /** While this is on, it answers some claims itself, as a server would that spoke before its commit. */
+  readonly forge: (on: boolean) => void
   /** Once every late request has arrived. */
-  readonly close: () => Promise<void>
+  readonly drained: () => Promise<unknown>
+  readonly close: () => void
 }
 
-/** With `forges`, it answers some claims itself, as a server would that spoke before its commit. */
-export const startRelay = async (servers: ReadonlyArray<Supervised>, dice: Dice, forges: boolean): Promise<Relay> => {
+export const startRelay = async (servers: ReadonlyArray<Supervised>, dice: Dice): Promise<Relay> => {
   const [reported, counts, underWay] = [new Set<string>(), {} as Record<string, number>, new Set<Promise<unknown>>()]
-  let [claims, armed] = [0, undefined as (() => void) | undefined]
+  let [claims, forges, armed] = [0, false, undefined as (() => void) | undefined]
 
   const pass = async (path: string, authorization: string, body: string): Promise<Response> => {
     if (forges && path === "/v1/commands" && ++claims % 5 === 0) {
@@ -32,7 +34,7 @@ export const startRelay = async (servers: ReadonlyArray<Supervised>, dice: Dice,
     }
     const [, commandId] = /^\/v1\/commands\/(.+)\/outcome$/.exec(path) ?? []
     if (commandId && JSON.parse(body).outcome === "succeeded") reported.add(commandId)
-    const server = dice.pick(servers)
+    const server = anyUp(servers, dice)
     const headers = { authorization, "content-type": "application/json" }
     const answer = await fetch(server.url + path, { method: "POST", headers, body })
     const said = await answer.text()
@@ -67,9 +69,8 @@ export const startRelay = async (servers: ReadonlyArray<Supervised>, dice: Dice,
     reported,
     mishaps: counts,
     killAtClaim: () => new Promise((done) => (armed = done)),
-    close: async () => {
-      server.close().closeAllConnections()
-      await Promise.all(underWay)
-    }
+    forge: (on) => (forges = on),
+    drained: () => Promise.all(underWay),
+    close: () => server.close().closeAllConnections()
   }
 }

@@ -5,7 +5,7 @@ import { Effect, Schema } from "effect"
 import { changeBookingPrice } from "../../example/src/office/Bookings.js"
 import { refundInvoice } from "../../example/src/office/Invoices.js"
 import { createPerson } from "../../example/src/office/People.js"
-import { sack } from "./Commands.js"
+import { deadlineMillis, sack } from "./Terms.js"
 
 const outside = String(process.env.CHAOS_OUTSIDE)
 
@@ -20,6 +20,35 @@ const sendLetter = defineTool({
     )
 })
 
+const runErrand = defineTool({
+  name: "run_errand",
+  description: "Writes a row. With `stall` it then calls out, and is stopped inside its transaction.",
+  scopes: ["errands"],
+  input: Schema.Struct({ key: Schema.String, stall: Schema.Boolean }),
+  action: {
+    name: "errand.run",
+    targetType: "errand",
+    commandTargetField: "key",
+    effect: "database",
+    deadline: deadlineMillis
+  },
+  handler: ({ key, stall }) =>
+    Effect.gen(function* () {
+      const sql = yield* SqlClient.SqlClient
+      yield* sql`insert into travel.errands values (${key})`
+      if (stall) yield* Effect.tryPromise(() => fetch(`${outside}/stall`, { method: "POST" }))
+    })
+})
+
+/** A stopped server keeps its locks until the deadline, which is a minute by default. */
+const hurried = <T extends { readonly action: object }>(tool: T): T => ({
+  ...tool,
+  action: { ...tool.action, deadline: deadlineMillis }
+})
+
+/** Longer than the clock's jumps add up to, so that the checker knows what a limit must count. */
+const within = "365d"
+
 const table = transactionalSink({
   write: (entries) =>
     Effect.flatMap(
@@ -30,7 +59,7 @@ const table = transactionalSink({
 })
 
 export default defineConfig({
-  tools: [createPerson, changeBookingPrice, refundInvoice, sendLetter],
+  tools: [hurried(createPerson), hurried(changeBookingPrice), hurried(refundInvoice), sendLetter, runErrand],
   rules: {
     actions: [{ name: "parcel.send", commandTargetField: "key", deadline: "3s" }],
     rules: [
@@ -38,13 +67,13 @@ export default defineConfig({
       {
         name: "sack",
         action: "letter.send",
-        limit: { per: "input.sack", within: "24h", max: sack.most },
+        limit: { per: "input.sack", within, max: sack.most },
         then: "deny"
       },
       {
         name: "refunds",
         action: "invoice.refund",
-        limit: { sum: "input.cents", within: "24h", max: 0 },
+        limit: { sum: "input.cents", within, max: 0 },
         then: "hold",
         observe: true
       }
@@ -52,7 +81,7 @@ export default defineConfig({
   },
   exporters: [
     { name: "table", sink: table },
-    { name: "webhook", sink: webhookSink({ url: `${outside}/webhook` }) },
+    { name: "webhook", sink: webhookSink({ url: `${outside}/webhook?pid=${process.pid}` }) },
     { name: "file", sink: jsonLinesFile("exported.jsonl") }
   ],
   publishCheckpoints: { file: "checkpoint", every: "1 second" },

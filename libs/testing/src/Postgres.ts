@@ -1,14 +1,19 @@
-import { execFileSync } from "node:child_process"
+import { execFile, execFileSync, spawnSync } from "node:child_process"
 import { chownSync, existsSync, mkdtempSync, readdirSync, realpathSync, rmSync } from "node:fs"
 import { type AddressInfo, createServer } from "node:net"
 import { tmpdir } from "node:os"
 import { delimiter, dirname, join } from "node:path"
+import { promisify } from "node:util"
 import { ownClock, ownDisk } from "./OwnMachine.js"
 
 export interface Server {
   /** Of the superuser, on the database `postgres`. */
   readonly url: string
+  /** The path of its log, which goes when it is stopped. */
+  readonly log: string
   readonly stop: () => void
+  /** An immediate stop, as in a crash. It may be down already. */
+  readonly crash: () => Promise<void>
   /** Crashes the server, and starts it again once `meanwhile` has resolved. */
   readonly restart: (meanwhile: () => Promise<unknown>) => Promise<void>
   /** A copy that streams from this server, asynchronously unless this server is told to wait for it. */
@@ -63,43 +68,51 @@ export const serverHome = (): { readonly cwd: string; readonly uid?: number; rea
 const start = async (
   bin: string,
   { durable = false, clockSeconds, diskMegabytes }: ServerOptions,
-  fill: (run: (program: string, ...args: ReadonlyArray<string>) => void) => void
+  fill: (run: (program: string, ...args: ReadonlyArray<string>) => Promise<unknown>) => Promise<unknown>
 ): Promise<Server> => {
   const home = serverHome()
-  const port = await freePort()
+  const [port, log] = [await freePort(), join(home.cwd, "log")]
   const clock = clockSeconds === undefined ? undefined : ownClock(home.cwd, clockSeconds)
   const disk = diskMegabytes === undefined ? undefined : await ownDisk(home, diskMegabytes)
-  const run = (program: string, ...args: ReadonlyArray<string>): void => {
+  const line = (program: string, ...args: ReadonlyArray<string>) => {
     // Only the server's own program gets the clock.
     const timed = clock && program === "pg_ctl" ? clock.prefix : []
     const [command = "", ...words] = [...(disk?.prefix ?? []), ...timed, join(bin, program), "-D", "data", ...args]
-    execFileSync(command, words, { ...(disk ? {} : home), stdio: ["ignore", "ignore", "inherit"] })
+    return [command, words, disk ? {} : home] as const
   }
+  const run = (program: string, ...args: ReadonlyArray<string>) => promisify(execFile)(...line(program, ...args))
   const settings = `-p ${port} -h 127.0.0.1 -k ${home.cwd} -c max_connections=200 -c fsync=${durable ? "on" : "off"}`
-  const up = (): void => run("pg_ctl", "-w", "-l", join(home.cwd, "log"), "-o", settings, "start")
-  const crash = (): void => run("pg_ctl", "-m", "immediate", "stop")
+  const up = () => run("pg_ctl", "-w", "-l", log, "-o", settings, "start")
+  const halt = ["pg_ctl", "-m", "immediate", "stop"] as const
+  const crash = async (): Promise<void> => {
+    await run(...halt).catch((error: unknown) => {
+      if (spawnSync(...line("pg_ctl", "status")).status === 0) throw error
+    })
+  }
   const needs = (option: string): never => {
     throw new Error(`This server was started without ${option}.`)
   }
-  fill(run)
-  up()
+  await fill(run)
+  await up()
   const url = `postgres://postgres@127.0.0.1:${port}/postgres`
   let stopped = false
   return {
     url,
+    log,
+    crash,
     restart: async (meanwhile) => {
-      crash()
+      await crash()
       await meanwhile().finally(up)
     },
     standby: (options = {}) =>
       start(bin, options, (run) => run("pg_basebackup", "-d", url, "-R", "--checkpoint=fast", "--no-sync")),
-    promote: () => run("pg_ctl", "-w", "promote"),
+    promote: () => void execFileSync(...line("pg_ctl", "-w", "promote")),
     setClock: (seconds) => (clock ?? needs("clockSeconds")).set(seconds),
     fillDisk: () => (disk ?? needs("diskMegabytes")).fill(),
     stop: () => {
       if (stopped) return
       stopped = true
-      crash()
+      spawnSync(...line(...halt))
       disk?.release()
       rmSync(home.cwd, { recursive: true })
     }
