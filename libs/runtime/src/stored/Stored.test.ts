@@ -6,11 +6,31 @@ import { migrate } from "countersign/promises"
 import { verifyBundle } from "countersign/proof"
 import { expect, it, onTestFinished } from "vitest"
 import { correct, open, owner } from "./program.fixture.js"
+import { openSecond } from "./second.fixture.js"
 
 const all = async (iterable) => {
   const found = []
   for await (const each of iterable) found.push(each)
   return found
+}
+
+/** Nothing here depends on how long ago it was stored. */
+const expectSecond = async (databaseUrl: string) => {
+  const { ledger, ran, pay, give } = await openSecond(databaseUrl)
+  onTestFinished(ledger.close)
+  for (const [key, cents] of Object.entries({ allowed: 50, approved: 200, standing: 300 }))
+    expect(await pay(key, cents)).toEqual({ paid: key })
+  await expect(pay("unknown", 60)).rejects.toMatchObject({ code: "OUTCOME_UNKNOWN" })
+  await expect(pay("allowed", 51)).rejects.toMatchObject({ code: "IDEMPOTENCY_CONFLICT" })
+  expect(await give(800)).toMatchObject({ value: 800, replayed: true })
+  expect(ran).toEqual([])
+  expect((await ledger.approvals.listStanding()).data).toMatchObject([{ uses: 2, used: 1 }])
+  const { data } = await ledger.approvals.list({ actionName: "payout.credit", order: "asc" })
+  expect(data).toMatchObject([
+    { status: "denied", offer: { approvalId: data[1].id } },
+    { status: "approved", offeredFor: { approvalId: data[0].id } },
+    { status: "cancelled", cancellation: { comment: "Not wanted" } }
+  ])
 }
 
 describeOnServer("what a release stored", () => {
@@ -50,6 +70,8 @@ describeOnServer("what a release stored", () => {
         { contents: { kept: true } }
       ])
       expect(await correct(folder)).toEqual({ sequence: 2n, status: "applied" })
+
+      if (Number(name) >= 2) await expectSecond(databaseUrl)
 
       await ledger.payloads.keyFingerprints({ userId: "operator" })
       await sqlOn(databaseUrl, "update countersign.fingerprint_key set plain_until = plain_until - interval '1 hour'")

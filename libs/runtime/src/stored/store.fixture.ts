@@ -6,6 +6,7 @@ import { generateKey } from "@countersign/proof"
 import { findPostgres, startPostgres } from "@countersign/testing/postgres"
 import { migrate } from "countersign/promises"
 import { agent, correct, note, open, owner, secret, session } from "./program.fixture.js"
+import { storeSecond } from "./second.fixture.js"
 
 const folder = process.argv[2]
 mkdirSync(folder)
@@ -30,6 +31,7 @@ await ledger.envelopes.openSession(owner, { ...session, secrets: secret, leaseGe
 await ledger.append(note, { attachments: [{ payloadKind: "text", contents: "gone", subjects: ["person:1"] }] })
 await ledger.payloads.erase(owner, { subject: "person:1" })
 await ledger.payloads.hold(owner, { subject: "person:2", reason: "A dispute" })
+await storeSecond(server.url)
 // Enough to fill a tile of the tree.
 await ledger.appendMany(Array(120).fill(note))
 await ledger.worker.runOnce()
