@@ -2,6 +2,7 @@
 import { execFileSync, spawnSync } from "node:child_process"
 import { chmodSync, chownSync, copyFileSync, mkdirSync, rmSync, statSync, writeFileSync } from "node:fs"
 import { join } from "node:path"
+import { examine } from "@countersign/runtime"
 import { findPostgres, scratchFolder, type Server, sqlOn, startPostgres, throughProxy } from "@countersign/testing"
 import { Effect } from "effect"
 import { afterAll, afterEach, beforeAll, expect, it, vi } from "vitest"
@@ -111,6 +112,18 @@ it.each([
   ["certified@localhost", `${client}locked.key&sslpassword=wrong`, "sslpassword"],
   ["certified@localhost", `${client}other.key`, "sslkey"]
 ])("%s with %s: %s", (who, query, expected) => expectBoth(urlOf(who, query), expected))
+
+it("is told by doctor as it is", async () => {
+  const tlsWith = async (query: string) => {
+    vi.stubEnv("DATABASE_URL", urlOf(named, query))
+    const findings = await Effect.runPromise(examine(undefined, 20_000))
+    return findings.find(({ name, status }) => name === "tls" || status === "failed")?.message
+  }
+  expect(await tlsWith("sslmode=verify-full&sslrootcert=ca.crt")).toMatch(/^TLSv1.* are verified/)
+  expect(await tlsWith("sslmode=prefer")).toMatch(/^TLSv1.*unverified/)
+  expect(await tlsWith("sslmode=disable")).toMatch(/^None/)
+  expect(await tlsWith("sslmode=verify-full")).toContain("sslrootcert")
+})
 
 it("takes the variables where the URL says nothing", async () => {
   const variables = {

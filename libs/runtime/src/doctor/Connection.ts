@@ -1,9 +1,10 @@
 // How this process reaches a Postgres server, and as whom.
 import type { Socket } from "node:net"
-import { type ConnectionOptions, TLSSocket } from "node:tls"
+import { TLSSocket } from "node:tls"
 import type { Unavailable } from "@countersign/model"
-import type { DatabaseService } from "@countersign/sql"
+import { type DatabaseService, sslModeOf } from "@countersign/sql"
 import { Effect } from "effect"
+import { withEnvironment } from "../Services.js"
 import { failed, ok, type Verdict, warning } from "./Finding.js"
 
 type Check = (database: DatabaseService) => Effect.Effect<Verdict, unknown>
@@ -11,39 +12,33 @@ type Check = (database: DatabaseService) => Effect.Effect<Verdict, unknown>
 export interface Transport {
   /** Undefined for a Unix socket. */
   readonly address: string | undefined
+  /** Null without TLS. */
   readonly protocol: string | null
-  readonly options: ConnectionOptions
+  readonly mode: string
 }
 
-const verifyFully = "Add sslmode=verify-full to DATABASE_URL, with sslrootcert=FILE for a private CA."
+const verifyFully = "Put sslmode=verify-full in DATABASE_URL, with sslrootcert=FILE for a private CA."
 
-export const judgeTransport = ({ address, protocol, options }: Transport): Verdict => {
-  const isVerified = options.rejectUnauthorized !== false && options.checkServerIdentity === undefined
-  if (protocol && isVerified) return ok(`${protocol}, and the server's certificate and name are verified.`)
+export const judgeTransport = ({ address, protocol, mode }: Transport): Verdict => {
+  if (mode === "verify-full") return ok(`${protocol}, and the server's certificate and name are verified.`)
   if (address === undefined || /^(::1$|(::ffff:)?127\.)/.test(address)) {
     return ok(`${protocol ? `${protocol}, unverified` : "None"}, on a connection within this machine.`)
   }
   return warning(
     protocol
-      ? `${protocol}, but the server's ${options.rejectUnauthorized === false ? "certificate" : "name"} is not verified, so another could pose as it. ${verifyFully}`
+      ? `${protocol}, but sslmode=${mode} does not verify the server's name, so another could pose as it. ${verifyFully}`
       : `The connection to ${address} is not encrypted. ${verifyFully}`
   )
 }
 
 /** By the socket itself, since behind a pooler Postgres sees only the pooler's connection. */
-export const checkTls: Check = ({ pool }) =>
-  Effect.tryPromise({
-    try: async () => {
-      const client = await pool.connect()
-      const { connection, ssl } = client as unknown as { connection: { stream: Socket }; ssl: unknown }
-      const { stream } = connection
-      const protocol = stream instanceof TLSSocket ? stream.getProtocol() : null
-      const transport = { address: stream.remoteAddress, protocol, options: Object(ssl) as ConnectionOptions }
-      client.release()
-      return judgeTransport(transport)
-    },
-    catch: (error) => error
-  })
+export const checkTls: Check = ({ connectApart }) =>
+  Effect.gen(function* () {
+    const mode = yield* sslModeOf(withEnvironment({}).databaseUrl ?? "")
+    const stream = (yield* connectApart).connection.stream as Socket
+    const protocol = stream instanceof TLSSocket ? stream.getProtocol() : null
+    return judgeTransport({ address: stream.remoteAddress, protocol, mode })
+  }).pipe(Effect.scoped)
 
 export const checkPooler: Check = ({ pooled, transaction, query }) =>
   pooled
