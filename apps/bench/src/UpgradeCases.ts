@@ -2,7 +2,7 @@
 import { createHash } from "node:crypto"
 import { readdirSync, readFileSync } from "node:fs"
 import { setTimeout } from "node:timers/promises"
-import { Logger, runMigrations } from "graphile-worker"
+import { runMigrations } from "graphile-worker"
 import pg from "pg"
 import { type Case, expectCount } from "./Case.js"
 import { risingId } from "./Ours.js"
@@ -12,14 +12,14 @@ const migrations = new URL("../../../migrations/", import.meta.url)
 const [releasedVersion, writers] = [16, 4]
 
 const migrateAsReleased = async (pool: pg.Pool): Promise<void> => {
-  await runMigrations({ pgPool: pool, schema: "countersign_jobs", logger: new Logger(() => () => {}) })
+  await runMigrations({ connectionString: pool.options.connectionString as string, schema: "countersign_jobs" })
   await pool.query(`create schema countersign; create table countersign.migrations (
     version integer primary key, name text not null, checksum text not null, applied_at timestamptz not null default now()
   )`)
   for (const [at, name] of readdirSync(migrations).sort().slice(0, releasedVersion).entries()) {
     const text = readFileSync(new URL(name, migrations), "utf8")
     await pool.query(text)
-    const checksum = createHash("sha256").update(text).digest("hex")
+    const checksum = `sha256:${createHash("sha256").update(text).digest("hex")}`
     await pool.query("insert into countersign.migrations values ($1, $2, $3)", [at + 1, name, checksum])
   }
 }

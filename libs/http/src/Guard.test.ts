@@ -1,7 +1,7 @@
 import { Authentication } from "@countersign/access"
 import { LedgerStore } from "@countersign/ledger"
 import { Unauthenticated, Unavailable } from "@countersign/model"
-import { testDatabase } from "@countersign/testing"
+import { query, start, testDatabase } from "@countersign/testing"
 import * as HttpApp from "@effect/platform/HttpApp"
 import * as HttpRouter from "@effect/platform/HttpRouter"
 import { Client, StreamableHTTPClientTransport } from "@modelcontextprotocol/client"
@@ -246,3 +246,13 @@ it("drains: readiness fails, long polls end, and calls in flight finish", async 
   await stopped
   await expect(anonymous("GET /v1/health/live")).rejects.toThrow()
 }, 24_000)
+
+it("is not ready once a migration has excluded it, and says why", async () => {
+  const { options, staff, anonymous } = await serve()
+  const maria = await staff()
+  const { run } = await start({}, options)
+  await run(query("create or replace view countersign.compatibility as select 9999 as oldest_code"))
+  for (const answer of [await anonymous("GET /v1/health/ready"), await maria("GET /v1/me")]) {
+    expect(answer).toMatchObject({ status: 503, body: { reason: "Schema" } })
+  }
+})

@@ -74,6 +74,7 @@ const store = async (old: Old) => {
   await call("ledger.approvals.deny", owner, { approvalId: denied, confirmed: true, comment: "Unheard of" })
   for (const tool of ["place", "ship"]) await call("call", tool)
   await call("keyed")
+  await call("ledger.append", note, { attachments: [{ payloadKind: "text", contents: "x", subjects: ["person:1"] }] })
   const token = () => call("ledger.tokens.create", owner, { principal: { type: "agent", id: agent.agentId } })
   const [good, revoked] = [await token(), await token()]
   await call("ledger.tokens.revoke", owner, { tokenId: revoked.id })
@@ -88,6 +89,7 @@ const expectToBeShutOut = async ({ call }: Old, { pending }: Awaited<ReturnType<
   expect(await call("ledger.call", ...order("ship", "late"))).toMatchObject(refusal)
   expect(await call("ledger.call", ...order("refund", "approved"))).toMatchObject(refusal)
   expect(await call("ledger.approvals.approve", owner, { approvalId: pending, confirmed: true })).toMatchObject(refusal)
+  expect(await call("ledger.payloads.erase", owner, { subject: "person:1" })).toMatchObject(refusal)
   expect(await call("ledger.append", note)).toMatchObject({ entry: note })
 }
 
@@ -108,6 +110,8 @@ const expectAllToHold = async (
 
   expect(await ledger.tokens.authenticate(good.secret)).toMatchObject({ agentId: agent.agentId })
   await expect(ledger.tokens.authenticate(revoked.secret)).rejects.toThrow("revoked")
+
+  expect(await ledger.payloads.erase(owner, { subject: "person:1" })).toMatchObject({ erased: 1 })
 
   await ledger.worker.runOnce()
   const ids: Array<string> = []
