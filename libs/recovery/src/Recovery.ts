@@ -6,13 +6,14 @@ import {
   draft,
   type InvalidInput,
   isPerson,
+  parseTimestamp,
   type RequestContext,
   type Timestamp,
   Unavailable
 } from "@countersign/model"
 import { type HeldCheckpoint, lostAmong, seal, setAside } from "@countersign/sealing"
 import { Database } from "@countersign/sql"
-import { Array as Arr, Effect, Record, Stream } from "effect"
+import { Array as Arr, Effect, Either, Record, Stream } from "effect"
 import { compare, missingAmong } from "./Exports.js"
 import { type Loss, lossesIn } from "./Losses.js"
 import { describe, type Handled, receiptId, remedy, type RemedyNeeds } from "./Remedies.js"
@@ -84,6 +85,15 @@ const raiseFloor = (to: Timestamp | undefined): Effect.Effect<Timestamp, Unavail
     )
   )
 
+/** The floor never comes down again, so a time that this machine's clock has not reached is not believed. */
+const latestOf = (times: ReadonlyArray<Timestamp | null | undefined>): Timestamp | undefined => {
+  const now = Either.getOrThrow(parseTimestamp(new Date().toISOString()))
+  return times
+    .flatMap((time) => (time ? [time < now ? time : now] : []))
+    .sort()
+    .at(-1)
+}
+
 const repairProjections = Effect.flatMap(Projections, ({ rebuild }) =>
   Stream.runFold(rebuild, { repaired: 0, unreadable: 0 }, (totals, { problem }) => {
     const field = problem === "unreadable" ? "unreadable" : "repaired"
@@ -112,12 +122,7 @@ export const recover = (
     // Before anything is changed, so that a checkpoint of another log is refused with nothing half done.
     yield* lostAmong(checkpoints)
 
-    const floor = yield* raiseFloor(
-      [newest, stoppedAt]
-        .flatMap((time) => time ?? [])
-        .sort()
-        .at(-1)
-    )
+    const floor = yield* raiseFloor(latestOf([newest, stoppedAt]))
     // Before the projections, which can take minutes while a caller retries. Decisions read none.
     const inOrder = Arr.isNonEmptyReadonlyArray(losses) ? Arr.groupWith(losses, (a, b) => a.kind === b.kind) : []
     const groups = yield* Effect.forEach(inOrder, (group) =>

@@ -216,7 +216,9 @@ describeOnServer("recover", () => {
       expect(await recover(text)).toMatchObject({ status: 1, stderr: expect.stringContaining(problem) })
     }
     expect(await exported(restored)).toBe(shared)
-    expect((await run(["recover", "--stopped-at", "2999-01-01"])).status).toBe(2)
+    const future = shared + shared.replace(/"occurredAt":"\d{4}/, '"occurredAt":"2999')
+    const { floor } = JSON.parse((await recover(future, "--stopped-at", "2999-01-01", "--json")).stdout)
+    expect(Date.parse(floor)).toBeLessThanOrEqual(Date.now())
 
     const { status, stdout } = await recover(`\uFEFF${(shared + lost + "\n" + lost).replaceAll("\n", "\r\n")}`)
     expect(status).toBe(1)

@@ -5,7 +5,6 @@ import { outletsOf, readPublished } from "@countersign/sealing"
 import { Effect, Schema } from "effect"
 import { command, type Leaf } from "../Commands.js"
 import { readNoteFile } from "../Evidence.js"
-import { WrongUsage } from "../Failure.js"
 import { repeatedFlag, timeFlag, toggle } from "../Flags.js"
 import { count, section, type Table, table } from "../Layout.js"
 import { confirm, operatorContext, yesFlag } from "../Operator.js"
@@ -71,10 +70,6 @@ again. It asks before it erases anything. The exit status is 1 if a command has 
   run: ({ exports, kept, dryRun, yes, ...given }, common) =>
     Effect.gen(function* () {
       const stoppedAt = given.stoppedAt ? Schema.decodeSync(TimestampInput)(given.stoppedAt) : undefined
-      // The floor never comes down again.
-      if (stoppedAt !== undefined && Date.parse(stoppedAt) > Date.now()) {
-        return yield* new WrongUsage({ message: "--stopped-at is in the future." })
-      }
       const { payloadBucket, publishCheckpoints = {} } = yield* loadConfig(common.config)
       const progress = yield* makeProgress
       return yield* Effect.gen(function* () {
