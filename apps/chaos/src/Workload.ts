@@ -16,7 +16,7 @@ export interface Work {
 /** Keeps every kind of client busy while `meanwhile` runs, and then lets each finish what it has begun. */
 export const runWorkload = async (world: World, seed: number, meanwhile: () => Promise<unknown>): Promise<Work> => {
   const [notes, commands] = [await openNotes(world), Array<Command>()]
-  const callers = [openCaller(world), openCaller(world)]
+  const callers = Array.from({ length: world.hasSpares ? 2 : 1 }, () => openCaller(world))
   let going = true
   const client = async (kind: string, act: (key: string, dice: Dice) => Promise<void>): Promise<void> => {
     while (going) {

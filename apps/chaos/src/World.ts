@@ -23,6 +23,8 @@ export interface WorldOptions {
   readonly diskMegabytes: number
   /** How long a client repeats a request. Without a guarantee, some can never succeed. */
   readonly patienceMillis: number
+  /** Where no fault will fall, one server, one worker and one remote caller fewer will do. */
+  readonly hasSpares: boolean
 }
 
 export interface World extends WorldOptions {
@@ -110,8 +112,9 @@ export const openWorld = async (bin: string, seed: number, options: WorldOptions
     cwd,
     env: { ...env, PGOPTIONS: `-c default_transaction_isolation=${level.replace(" ", "\\ ")}` }
   })
-  const servers = await Promise.all(isolations.map((level) => supervise(at(level), "serve")))
-  const workers = await Promise.all([place, at("serializable")].map((each) => supervise(each, "worker")))
+  const spares = options.hasSpares ? 1 : 0
+  const servers = await Promise.all(isolations.slice(0, 2 + spares).map((level) => supervise(at(level), "serve")))
+  const workers = await Promise.all([place, at("serializable")].slice(0, 1 + spares).map((each) => supervise(each, "worker")))
   await until("every process is up", () => [...servers, ...workers].every(({ up }) => up()))
 
   const relay = await startRelay(servers, diceFor(seed, "relay"))

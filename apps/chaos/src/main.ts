@@ -37,7 +37,7 @@ const playRounds = async (): Promise<boolean> => {
   const [bitten, work, longestWaits] = [[] as Array<string>, {} as Record<string, number>, { answer: 0, export: 0 }]
 
   for (let seed = firstSeed; seed < firstSeed + rounds; seed++) {
-    const world = await openWorld(bin, seed, { diskMegabytes: 320 + count, patienceMillis: 120_000 })
+    const world = await openWorld(bin, seed, { diskMegabytes: 320 + count, patienceMillis: 120_000, hasSpares: true })
     const done = await playRound(world, seed, kinds, count).catch((error) => world.report("stuck", error.stack))
     await world.close()
 
@@ -63,7 +63,7 @@ const playRounds = async (): Promise<boolean> => {
 
 const takeOut = async (text: string): Promise<boolean> => {
   const chosen = oneOf("without", [...Record.keys(sabotage), "each"], text)
-  const world = await openWorld(bin, firstSeed, { diskMegabytes: 320, patienceMillis: 3000 })
+  const world = await openWorld(bin, firstSeed, { diskMegabytes: 320, patienceMillis: 3000, hasSpares: false })
   let passed = true
   for (const guarantee of chosen === "each" ? Record.keys(sabotage) : [chosen]) {
     const noticed = await noticesLossOf(world, firstSeed, guarantee)
