@@ -17,7 +17,7 @@ const deal = (kinds: ReadonlyArray<Kind>, count: number, dice: Dice): ReadonlyAr
 export const inflict = async (world: World, seed: number, kinds: ReadonlyArray<Kind>, count: number): Promise<void> => {
   const play = async (kind: Kind, dice: Dice): Promise<void> => {
     const { act, inflict } = faultOf(kind)
-    for (let tries = 0; tries < 5; tries++) {
+    for (let tries = 0; tries < 10; tries++) {
       await sleep(dice.below(act ? 800 : 2000))
       world.note(`${kind}: begins`)
       const bit = await inflict(world, dice)

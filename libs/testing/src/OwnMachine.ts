@@ -1,8 +1,9 @@
 // A clock and a disk for one server, which nothing else on the machine sees.
-import { spawn, spawnSync } from "node:child_process"
+import { execFileSync, spawn, spawnSync } from "node:child_process"
 import { once } from "node:events"
-import { mkdirSync, renameSync, rmSync, writeFileSync } from "node:fs"
+import { mkdirSync, rmSync, writeFileSync } from "node:fs"
 import { join } from "node:path"
+import { fileURLToPath } from "node:url"
 
 export interface OwnClock {
   /** Goes before a command, which then has this clock. */
@@ -10,22 +11,14 @@ export interface OwnClock {
   readonly set: (seconds: number) => void
 }
 
-/** With Debian's libfaketime. Each reading of the clock reads the file, so all the server's processes jump at once. */
+/** The server's processes share one mapping of the offset, so they all jump at once. It takes a C compiler. */
 export const ownClock = (folder: string, seconds: number): OwnClock => {
-  const file = join(folder, "clock")
-  const set = (offset: number): void => {
-    writeFileSync(`${file}.new`, `${offset < 0 ? "" : "+"}${offset}\n`)
-    renameSync(`${file}.new`, file)
-  }
-  set(seconds)
-  const env = {
-    LD_PRELOAD: "/usr/$LIB/faketime/libfaketime.so.1",
-    FAKETIME_TIMESTAMP_FILE: file,
-    FAKETIME_NO_CACHE: "1",
-    FAKETIME_DONT_FAKE_MONOTONIC: "1",
-    NO_FAKE_STAT: "1"
-  }
-  return { prefix: ["env", ...Object.entries(env).map((pair) => pair.join("="))], set }
+  const [file, library] = [join(folder, "clock"), join(folder, "clock.so")]
+  execFileSync("cc", ["-shared", "-fPIC", "-o", library, fileURLToPath(new URL("clock.c", import.meta.url))])
+  // In place, and without cutting the file, which would pull the page from under its readers.
+  const set = (offset: number): void => writeFileSync(file, Int32Array.of(offset), { flag: "r+" })
+  writeFileSync(file, Int32Array.of(seconds))
+  return { prefix: ["env", `LD_PRELOAD=${library}`, `CLOCK_OFFSET=${file}`], set }
 }
 
 export interface OwnDisk {
