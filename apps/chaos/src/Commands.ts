@@ -45,8 +45,9 @@ export const sendCommand = async (world: World, command: Command, dice: Dice): P
     const [path, body] = requests[command.kind](command.key, command.sack)
     const giveUpAt = performance.now() + world.patienceMillis
     let answer = await post(agent, path, body)
-    while (isWorthRepeating(answer, command) && performance.now() < giveUpAt) {
-      if (answer.code === "TOOL_FAILED") await sleep(300)
+    for (let tries = 0; isWorthRepeating(answer, command) && performance.now() < giveUpAt; tries++) {
+      // Refunds queue for one counter. Clients that came straight back would keep that queue longer than the deadline.
+      if (answer.code === "TOOL_FAILED") await sleep(dice.below(Math.min(500 * 2 ** tries, 16_000)))
       else await post(approver, `/approvals/${answer.approvalId}/${command.verdict}`, { confirmed: true })
       answer = await post(agent, path, body)
     }

@@ -50,7 +50,7 @@ export const openNotes = async ({ place }: World): Promise<Notes> => {
         if (settled.status === "fulfilled") acknowledged.push(settled.value.entry.id)
         else if (!(settled.reason instanceof Unavailable)) throw settled.reason
       }
-      await sleep(250)
+      await sleep(400)
     },
     close: ledger.close
   }

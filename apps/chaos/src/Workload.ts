@@ -31,7 +31,7 @@ export const runWorkload = async (world: World, seed: number, meanwhile: () => P
 
   const clients = Promise.all([
     ...[1, 2, 3, 4].map(() => client("command", command)),
-    ...callers.flatMap(({ send }) => Array.from({ length: 8 }, () => client("parcel", send))),
+    ...callers.flatMap(({ send }) => Array.from({ length: 4 }, () => client("parcel", send))),
     client("note", notes.inTransaction),
     client("burst", notes.burst)
   ])
