@@ -16,6 +16,10 @@ begin
   revoke all on all sequences in schema countersign, countersign_jobs from countersign_app, countersign_reader;
   revoke all on all functions in schema countersign from countersign_app, countersign_reader;
 
+  -- Migrations have set these, and a restore without privileges has not.
+  revoke execute on function countersign.horizon, countersign.enqueue from public;
+  grant select on countersign.compatibility, countersign.floor_server to public;
+
   -- Both roles list, tail and keep checkpoints.
   grant usage on schema countersign to countersign_app, countersign_reader;
   grant select on countersign.entries, countersign.migrations, countersign.open_writers

@@ -46,6 +46,14 @@ const crash: Inflict = async ({ cluster }, dice) => {
   return recovered()
 }
 
+const atSink =
+  (inflict: Inflict): Inflict =>
+  async (world, dice) => {
+    const bit = await inflict(world, dice)
+    if (bit) world.sinkFailedAt = performance.now()
+    return bit
+  }
+
 const failTable: Inflict = async ({ cluster }) => {
   const refused = cluster.watchLog("permission denied for table exported")
   await cluster.column("revoke insert on travel.exported from countersign_app")
@@ -158,9 +166,9 @@ export const faults = {
   "webhook failed": {
     lane: "webhook",
     cards: 4,
-    inflict: ({ outside }, dice) => springs(outside.failWebhook(dice.pick(["refuse", "hang up"] as const)))
+    inflict: atSink(({ outside }, dice) => springs(outside.failWebhook(dice.pick(["refuse", "hang up"] as const))))
   },
-  "table sink failed": { lane: "table", cards: 2, inflict: failTable }
+  "table sink failed": { lane: "table", cards: 2, inflict: atSink(failTable) }
 } satisfies Record<string, Fault>
 
 export type Kind = keyof typeof faults

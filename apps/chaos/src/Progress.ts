@@ -4,10 +4,10 @@ import { DelegationService, TokenService } from "countersign"
 import { Effect } from "effect"
 import { type Answer, ask, askOnce, type Request } from "./Api.js"
 import type { Dice } from "./Dice.js"
-import { atMost, until, within } from "./Waiting.js"
+import { atMost, within } from "./Waiting.js"
 import type { World } from "./World.js"
 
-/** Export may have to outwait two leases of 15 seconds: a killed worker's, and then a stopped one's. */
+/** Export may have to outwait a backoff of 36 seconds, and then the lease of a worker that is stopped. */
 export const boundMillis = { answer: 30_000, export: 60_000 } as const
 
 /** A delegation with a budget, so that its calls and its revocation all need one lock. */
@@ -35,7 +35,11 @@ export const expectProgress = async (world: World, dice: Dice, loan: Loan, fault
   const { cluster, outside, report, servers, tokens } = world
   const timed = async <A>(what: string, bound: keyof typeof boundMillis, work: Promise<A>): Promise<A | undefined> => {
     const startedAt = performance.now()
-    const value = await atMost(boundMillis[bound], work)
+    // A sink that is made to fail backs its exporter off, so the time for export starts again then.
+    const left = (): number =>
+      Math.max(startedAt, bound === "export" ? world.sinkFailedAt : 0) + boundMillis[bound] - performance.now()
+    let value: A | undefined
+    while (value === undefined && left() > 0) value = await atMost(left(), work)
     world.longestWaits[bound] = Math.max(world.longestWaits[bound], Math.round(performance.now() - startedAt))
     if (!value) report("stuck", `While ${fault}, ${what} took over ${boundMillis[bound]} ms.`)
     return value
@@ -75,7 +79,7 @@ export const expectProgress = async (world: World, dice: Dice, loan: Loan, fault
   const exported = async (): Promise<true> => {
     const { entry } = await ask(world, dice, note())
     const newest = "select entry ->> 'occurredAt' from travel.exported order by place desc limit 1"
-    await until("an entry is exported", async () =>
+    await within(Infinity, async () =>
       [outside.posted.at(-1)?.occurredAt, (await cluster.column<string>(newest))[0]].every(
         (reached) => reached && entry && reached >= entry.occurredAt
       )

@@ -48,6 +48,8 @@ export interface World extends WorldOptions {
   /** The kind of each fault that was seen to bite. */
   readonly bitten: Array<string>
   /** In milliseconds, during a hang. */
+  /** When a sink was last made to fail, by `performance.now()`. */
+  sinkFailedAt: number
   readonly longestWaits: Record<"answer" | "export", number>
   /** Its folder is kept if there was a violation. */
   readonly close: () => Promise<void>
@@ -114,7 +116,9 @@ export const openWorld = async (bin: string, seed: number, options: WorldOptions
   })
   const spares = options.hasSpares ? 1 : 0
   const servers = await Promise.all(isolations.slice(0, 2 + spares).map((level) => supervise(at(level), "serve")))
-  const workers = await Promise.all([place, at("serializable")].slice(0, 1 + spares).map((each) => supervise(each, "worker")))
+  const workers = await Promise.all(
+    [place, at("serializable")].slice(0, 1 + spares).map((each) => supervise(each, "worker"))
+  )
   await until("every process is up", () => [...servers, ...workers].every(({ up }) => up()))
 
   const relay = await startRelay(servers, diceFor(seed, "relay"))
@@ -140,6 +144,7 @@ export const openWorld = async (bin: string, seed: number, options: WorldOptions
     },
     violations,
     bitten: [],
+    sinkFailedAt: 0,
     longestWaits: { answer: 0, export: 0 },
     close: async () => {
       await Promise.all([library.dispose(), ...[...servers, ...workers].map(({ stop }) => stop())])

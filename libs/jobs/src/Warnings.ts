@@ -22,7 +22,7 @@ interface Facts {
 /** Less than this is an ordinary correction of a clock. */
 const toleratedSeconds = 5
 
-const recover = "Run `countersign recover --export FILE`, with an export that was kept elsewhere."
+const recover = "Run `countersign recover --export FOLDER`, with an export that was kept elsewhere."
 
 export const readWarnings: Effect.Effect<ReadonlyArray<DatabaseWarning>, Unavailable, Database> = Effect.gen(
   function* () {

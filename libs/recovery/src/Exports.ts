@@ -2,6 +2,7 @@
 import { createReadStream } from "node:fs"
 import { readdir, stat } from "node:fs/promises"
 import { join } from "node:path"
+import { readTimeline } from "@countersign/export"
 import {
   decoder,
   type Entry,
@@ -96,8 +97,16 @@ export const missingAmong = (ids: ReadonlyArray<string>): Effect.Effect<Readonly
   ).pipe(Effect.map((rows) => new Set(rows.flat() as ReadonlyArray<string>)))
 
 const unrelated =
-  "The export shares no entry with this ledger. It may be another ledger's, or begin after the first entry that was " +
-  "lost. Add the part before it."
+  "The export shares no entry with this ledger. Check that DATABASE_URL names the right one. If the export begins " +
+  "after the first entry that was lost, add the part before it."
+
+const lacks = (entryId: string): InvalidInput =>
+  new InvalidInput({
+    field: "export",
+    message:
+      `The export lacks entry ${entryId}, which is known to be lost. A file sink has set the file that holds it ` +
+      "aside, under a name with the time. Give that sink's whole folder, or if it is gone, first recover with no export."
+  })
 
 export const compare = (
   paths: ReadonlyArray<string>,
@@ -119,12 +128,10 @@ export const compare = (
         return progress(batch.length)
       })
     )
-    if (
-      paths.length > 0 &&
-      shared === 0 &&
-      (yield* (yield* Database).query("select from countersign.entries limit 1")).length > 0
-    ) {
-      return yield* new InvalidInput({ field: "export", message: unrelated })
+    if (paths.length > 0) {
+      if (shared === 0) return yield* new InvalidInput({ field: "export", message: unrelated })
+      const { lostEntryId } = yield* readTimeline(yield* Database)
+      if (lostEntryId !== null && !lost.has(lostEntryId)) return yield* lacks(lostEntryId)
     }
     const placeOf = ({ occurredAt, id }: Entry): string => occurredAt + id
     return { read, newest: newest || null, lost: [...lost.values()].sort((a, b) => (placeOf(a) < placeOf(b) ? -1 : 1)) }

@@ -4,7 +4,7 @@ import { Callers, Journal, Projections, retryOnConflict } from "@countersign/led
 import {
   AuthorizationDenied,
   draft,
-  type InvalidInput,
+  InvalidInput,
   isPerson,
   parseTimestamp,
   type RequestContext,
@@ -101,6 +101,14 @@ const repairProjections = Effect.flatMap(Projections, ({ rebuild }) =>
   })
 )
 
+const showsNoLoss = (checkpoint: string): InvalidInput =>
+  new InvalidInput({
+    field: "export",
+    message:
+      `${checkpoint} covers entries that were lost, and the export has none of them. Give the part that does, such ` +
+      "as a file that its sink has set aside. If they were never exported, leave out --export."
+  })
+
 export interface RecoverOptions {
   readonly survey: Survey
   /** When the old database stopped, if that is later than the export. */
@@ -119,8 +127,10 @@ export const recover = (
       return yield* new AuthorizationDenied({ reason: "NotAUser", message: "Only a person may recover a ledger." })
     }
     yield* asOwner
-    // Before anything is changed, so that a checkpoint of another log is refused with nothing half done.
-    yield* lostAmong(checkpoints)
+    yield* seal
+    const contradicted = yield* lostAmong(checkpoints)
+    if (newest !== null && contradicted[0] && Record.isEmptyRecord(lost))
+      return yield* showsNoLoss(contradicted[0].name)
 
     const floor = yield* raiseFloor(latestOf([newest, stoppedAt]))
     // Before the projections, which can take minutes while a caller retries. Decisions read none.
@@ -134,8 +144,7 @@ export const recover = (
     const projections = yield* repairProjections
     yield* database.query(`update countersign.exporters set ${noSetback} where failures > 0`)
 
-    yield* seal
-    const lostCheckpoints = yield* Effect.forEach(yield* lostAmong(checkpoints), (checkpoint) =>
+    const lostCheckpoints = yield* Effect.forEach(contradicted, (checkpoint) =>
       Effect.map(setAside(checkpoint), (keptAt) => ({
         name: checkpoint.name,
         size: checkpoint.size,

@@ -25,6 +25,7 @@ const states = {
   unknown: "It will not run again unless a person resolves that it did not happen.",
   ran_again: "It has RUN SINCE, and should not have. Check what took effect.",
   applied: "Applied anew.",
+  cancelled: "The request is cancelled.",
   settled: "Nothing is left to do."
 } as const
 
@@ -108,7 +109,8 @@ const remedies: Readonly<Record<Kind, Remedy>> = {
       // A stream that has reached the lost entry's version has gone on without it.
       if (state?.usedAt) return version >= Number(entry.streamVersion) ? "ran_again" : "settled"
       if (state?.status !== "pending" && state?.status !== "approved") return "settled"
-      return yield* applied((yield* ApprovalService).cancel(context, { approvalId: id, comment }))
+      yield* (yield* ApprovalService).cancel(context, { approvalId: id, comment })
+      return "cancelled"
     }),
 
   hold: ({ entry, context }) => {

@@ -1,4 +1,6 @@
 // Where checkpoints are published, so that a copy lies beyond the database owner's reach.
+import { mkdir } from "node:fs/promises"
+import { dirname } from "node:path"
 import { onDisk, probeFile, readShortText, replaceFile } from "@countersign/files"
 import { derivedId, type InvalidConfig, DurationUpTo, type Probe, type Unavailable } from "@countersign/model"
 import {
@@ -44,7 +46,11 @@ const lostName = (note: string, size: number): string => `lost-${size}-${derived
 
 const toFile = (path: string): Outlet => ({
   name: "file",
-  publish: (note) => replaceFile(path, note, 0o644),
+  publish: (note) =>
+    Effect.zipRight(
+      onDisk("write", path, () => mkdir(dirname(path), { recursive: true })),
+      replaceFile(path, note, 0o644)
+    ),
   latest: onDisk("read", path, () => readShortText(path)),
   keep: (note, size) => {
     const copy = `${path}.${lostName(note, size)}`

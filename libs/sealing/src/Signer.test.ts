@@ -59,7 +59,7 @@ it.each([falsify, "delete from countersign.entries where target_id = 'b0'"])(
 
 it("holds the tree to the published checkpoint after a restart, and leaves that file alone", async () => {
   const { run, grow, worker, rewrite, fail } = await openLog()
-  const file = join(scratchFolder(), "checkpoint")
+  const file = join(scratchFolder(), "a new folder", "checkpoint")
   const first = worker(key.signingKey, { file })
   const checkpoint = await grow(200, first)
   await run(first.publish)

@@ -69,7 +69,9 @@ export const makeSigner = (
     Effect.flatMap(extensionOf(database, head, anchors, size), ({ root, proofFrom }) =>
       Either.all(
         anchors.map((anchor) =>
-          Either.mapLeft(proofFrom(anchor), (why) => refusal(`${anchor.name} ${why}. Run \`countersign verify\`.`))
+          Either.mapLeft(proofFrom(anchor), (why) =>
+            refusal(`${anchor.name} ${why}. Run \`countersign verify\`, or \`recover\` after a failover or a restore.`)
+          )
         )
       ).pipe(Either.map(() => root))
     )

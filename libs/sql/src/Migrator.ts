@@ -1,6 +1,7 @@
 import { errorText, type Unavailable } from "@countersign/model"
 import { Array, Effect, Schedule } from "effect"
 import { Database } from "./Database.js"
+import { sqlStateOf } from "./Outage.js"
 import { loadGraphile, outboxSchema } from "./Outbox.js"
 import { createBookkeeping, readSchemaState, schemaProblem } from "./schema/Compatibility.js"
 import { applyGrants } from "./schema/Grants.js"
@@ -17,7 +18,10 @@ const migrateOutbox = Effect.flatMap(Database, ({ pool }) =>
       const { Logger, runMigrations } = await loadGraphile()
       await runMigrations({ pgPool: withOwnTypes(pool), schema: outboxSchema, logger: new Logger(() => () => {}) })
     },
-    catch: (cause) => schemaProblem(`Cannot migrate the job queue: ${errorText(cause)}`)
+    catch: (cause) => {
+      const remedy = sqlStateOf(cause) === "42501" ? ". Connect as the schema's owner." : ""
+      return schemaProblem(`Cannot migrate the job queue: ${errorText(cause)}${remedy}`)
+    }
   }).pipe(Effect.retry({ times: 3, schedule: Schedule.jittered(Schedule.spaced("200 millis")) }))
 )
 

@@ -13,7 +13,17 @@ describeOnServer("database roles", () => {
     urls = await installWithRoles()
     // Running the file by hand must succeed too, and take back what was granted by hand.
     await sqlOn(urls.owner, "grant all on countersign.entries, countersign.payloads to countersign_app")
+    // As `pg_restore --no-acl` leaves them.
+    await sqlOn(
+      urls.owner,
+      `revoke all on countersign.compatibility, countersign.floor_server from public;
+       grant execute on function countersign.enqueue to public`
+    )
     await sqlOn(urls.owner, script("grants"))
+  })
+
+  it("lets only the application add a job", async () => {
+    await expect(sqlOn(urls.reader, "select countersign.enqueue('a', '{}', null)")).rejects.toThrow("permission denied")
   })
 
   it("lets the application run the gate and the worker", async () => {

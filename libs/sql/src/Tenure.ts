@@ -38,7 +38,7 @@ export const limitStatements = (deadline: Deadline): string =>
 /** For the message that has COMMIT, which may arrive any time after we last looked at the clock. */
 export const refuseIfLate = (deadline: Deadline, begunAt: number): string => {
   const millis = Math.ceil(performance.now() - begunAt + deadline.millisLeft())
-  return `do $$ begin if clock_timestamp() > transaction_timestamp() + interval '${millis} ms' then
+  return `do $$ begin if pg_catalog.clock_timestamp() > pg_catalog.transaction_timestamp() + interval '${millis} ms' then
     raise 'The transaction is past its deadline.' using errcode = '${pastDeadlineState}'; end if; end $$`
 }
 

@@ -115,6 +115,13 @@ describeOnServer("recover", () => {
     const warnings = async () => (await json(["status"])).warnings.map(({ code }) => code)
     expect(await warnings()).toContain("new_timeline")
 
+    // An export that leaves the lost entries out must not pass for proof that there are none.
+    const lacking = ["recover", "--export", "present.jsonl", "--yes"]
+    writeFileSync(join(cwd, "present.jsonl"), (await countersign(["export"])).stdout)
+    expect(await countersign(lacking)).toMatchObject({ status: 1, stderr: expect.stringContaining("has none of them") })
+    await fail(workOnce)
+    expect(await countersign(lacking)).toMatchObject({ status: 1, stderr: expect.stringContaining("known to be lost") })
+
     const count = "select count(*) from countersign.entries"
     const untouched = await sqlOn(url, count)
     const args = ["recover", "--export", "archive", "--as", "user:boss"]
@@ -126,7 +133,7 @@ describeOnServer("recover", () => {
     expect(first.status).toBe(1)
     const { handled, floor, newest, lostCheckpoints } = JSON.parse(first.stdout)
     expect(statesOf(handled).map((line) => line.replace(/payload:\S+/, "payload"))).toEqual([
-      "approval mail:approved applied",
+      "approval mail:approved cancelled",
       "token token applied",
       "delegation delegation applied",
       "token token settled",
@@ -198,6 +205,8 @@ describeOnServer("recover", () => {
     const exported = async (databaseUrl: string, ...flags: ReadonlyArray<string>) =>
       (await cli({ DATABASE_URL: databaseUrl }).run(["export", ...flags])).stdout
     const { cwd, run, json } = cli({ DATABASE_URL: restored })
+    writeFileSync(join(cwd, "e.jsonl"), await exported(original))
+    expect((await run(["recover", "--export", "e.jsonl", "--yes"])).stderr).toContain("Check that DATABASE_URL")
     await json(["payloads", "hold", "person:1", "--reason", "A dispute"])
     const [lost, shared] = [await exported(original), await exported(restored)]
     const recover = (text: string, ...flags: ReadonlyArray<string>) => {

@@ -2,13 +2,14 @@ import { inert, TimestampInput } from "@countersign/model"
 import { type Handled, recover as recoverLedger, type Recovery, type Survey, survey } from "@countersign/recovery"
 import { coreLayer, loadConfig } from "@countersign/runtime"
 import { outletsOf, readPublished } from "@countersign/sealing"
+import { Database } from "@countersign/sql"
 import { Effect, Schema } from "effect"
 import { command, type Leaf } from "../Commands.js"
 import { readNoteFile } from "../Evidence.js"
 import { repeatedFlag, timeFlag, toggle } from "../Flags.js"
 import { count, section, type Table, table } from "../Layout.js"
 import { confirm, operatorContext, yesFlag } from "../Operator.js"
-import { makeProgress } from "../Output.js"
+import { makeProgress, tell } from "../Output.js"
 
 const lossTable: Table<Handled> = {
   LOST: ({ kind }) => kind,
@@ -42,7 +43,19 @@ const logText = ({ name, size, keptAt, retiredKeys }: Recovery["lostCheckpoints"
         : `${retiredKeys.join(", ")} signs no more: run \`countersign keygen\`, and restart the workers with the new key.`)
   )
 
-const recoveryText = ({ floor, projections, handled, checkpoints, lostCheckpoints, complete }: Recovery): string =>
+const hasRunAgain = ({ state }: Handled): boolean => state === "ran_again"
+
+const verdictOf = (complete: boolean, handled: ReadonlyArray<Handled>): string => {
+  if (!complete) return "The recovery is not complete. Mend what is named above, and run it again."
+  return handled.some(hasRunAgain)
+    ? "It came too late for what is marked RUN SINCE. The rest is done."
+    : "The recovery is complete."
+}
+
+const recoveryText = (
+  { floor, projections, handled, checkpoints, lostCheckpoints, complete }: Recovery,
+  compared: number
+): string =>
   section("Dealt with", table({ ...lossTable, NOW: ({ message }) => message }, handled)) +
   "\n\n" +
   [
@@ -51,8 +64,9 @@ const recoveryText = ({ floor, projections, handled, checkpoints, lostCheckpoint
     ...checkpoints.map(
       ({ name, occurredAt }) => `${inert(name)} goes on from ${occurredAt ?? "the start"}, and may repeat entries.`
     ),
+    `The log was compared with ${count(compared, "checkpoint")}${compared === 0 ? ", since none is configured or given" : ""}.`,
     ...lostCheckpoints.map(logText),
-    complete ? "The recovery is complete." : "The recovery is not complete. Mend what is named above, and run it again."
+    verdictOf(complete, handled)
   ].join("\n")
 
 export const recover: Leaf = command({
@@ -73,6 +87,9 @@ again. It asks before it erases anything. The exit status is 1 if a command has 
       const { payloadBucket, publishCheckpoints = {} } = yield* loadConfig(common.config)
       const progress = yield* makeProgress
       return yield* Effect.gen(function* () {
+        const { dataDir } = yield* Database
+        if (dataDir !== undefined)
+          yield* tell(`DATABASE_URL is not set, so this is the embedded database in ${inert(dataDir)}.\n`)
         const surveyed = yield* survey(exports, (read) => progress("Read", read))
         const { read, newest, lost, found } = surveyed
         if (dryRun) {
@@ -90,8 +107,8 @@ again. It asks before it erases anything. The exit status is 1 if a command has 
         const done = yield* recoverLedger(yield* operatorContext(common), { survey: surveyed, stoppedAt, checkpoints })
         return {
           json: { read, newest, lost, ...done },
-          text: surveyText(surveyed) + recoveryText(done),
-          failed: !done.complete || done.handled.some(({ state }) => state === "ran_again")
+          text: surveyText(surveyed) + recoveryText(done, checkpoints.length),
+          failed: !done.complete || done.handled.some(hasRunAgain)
         }
       }).pipe(Effect.provide(coreLayer({ payloadBucket })))
     })
