@@ -11,10 +11,13 @@ const saying = (pattern: RegExp) => [expect.stringMatching(pattern)]
 const unknown = /whether it took effect is not known\. Do not call it again/
 const invitation = /try again|fix your|repeat this/i
 
-const cases = Object.entries(frameworks).flatMap(([name, turn]) => [
-  [`${name}, over HTTP`, turn, overHttp],
-  [`${name}, in process`, turn, inProcess]
-])
+// An adapter cannot tell its client's transport, so one framework for each is enough in process.
+const oneForEachAdapter = ["AI SDK 7, streamText", "OpenAI Agents", "LangGraph, createAgent"]
+
+const cases = [
+  ...Object.entries(frameworks).map(([name, turn]) => [`${name}, over HTTP`, turn, overHttp]),
+  ...oneForEachAdapter.map((name) => [`${name}, in process`, frameworks[name], inProcess])
+]
 
 describeOnServer("gateTools", () =>
   describe.each(cases)("%s", (name, turn, connect) => {

@@ -121,7 +121,7 @@ it(
     const server = await startPostgres(findPostgres()!)
     onTestFinished(server.stop)
     await migrate({ databaseUrl: server.url })
-    const { held, received, worker, declare, expectAllDone } = await stage(server.url)
+    const { held, received, worker, declare, column, expectAllDone } = await stage(server.url)
     const workers = await Promise.all([worker(), worker()])
     const probes = (name: string) => Promise.all(workers.map(({ probe }) => probe(name)))
     held.now = true
@@ -140,11 +140,15 @@ it(
         [503, 503]
       ])
     })
-    await until(async () => (await probes("ready")).every((status) => status === 200))
-    await sleep(4000)
+    // Not their readiness: one that has met the outage takes no job until those in hand have ended.
+    const steady =
+      "select pool_id from countersign.workers where steady_since < seen_at - lease and seen_at > now() - lease"
+    await until(async () => (await column(steady)).length === 2)
+    await sleep(1000)
     for (const response of running) response.end("a note")
     await declare(10)
     await expectAllDone()
+    await until(async () => (await probes("ready")).every((status) => status === 200))
 
     for (const { req } of running) expect(received.filter(({ path }) => path === req.url)).toHaveLength(1)
     for (const { child } of workers) child.kill("SIGTERM")

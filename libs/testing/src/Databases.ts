@@ -55,7 +55,7 @@ export const serverDatabase = async ({ migrated = true } = {}): Promise<string> 
   const serverUrl = inject("serverUrl")
   if (serverUrl === null) throw new Error("This test needs a server: put it in describeOnServer.")
   const name = `test_${randomBytes(8).toString("hex")}`
-  await sqlOn(serverUrl, `create database ${name} ${migrated ? "template template" : ""}`)
+  await sqlOn(serverUrl, `create database ${name} ${migrated ? "template template strategy file_copy" : ""}`)
   made.push(name)
   return new URL(name, serverUrl).href
 }

@@ -28,6 +28,8 @@ export interface Server {
 
 export interface ServerOptions {
   readonly durable?: boolean
+  /** The folder in which it makes its own. */
+  readonly parent?: string | undefined
   /** Gives it a clock of its own, which starts this far from the true time. */
   readonly clockSeconds?: number
   /** Gives it a disk of its own, in memory. See `canMakeDisk`. */
@@ -56,8 +58,10 @@ export const freePort = (): Promise<number> =>
   })
 
 /** A scratch folder, and the ids to run a server with. Postgres and PgBouncer refuse to run as root. */
-export const serverHome = (): { readonly cwd: string; readonly uid?: number; readonly gid?: number } => {
-  const cwd = mkdtempSync(join(tmpdir(), "countersign-server-"))
+export const serverHome = (
+  parent = tmpdir()
+): { readonly cwd: string; readonly uid?: number; readonly gid?: number } => {
+  const cwd = mkdtempSync(join(parent, "countersign-server-"))
   if (process.getuid?.() !== 0) return { cwd }
   const [uid = 0, gid = 0] = ["-u", "-g"].map((flag) => Number(execFileSync("id", [flag, "postgres"])))
   chownSync(cwd, uid, gid)
@@ -67,10 +71,10 @@ export const serverHome = (): { readonly cwd: string; readonly uid?: number; rea
 /** `fill` makes the folder `data`, with the programs that it runs. */
 const start = async (
   bin: string,
-  { durable = false, clockSeconds, diskMegabytes }: ServerOptions,
+  { durable = false, clockSeconds, diskMegabytes, parent }: ServerOptions,
   fill: (run: (program: string, ...args: ReadonlyArray<string>) => Promise<unknown>) => Promise<unknown>
 ): Promise<Server> => {
-  const home = serverHome()
+  const home = serverHome(parent)
   const [port, log] = [await freePort(), join(home.cwd, "log")]
   const clock = clockSeconds === undefined ? undefined : ownClock(home.cwd, clockSeconds)
   const disk = diskMegabytes === undefined ? undefined : await ownDisk(home, diskMegabytes)

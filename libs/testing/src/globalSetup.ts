@@ -26,7 +26,7 @@ export default async (project: TestProject): Promise<() => void> => {
   const bin = findPostgres()
   if (bin === undefined && process.env.CI) throw new Error("CI needs a real Postgres server, and none is installed.")
   const scratch = mkdtempSync(join(tmpdir(), "countersign-test-"))
-  const server = bin === undefined ? undefined : await startPostgres(bin)
+  const server = bin === undefined ? undefined : await startPostgres(bin, { parent: process.env.POSTGRES_TMPDIR })
   if (server === undefined) {
     console.warn(withoutServer)
     await Effect.runPromise(Countersign.migrate({ dataDir: join(scratch, "template") }))
