@@ -124,9 +124,15 @@ export const commandOf = ({ entries: all, now }: History): Command | undefined =
   return { claim, result, resolution: own[resolvedAt], marked: own.find(is("MarkedUnknown")), timing, now }
 }
 
+/** Whether a result or a resolution says that nothing happened. */
+export const leftNoEffectAt = ({ event }: Entry): boolean =>
+  event?.noEffect === true || event?.outcome === "did_not_happen"
+
 /** Whether it may be claimed again. */
-export const leftNoEffect = ({ result, resolution }: Command): boolean =>
-  result === undefined ? resolution?.event?.outcome === "did_not_happen" : result.event?.noEffect === true
+export const leftNoEffect = ({ result, resolution }: Command): boolean => {
+  const lastWord = result ?? resolution
+  return lastWord !== undefined && leftNoEffectAt(lastWord)
+}
 
 export const mayStartAgain = (history: History): boolean => {
   const command = commandOf(history)

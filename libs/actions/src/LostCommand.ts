@@ -11,9 +11,6 @@ export interface LostCommand {
   readonly last: Entry
 }
 
-export const leftNoEffectAt = ({ event }: Entry): boolean =>
-  event?.noEffect === true || event?.outcome === "did_not_happen"
-
 export interface StandIn {
   /** `ran_again` came too late. `happened` and `unknown` are what a repeat is now told. */
   readonly state: "happened" | "unknown" | "ran_again" | "settled"

@@ -2,7 +2,15 @@ export { type Admission, type Causation, type RunningCall, runningCall } from ".
 export { type Assessment, type Call, Control } from "./Call.js"
 export { Claims } from "./Claims.js"
 export { inputCodec, outputCodec, verbatimInput, verbatimOutput } from "./Codec.js"
-export { breakInContinuity, callerReport, type Command, commandOf, commandScope, openClaims } from "./Command.js"
+export {
+  breakInContinuity,
+  callerReport,
+  type Command,
+  commandOf,
+  commandScope,
+  leftNoEffectAt,
+  openClaims
+} from "./Command.js"
 export type { EntrySummary } from "./EntrySummaries.js"
 export { Finisher } from "./Finish.js"
 export * from "./Gate.js"
@@ -25,4 +33,4 @@ export { compileSummaries } from "./Summaries.js"
 export * from "./remote/RemoteCommands.js"
 export type { ClaimAnswer } from "./remote/Shapes.js"
 export { stateOf } from "./remote/Reading.js"
-export { leftNoEffectAt, type LostCommand, standIn } from "./LostCommand.js"
+export { type LostCommand, standIn } from "./LostCommand.js"

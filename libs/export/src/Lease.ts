@@ -2,7 +2,8 @@ import { newId, Unavailable } from "@countersign/model"
 import type { DatabaseService } from "@countersign/sql"
 import { Data, Duration, Effect, Schedule, type Scope } from "effect"
 
-const term = "interval '15 seconds'"
+/** As SQL. */
+export const leaseTerm = "interval '15 seconds'"
 const renewEvery = Duration.seconds(3)
 /** A holder that cannot renew stops this long after it last asked, which is before anyone else can start. */
 const trustedMillis = 13_000
@@ -68,10 +69,10 @@ export const takeLease = (
       database
         .query<Pick<Lease, "run" | "mustClear" | "failures">>(
           `with created as (
-           insert into countersign.exporters (name, filter, lease, lease_until) values ($1, $3, $2, now() + ${term})
+           insert into countersign.exporters (name, filter, lease, lease_until) values ($1, $3, $2, now() + ${leaseTerm})
            on conflict do nothing returning *
          ), claimed as (
-           update countersign.exporters set filter = $3, lease = $2, lease_until = now() + ${term}
+           update countersign.exporters set filter = $3, lease = $2, lease_until = now() + ${leaseTerm}
            where name = $1 and not paused and coalesce(lease_until <= now(), true)
              and (coalesce(next_attempt_at <= now(), true) or ($4 and not asked_to_wait))
            returning *
@@ -103,7 +104,7 @@ export const takeLease = (
     const renew = Effect.gen(function* () {
       yield* Effect.sleep(renewEvery)
       const now = performance.now()
-      const { paused } = yield* Effect.timeoutFail(despiteRaces(set(`lease_until = now() + ${term}`)), {
+      const { paused } = yield* Effect.timeoutFail(despiteRaces(set(`lease_until = now() + ${leaseTerm}`)), {
         duration: Math.max(askedAt + trustedMillis - now, 0),
         onTimeout: () => new Superseded()
       })

@@ -1,5 +1,6 @@
 // Leases and waits are times on the database's clock. One that was set while that clock was ahead would last until the
 // clock got there again.
+import { leaseTerm } from "@countersign/export"
 import type { Unavailable } from "@countersign/model"
 import { Database, outboxSchema } from "@countersign/sql"
 import { Effect } from "effect"
@@ -17,7 +18,7 @@ const anySign = `select (select max(occurred_at) from countersign.entries) > ${a
 
 /** A lease is cut to its term and not ended, since its holder may be alive. */
 const repairs = [
-  "update countersign.exporters set lease_until = now() + interval '15 seconds' where lease_until > now() + interval '20 seconds'",
+  `update countersign.exporters set lease_until = now() + ${leaseTerm} where lease_until > ${ahead} + ${leaseTerm}`,
   `update countersign.exporters set failed_at = now(), next_attempt_at = now() + (next_attempt_at - failed_at)
    where failed_at > ${ahead}`,
   `update countersign.workers set seen_at = now(), steady_since = now() where greatest(seen_at, steady_since) > ${ahead}`,

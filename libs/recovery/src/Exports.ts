@@ -3,7 +3,9 @@ import { createReadStream } from "node:fs"
 import { readdir, stat } from "node:fs/promises"
 import { join } from "node:path"
 import { readTimeline } from "@countersign/export"
+import { positionOf } from "@countersign/ledger"
 import {
+  comparePositions,
   decoder,
   type Entry,
   entryFields,
@@ -133,6 +135,6 @@ export const compare = (
       const { lostEntryId } = yield* readTimeline(yield* Database)
       if (lostEntryId !== null && !lost.has(lostEntryId)) return yield* lacks(lostEntryId)
     }
-    const placeOf = ({ occurredAt, id }: Entry): string => occurredAt + id
-    return { read, newest: newest || null, lost: [...lost.values()].sort((a, b) => (placeOf(a) < placeOf(b) ? -1 : 1)) }
+    const inOrder = [...lost.values()].sort((a, b) => comparePositions(positionOf(a), positionOf(b)))
+    return { read, newest: newest || null, lost: inOrder }
   })

@@ -11,7 +11,7 @@ import {
   type Timestamp,
   Unavailable
 } from "@countersign/model"
-import { type HeldCheckpoint, lostAmong, seal, setAside } from "@countersign/sealing"
+import { type HeldCheckpoint, lostAmong, readPresent, seal, setAside } from "@countersign/sealing"
 import { Database } from "@countersign/sql"
 import { Array as Arr, Effect, Either, Record, Stream } from "effect"
 import { compare, missingAmong } from "./Exports.js"
@@ -74,14 +74,14 @@ const asOwner = Effect.flatMap(Database, ({ one }) =>
 
 /** The horizon's lock lasts to the end of the transaction, so no reader lowers the floor again. */
 const raiseFloor = (to: Timestamp | undefined): Effect.Effect<Timestamp, Unavailable, Database> =>
-  Effect.flatMap(Database, ({ one, transaction }) =>
-    one<{ present: Timestamp }>("select countersign.rfc3339(present) as present from countersign.horizon()").pipe(
-      Effect.flatMap(({ present }) =>
+  Effect.flatMap(Database, (database) =>
+    readPresent(database).pipe(
+      Effect.flatMap((present) =>
         to === undefined || to <= present
           ? Effect.succeed(present)
-          : Effect.as(one("select setval('countersign.floor', countersign.to_micros($1))", [to]), to)
+          : Effect.as(database.one("select setval('countersign.floor', countersign.to_micros($1))", [to]), to)
       ),
-      transaction
+      database.transaction
     )
   )
 
