@@ -68,7 +68,7 @@ const probes: ReadonlyArray<readonly [string, Probe]> = [
   ["page, idempotencyKey", page({ idempotencyKey: "key-5000" }, 1)],
   ["page, common pattern", page({ actionName: "com*" })],
   ["page, rare pattern", page({ actionName: "*are" })],
-  ["page, oldest reported", page({ reportedTo: "2020-01-01T00:02:00Z" })],
+  ["page, oldest reported", page({ reportedTo: "2020-01-01T00:04:00Z" })],
   ["page, all reported", page({ reportedFrom: "2020-01-01T00:00:00Z" })],
   ["page, two statuses", page({ status: ["succeeded", "denied"] })],
   ["page, two rare fields", page({ actionKind: "delete", actorType: "rare" }, 0)],
