@@ -25,13 +25,13 @@ const repairs = [
   `update ${jobs} set locked_at = now() where locked_at > ${ahead}`,
   // A job for a later time stays, since the request that it is for has its expiry on the same wrong clock.
   `update ${jobs} set run_at = now() where locked_at is null and run_at > ${ahead}
-     and (run_at <= created_at or attempts > 0 and run_at > now() + interval '1 hour' + exp(least(attempts, 10)) * interval '1 second')`,
-  "update countersign.slack_lanes set free_at = now() + interval '30 seconds' where free_at > now() + interval '1 hour'",
-  "update countersign.slack_cards set due_at = now() where (ts is null or failures > 0) and due_at > now() + interval '10 minutes'",
-  "update countersign.slack_cards set remind_at = now() where remind_at > now() + interval '10 minutes'"
+     and (run_at <= created_at or attempts > 0 and run_at > now() + interval '1 hour' + exp(least(attempts, 10)) * interval '1 second')`
 ]
 
-export const repairWaits: Effect.Effect<void, Unavailable, Database> = Effect.gen(function* () {
-  const { one, query } = yield* Database
-  if ((yield* one<{ found: boolean | null }>(anySign)).found) yield* Effect.forEach(repairs, (text) => query(text))
-})
+/** `others` are the same statements for the tables of another library. */
+export const repairWaits = (others: ReadonlyArray<string> = []): Effect.Effect<void, Unavailable, Database> =>
+  Effect.gen(function* () {
+    const { one, query } = yield* Database
+    const { found } = yield* one<{ found: boolean | null }>(anySign)
+    if (found) yield* Effect.forEach([...repairs, ...others], (text) => query(text))
+  })

@@ -54,6 +54,8 @@ export interface WorkerSettings extends NotificationSettings {
   readonly publishCheckpoints: Publishing
   /** Those of a library that the worker does not know. They are made when it starts to work. */
   readonly otherSweeps?: Effect.Effect<ReadonlyArray<Sweep>, InvalidConfig> | undefined
+  /** That library's statements that cut back its waits, once the database's clock has gone back. */
+  readonly otherRepairs?: ReadonlyArray<string> | undefined
 }
 
 export type WorkerNeeds =
@@ -69,9 +71,9 @@ export interface Sweep {
 }
 
 // These are sweeps because a job for each claim or payload would cost every call one that hardly any needs.
-export const sweepsOf = ({ retention }: WorkerSettings): ReadonlyArray<Sweep> => [
+export const sweepsOf = ({ retention, otherRepairs }: WorkerSettings): ReadonlyArray<Sweep> => [
   { name: "Checking the database", every: "1 minute", run: makeWarner() },
-  { name: "Repairing waits", every: "5 seconds", run: repairWaits },
+  { name: "Repairing waits", every: "5 seconds", run: repairWaits(otherRepairs) },
   { name: "Marking unknown outcomes", every: "5 seconds", run: markOverdue },
   { name: "Retention", every: "1 minute", run: applyRetention(retention) },
   { name: "Finishing erasures", every: "1 minute", run: finishErasures }

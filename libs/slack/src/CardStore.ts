@@ -142,3 +142,9 @@ export const forget = ({ channel, approvalId }: CardKey): Stored =>
   Effect.flatMap(Database, ({ query }) =>
     query("delete from countersign.slack_cards where channel = $1 and approval_id = $2", [channel, approvalId])
   )
+
+/** For waits that were set while the database's clock was ahead: none above is this long. */
+export const cardRepairs: ReadonlyArray<string> = [
+  "update countersign.slack_cards set due_at = now() where (ts is null or failures > 0) and due_at > now() + interval '10 minutes'",
+  "update countersign.slack_cards set remind_at = now() where remind_at > now() + interval '10 minutes'"
+]

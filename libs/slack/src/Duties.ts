@@ -2,7 +2,8 @@ import type { Sweep, WorkerSettings } from "@countersign/jobs"
 import { derivedId } from "@countersign/model"
 import { Effect, Either } from "effect"
 import { openApi } from "./Api.js"
-import { want } from "./CardStore.js"
+import { cardRepairs, want } from "./CardStore.js"
+import { laneRepair } from "./Lanes.js"
 import { postingSweeps } from "./Posting.js"
 import { makeRespond } from "./Presses.js"
 import { credentialOf, type SlackConfig } from "./SlackConfig.js"
@@ -12,12 +13,13 @@ import { listen } from "./Socket.js"
 export const slackDuties = (
   config: SlackConfig,
   publicUrl: string
-): Pick<WorkerSettings, "otherReceivers" | "otherSweeps"> => ({
+): Pick<WorkerSettings, "otherReceivers" | "otherSweeps" | "otherRepairs"> => ({
   otherReceivers: config.channels.map((channel) => ({
     id: derivedId("receiver", "slack channel", channel.id),
     routing: channel,
     open: () => Either.right((notice) => want(channel.id, notice.approval, "step" in notice ? notice.step : 0))
   })),
+  otherRepairs: [laneRepair, ...cardRepairs],
   otherSweeps: Effect.gen(function* () {
     const api = yield* openApi(config, "botToken")
     const sweeps = postingSweeps(config, publicUrl, api)

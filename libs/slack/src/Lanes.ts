@@ -12,6 +12,9 @@ export class Pauses extends Context.Reference<Pauses>()("countersign/SlackPauses
 /** Three times as long as a call may take. */
 const lease = "now() + interval '30 seconds'"
 
+/** For a lease that was set while the database's clock was ahead. Slack's own `Retry-After` is far shorter. */
+export const laneRepair: string = `update countersign.slack_lanes set free_at = ${lease} where free_at > now() + interval '1 hour'`
+
 /** Run it before each call to Slack. It fails if the turn has passed to another worker. */
 export type Renew = Effect.Effect<void, Unavailable>
 

@@ -46,6 +46,23 @@ it("follows a request through its votes, its run and its erasure, on the embedde
   expect([count(slack, "chat.postMessage"), count(slack, "chat.update")]).toEqual([2, 7])
 })
 
+it("posts a card that was put off while the database's clock was a day ahead", async () => {
+  const { run, ask, work, cardOf } = await world()
+  await work()
+  const id = await ask()
+  const tomorrow = "now() + interval '1 day'"
+  await run(query(`insert into countersign.slack_lanes values ('post/C01', gen_random_uuid(), ${tomorrow})`))
+  await work()
+  await run(query(`update countersign.slack_cards set due_at = ${tomorrow}`))
+  await run(query(`insert into countersign.workers values ('dead', ${tomorrow}, now(), '1 minute')`))
+  await work()
+  expect(cardOf(id)).toBeUndefined()
+
+  await run(query("update countersign.slack_lanes set free_at = free_at - interval '30 seconds'"))
+  await work()
+  expect(cardOf(id)).toBeDefined()
+})
+
 it("shows an expiry and a withdrawal, and does not announce what is settled already", async () => {
   const { run, ask, work, textOf, slack } = await world({ action: { policy: { lifetime: "3 seconds" } } })
   await work()
