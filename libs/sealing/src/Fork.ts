@@ -4,7 +4,7 @@ import { checkpointText, labelOf, readCheckpoint, writeNote } from "@countersign
 import { Database } from "@countersign/sql"
 import { Effect, Either } from "effect"
 import { extensionOf } from "./Extension.js"
-import type { Outlet } from "./Outlets.js"
+import { nameOfPublished, type Outlet } from "./Outlets.js"
 import { readHead } from "./TreeStore.js"
 
 /** A checkpoint that the log does not extend. */
@@ -27,9 +27,7 @@ export const readPublished = (
   outlets: ReadonlyArray<Outlet>
 ): Effect.Effect<ReadonlyArray<HeldCheckpoint>, Unavailable> =>
   Effect.forEach(outlets, (outlet) =>
-    Effect.map(outlet.latest, (note) =>
-      note === undefined ? [] : [{ name: `The checkpoint that was published to the ${outlet.name}`, note, outlet }]
-    )
+    Effect.map(outlet.latest, (note) => (note === undefined ? [] : [{ name: nameOfPublished(outlet), note, outlet }]))
   ).pipe(Effect.map((found) => found.flat()))
 
 /** Entries that are not sealed yet count as lost, so seal first. */

@@ -42,6 +42,9 @@ export interface Outlet {
   readonly keep?: (note: string, size: number) => Effect.Effect<string, Unavailable>
 }
 
+/** It begins a sentence. */
+export const nameOfPublished = ({ name }: Outlet): string => `The checkpoint that was published to the ${name}`
+
 const lostName = (note: string, size: number): string => `lost-${size}-${derivedId(note).slice(0, 8)}`
 
 const toFile = (path: string): Outlet => ({

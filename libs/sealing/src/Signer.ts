@@ -12,7 +12,7 @@ import {
 import type { DatabaseService } from "@countersign/sql"
 import { Effect, Either } from "effect"
 import { extensionOf } from "./Extension.js"
-import type { Outlet } from "./Outlets.js"
+import { nameOfPublished, type Outlet } from "./Outlets.js"
 import { type Head, readHead, storeCheckpoint, storeProblem } from "./TreeStore.js"
 
 export interface Signer {
@@ -36,7 +36,7 @@ const anchorsIn = (note: string | null | undefined, name: string): Either.Either
       })
 
 const publishedTo = (outlet: Outlet): Effect.Effect<ReadonlyArray<Anchor>, Unavailable> => {
-  const name = `The checkpoint that was published to the ${outlet.name}`
+  const name = nameOfPublished(outlet)
   return outlet.latest.pipe(
     Effect.mapError(({ message }) => refusal(`${name} cannot be read. ${message}`)),
     Effect.flatMap((note) => anchorsIn(note, name))
