@@ -2,6 +2,7 @@
 import type { History, Projection } from "@countersign/ledger"
 import {
   addDuration,
+  type Author,
   type Draft,
   type DraftFields,
   type Entry,
@@ -181,6 +182,33 @@ export const aboutClaim = (claim: Draft): Pick<DraftFields, "targetType" | "targ
   ...Struct.pick(claim, "targetType", "targetId", "evaluatedRisk", "approvalId", "routeOrToolName", "correlationId"),
   actionKind: "update",
   causationActionId: claim.id
+})
+
+export const unknownActionName = "countersign.command.outcome_unknown"
+
+type Note = DraftFields & { readonly event: Event }
+
+/** `why` follows the action's name in a sentence. */
+export const markedUnknown = (claim: Draft, author: Author, why: string): Note => ({
+  ...aboutClaim(claim),
+  ...author,
+  actionName: unknownActionName,
+  status: "expired",
+  summary: `${claim.actionName} ${why}, and its outcome is unknown`,
+  event: { _tag: "MarkedUnknown" }
+})
+
+export const resolved = (
+  claim: Draft,
+  author: Author,
+  { outcome, reason }: Omit<Extract<Event, { _tag: "Resolved" }>, "_tag">
+): Note => ({
+  ...aboutClaim(claim),
+  ...author,
+  actionName: "countersign.command.resolved",
+  status: outcome === "happened" ? "succeeded" : "failed",
+  summary: `${claim.actionName} ${outcome.replaceAll("_", " ")}`,
+  event: { _tag: "Resolved", outcome, reason }
 })
 
 export const outcomeUnknown = (claim: Pick<Draft, "id" | "actionName">): OutcomeUnknown =>

@@ -12,14 +12,7 @@ import {
   type Projection,
   streamOf
 } from "@countersign/ledger"
-import {
-  addDuration,
-  type Draft,
-  type DraftFields,
-  type Entry,
-  systemActor,
-  type Unavailable
-} from "@countersign/model"
+import { addDuration, type Author, type Draft, type Entry, systemActor, type Unavailable } from "@countersign/model"
 import { BigDecimal, Effect, Schema } from "effect"
 import { eventOf, type LimitUse } from "./Command.js"
 
@@ -138,8 +131,6 @@ export const usageKey = ({
   withinMillis
 }: Pick<Counter, "id" | "organizationId" | "withinMillis">): string =>
   JSON.stringify([id, organizationId, Math.ceil(withinMillis)])
-
-type Author = Pick<DraftFields, "principalType" | "principalId"> & Partial<DraftFields>
 
 const record = (stream: Loaded<State>, author: Author, claimId: string, event: Event): Advanced<State> =>
   advance(limitTotals, stream, [

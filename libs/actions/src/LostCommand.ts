@@ -2,7 +2,7 @@
 import { advance, type Change, combine, fold, type History, idOfStream } from "@countersign/ledger"
 import { type Actor, type Draft, type Entry, newId } from "@countersign/model"
 import { Struct } from "effect"
-import { aboutClaim, commandOf, eventOf, leftNoEffect, openClaims, type Started } from "./Command.js"
+import { commandOf, eventOf, leftNoEffect, markedUnknown, openClaims, resolved, type Started } from "./Command.js"
 
 export interface LostCommand {
   /** The latest of its claims that were lost. There is none if only an outcome was. */
@@ -58,23 +58,11 @@ export const standIn = ({ claim: lost, last }: LostCommand, history: History, op
 
   const copy = stands ? undefined : copyOf(original)
   const claim = copy ?? (command?.claim as Entry)
-  const about = { ...aboutClaim(claim), ...operator }
   const happened =
     original.event?.external === true && (last.event?._tag === "Succeeded" || last.event?.outcome === "happened")
-  const resolved = {
-    ...about,
-    actionName: "countersign.command.resolved",
-    summary: `${claim.actionName} happened`,
-    event: { _tag: "Resolved", outcome: "happened", reason: `An export has its entry ${last.id}, which was lost.` }
-  } as const
-  const marked = {
-    ...about,
-    actionName: "countersign.command.outcome_unknown",
-    status: "expired",
-    summary: `${claim.actionName} was lost in a failover or a restore, and its outcome is unknown`,
-    event: { _tag: "MarkedUnknown" }
-  } as const
-  const ending = happened ? [resolved] : copy?.event.external ? [marked] : []
+  const reason = `An export has its entry ${last.id}, which was lost.`
+  const marked = copy?.event.external ? [markedUnknown(claim, operator, "was lost in a failover or a restore")] : []
+  const ending = happened ? [resolved(claim, operator, { outcome: "happened", reason })] : marked
   const stream = fold(openClaims, idOfStream(last.stream as string), history)
   return {
     state: happened ? "happened" : "unknown",

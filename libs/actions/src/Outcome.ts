@@ -15,7 +15,7 @@ import {
 import { addSubject, type Stage, stagePayload, subjectOf } from "@countersign/payloads"
 import type { Write } from "@countersign/sql"
 import { Cause, Effect } from "effect"
-import { callerReport, type Event, type Started } from "./Command.js"
+import { callerReport, type Event, type Started, unknownActionName } from "./Command.js"
 import type { Claim } from "./Decide.js"
 import type { FailureOutcome, OutputCodec, Tool } from "./Tool.js"
 
@@ -171,7 +171,7 @@ export const outcomeEntry = (
       ...fields,
       id: newId(),
       ...(outcome.outcome === "unknown" && {
-        actionName: "countersign.command.outcome_unknown",
+        actionName: unknownActionName,
         summary: `${entry.actionName} was started and got no answer, so its outcome is unknown`
       }),
       ...(entry.event?.remote !== undefined && {

@@ -40,7 +40,7 @@ import {
 } from "@countersign/model"
 import { Database, keyset, parameters, toPage } from "@countersign/sql"
 import { Context, Effect, Layer, Schema } from "effect"
-import { aboutClaim, openClaims } from "./Command.js"
+import { markedUnknown, openClaims, resolved } from "./Command.js"
 import { recountLimits } from "./Limits.js"
 import { checkResolvable } from "./Resolution.js"
 
@@ -101,14 +101,7 @@ export const markOverdue: Effect.Effect<void, Unavailable, Database | Journal> =
       const stream = fold(openClaims, idOfStream(claim.stream as string), history)
       if (stream.state?.entryId !== claim.id || stream.state.marked) return Effect.void
       if (history.now < addDuration(claim.occurredAt, stream.state.deadlineMillis)) return Effect.void
-      const entry = {
-        ...aboutClaim(claim),
-        ...systemActor(claim.organizationId),
-        actionName: "countersign.command.outcome_unknown",
-        status: "expired",
-        summary: `${claim.actionName} passed its deadline, and its outcome is unknown`,
-        event: { _tag: "MarkedUnknown" }
-      } as const
+      const entry = markedUnknown(claim, systemActor(claim.organizationId), "passed its deadline")
       return journal.commit(advance(openClaims, stream, [entry]))
     }).pipe(retryOnConflict)
 
@@ -174,15 +167,8 @@ const make = Effect.gen(function* () {
             const { claim, earlier, givenBack = false } = yield* checkResolvable(entry, history, caller, outcome)
             if (earlier !== undefined) return earlier
 
-            const resolved = advance(openClaims, fold(openClaims, idOfStream(stream), history), [
-              {
-                ...aboutClaim(claim),
-                ...authorOf(caller),
-                actionName: "countersign.command.resolved",
-                status: outcome === "happened" ? "succeeded" : "failed",
-                summary: `${claim.actionName} ${outcome.replaceAll("_", " ")}`,
-                event: { _tag: "Resolved", outcome, reason }
-              }
+            const resolution = advance(openClaims, fold(openClaims, idOfStream(stream), history), [
+              resolved(claim, authorOf(caller), { outcome, reason })
             ])
             const happened = outcome === "happened"
             const consequences = yield* Effect.all([
@@ -190,7 +176,7 @@ const make = Effect.gen(function* () {
               happened === givenBack ? recountLimits(claim, happened) : Effect.succeed(combine())
             ]).pipe(Effect.provideService(Journal, journal))
             const [appended] = yield* Effect.catchTag(
-              journal.append(combine(resolved, ...consequences)),
+              journal.append(combine(resolution, ...consequences)),
               "IdempotencyConflict",
               Effect.die
             )

@@ -1,5 +1,5 @@
 import { advance, type Advanced, type Loaded, type Projection } from "@countersign/ledger"
-import { type ActionKind, type Actor, addDuration, type DraftFields, type EntryStatus } from "@countersign/model"
+import { type ActionKind, addDuration, type Author, type EntryStatus } from "@countersign/model"
 import { enqueue, type Job } from "@countersign/sql"
 import { Schema } from "effect"
 import { type Approval, Event, evolve, opened } from "./Approval.js"
@@ -25,8 +25,6 @@ const shapes: Readonly<Record<Event["_tag"], readonly [ActionKind, EntryStatus]>
   Used: ["update", "succeeded"],
   Returned: ["update", "approved"]
 }
-
-export type Author = Pick<Actor, "principalType" | "principalId"> & Partial<DraftFields>
 
 /**
  * Each event is an entry on the command's own target, and under the request's correlation id unless its author has one.

@@ -12,6 +12,7 @@ import {
 } from "@countersign/ledger"
 import {
   annotate,
+  type Author,
   type AuthorizationDenied,
   authorOf,
   type Caller,
@@ -32,7 +33,7 @@ import { type DecisionName, decisions } from "@countersign/model/shapes"
 import { Database } from "@countersign/sql"
 import { Context, Effect, Layer, Record, String } from "effect"
 import { type Approval, asOf, type Event } from "./Approval.js"
-import { type Author, record } from "./ApprovalEntries.js"
+import { record } from "./ApprovalEntries.js"
 import * as Input from "./ApprovalInput.js"
 import { ApprovalQuery, ApprovalStore } from "./ApprovalStore.js"
 import { approvalNotFound } from "./Asking.js"

@@ -5,6 +5,7 @@ import {
   ApprovalDenied,
   type ApprovalInvalidReason,
   ApprovalRequired,
+  type Author,
   AuthorizationDenied,
   newId,
   NotFound,
@@ -16,7 +17,7 @@ import type { StandingApproval } from "@countersign/model/shapes"
 import { type PayloadTerms, type Stage, stageInput, stagePayload } from "@countersign/payloads"
 import { enqueue } from "@countersign/sql"
 import { type Approval, asOf, type Event, isOpen, type Terms } from "./Approval.js"
-import { type Author, record } from "./ApprovalEntries.js"
+import { record } from "./ApprovalEntries.js"
 import type { CommandRequests } from "./Lookups.js"
 import { withinLimit } from "./PendingLimit.js"
 import { serves } from "./Standing.js"

@@ -2,6 +2,7 @@
 import { type ActionKey, Deployments, selectedActions } from "@countersign/access"
 import { advance, Callers, Journal, type Loaded, retryOnConflict, type VersionConflict } from "@countersign/ledger"
 import {
+  type Author,
   type AuthorizationDenied,
   canonicalJson,
   defaultOrganization,
@@ -15,7 +16,6 @@ import {
 } from "@countersign/model"
 import { Database } from "@countersign/sql"
 import { Effect } from "effect"
-import type { Author } from "./ApprovalEntries.js"
 import { supersedeOutdated } from "./Outdated.js"
 
 type Services = Database | Journal | Deployments

@@ -1,8 +1,7 @@
 import { advance, type Advanced, type Loaded, type Projection } from "@countersign/ledger"
-import type { ActionKind, EntryStatus } from "@countersign/model"
+import type { ActionKind, Author, EntryStatus } from "@countersign/model"
 import type { StandingApproval } from "@countersign/model/shapes"
 import { Schema } from "effect"
-import type { Author } from "./ApprovalEntries.js"
 import { Event, evolve } from "./Standing.js"
 
 export const standingApprovals: Projection<StandingApproval, Event> = {

@@ -2,6 +2,7 @@
 import { Access } from "@countersign/access"
 import { type Change, combine, Journal, type Loaded, retryOnConflict } from "@countersign/ledger"
 import {
+  type Author,
   AuthorizationDenied,
   authorOf,
   type Caller,
@@ -19,7 +20,6 @@ import {
 import type { StandingApproval } from "@countersign/model/shapes"
 import { Database } from "@countersign/sql"
 import { Effect } from "effect"
-import type { Author } from "./ApprovalEntries.js"
 import { decodeRevokeStanding, type RevokeStandingInput } from "./ApprovalInput.js"
 import { asOf } from "./Standing.js"
 import { recordStanding } from "./StandingEntries.js"

@@ -100,6 +100,9 @@ type Required = "actionName" | "principalType" | "principalId" | "targetType" | 
 
 export type DraftFields = Pick<Draft, Required> & { readonly [K in keyof Draft]?: Draft[K] | null | undefined }
 
+/** Who writes an entry, and any other fields that they bring to it. */
+export type Author = Pick<DraftFields, "principalType" | "principalId"> & Partial<DraftFields>
+
 export const defaultOrganization = "default"
 
 /**
