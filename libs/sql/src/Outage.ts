@@ -30,7 +30,7 @@ const rootRemedy = ". Name the CA that signed it, with sslrootcert=FILE in the U
 const poolTimeout = "timeout exceeded when trying to connect"
 
 const grantsRemedy =
-  " Connect as a role that may do this. `countersign migrate` applies infra/grants.sql, once infra/roles.sql has been run."
+  " Connect as a role that may do this. If this one should and has lost the right, `countersign migrate` applies infra/grants.sql, once infra/roles.sql has been run."
 
 const checkpointRemedy = " The name of a confined reader's checkpoint starts with its role's name and a slash."
 
