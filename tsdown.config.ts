@@ -54,9 +54,13 @@ const noQueueConfig: Plugin = {
 // No bundler could follow a `require` that we had to create.
 const requiredAsImports = esmExternalRequirePlugin({ external: [...builtinModules, "pg"] })
 
+/** graphile-worker prints a stack, in the middle of a JSON log, for an error that it also hands to our logger. */
+const treeshake = { manualPureFunctions: ["console.trace"] }
+
 export default defineConfig([
   {
     ...common,
+    treeshake,
     entry: {
       index: "libs/runtime/src/index.ts",
       promises: "libs/runtime/src/promises.ts",
@@ -79,11 +83,12 @@ export default defineConfig([
   },
   {
     ...common,
+    treeshake,
     entry: { "cli-bundled": "apps/cli/src/main.ts" },
     dts: false,
-    plugins: builtValues,
+    plugins: [builtValues, noQueueConfig, requiredAsImports],
     deps: {
-      alwaysBundle: [/^effect(\/|$)/, /^@effect\//, "@opentelemetry/api", "canonicalize", "uuid"],
+      alwaysBundle: [/^effect(\/|$)/, /^@effect\//, "@opentelemetry/api", "canonicalize", "graphile-worker", "uuid"],
       onlyBundle: false
     }
   },

@@ -152,6 +152,9 @@ it(
 
     for (const { req } of running) expect(received.filter(({ path }) => path === req.url)).toHaveLength(1)
     for (const { child } of workers) child.kill("SIGTERM")
-    expect(await Promise.all(workers.map(({ finished }) => finished))).toMatchObject([{ status: 0 }, { status: 0 }])
+    for (const { status, stderr } of await Promise.all(workers.map(({ finished }) => finished))) {
+      expect(status).toBe(0)
+      expect(stderr.split("\n").filter((line) => line && !line.startsWith('{"time":'))).toEqual([])
+    }
   }
 )

@@ -1,6 +1,6 @@
 import { setTimeout as sleep } from "node:timers/promises"
 import { agent, anEntry, call, connectTo, createRefunds, entries, refunded, refundTool } from "@countersign/testing"
-import { serverDatabase, sqlOn, start, throughPgBouncer, throughProxy } from "@countersign/testing"
+import { cli, serverDatabase, sqlOn, start, throughPgBouncer, throughProxy } from "@countersign/testing"
 import { PgClient } from "@effect/sql-pg/PgClient"
 import { SqlClient } from "@effect/sql/SqlClient"
 import { BackgroundWorker, LedgerStore } from "countersign"
@@ -120,10 +120,34 @@ describe("a worker", () => {
     await run(Fiber.interrupt(fiber))
   })
 
-  it("that runs once ends, and says why", async () => {
-    const { run, fail, proxy } = await open()
+  it("that runs once ends, and says why without a stack", async () => {
+    const proxy = await throughProxy(await serverDatabase())
     proxy.silenceAfter("skip locked")
-    expect((await fail((await run(BackgroundWorker)).runOnce)).message).toContain("got no answer")
+    const { run } = cli({ DATABASE_URL: proxy.url, COUNTERSIGN_SILENCE_TIMEOUT: "600 millis" })
+    const { status, stderr } = await run(["worker", "--once"])
+    expect(status).toBe(1)
+    expect(stderr).toMatch(/^countersign: .*got no answer/m)
+    expect(stderr).not.toMatch(/^Trace|^ +at /m)
+  })
+})
+
+describe.each([
+  ["open connections", "silence", true],
+  ["all connections", "blackHole", false]
+] as const)("when %s fall silent", (_, fault, ready) => {
+  it.each([["worker"], ["serve", "--port", "0"]])("`%s` says if it is ready, and ends on SIGTERM", async (...args) => {
+    const proxy = await throughProxy(await serverDatabase())
+    const env = { DATABASE_URL: proxy.url, COUNTERSIGN_SILENCE_TIMEOUT: "500 millis", COUNTERSIGN_HEALTH_PORT: "0" }
+    const { child, output, finished } = cli(env).start(args)
+    const [url] = await vi.waitUntil(() => /http:\S+?\/v1/.exec(output.stdout + output.stderr), 30_000)
+    const untilReady = (wanted: boolean) =>
+      vi.waitUntil(async () => (await fetch(`${url}/health/ready`)).ok === wanted, 60_000)
+    await untilReady(true)
+    proxy[fault]()
+    await untilReady(ready)
+    proxy.silence()
+    child.kill("SIGTERM")
+    expect(await finished).toMatchObject({ status: 0 })
   })
 })
 
