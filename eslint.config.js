@@ -78,7 +78,14 @@ export default defineConfig(
     ignores: tests,
     rules: {
       ...boundaries({ ignoredCircularDependencies: [["testing", "*"]] }),
-      "@typescript-eslint/explicit-module-boundary-types": "error"
+      "@typescript-eslint/explicit-module-boundary-types": "error",
+      "no-restricted-properties": [
+        "error",
+        ...["runForEachWhile", "runForEachWhileScoped", "forEachWhile"].map((property) => ({
+          property,
+          message: "It keeps every element in memory until the stream ends. Use mapEffect and takeWhile."
+        }))
+      ]
     }
   },
   {

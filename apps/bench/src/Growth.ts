@@ -1,7 +1,8 @@
 // Sets a ledger beside one ten times its size. In both, one organization, principal and target own nearly every row.
 import { randomUUID } from "node:crypto"
+import { writeFile } from "node:fs/promises"
 import { join } from "node:path"
-import { BackgroundWorker, LedgerStore } from "countersign"
+import { LedgerStore } from "countersign"
 import { Effect } from "effect"
 import { camelToSnake } from "effect/String"
 import { countEntries, record } from "./BulkCases.js"
@@ -85,18 +86,21 @@ const exportAll = (ours: Ours): Promise<Ran> =>
     return ran
   })
 
-const seal = async ({ run }: Ours): Promise<Pick<Ran, "seconds">> => {
-  const started = performance.now()
-  await run(Effect.flatMap(BackgroundWorker, ({ runOnce }) => runOnce))
-  return { seconds: (performance.now() - started) / 1000 }
+const seal = ({ databaseUrl }: Ours): Promise<Ran> =>
+  inScratchFolder(async (folder) => {
+    const config = join(folder, "effect.config.ts")
+    await writeFile(config, "export default { search: false }")
+    return countersign(databaseUrl, ["worker", "--once", "--config", config])
+  })
+
+const verify = async (ours: Ours): Promise<Ran> => {
+  const ran = await countersign(ours.databaseUrl, ["--json", "verify"])
+  expectCount("verified entries", JSON.parse(String(ran.stdout)).sealed, await countEntries(ours))
+  return ran
 }
 
 /** Those that go through every entry. */
-const passes: Readonly<Record<string, (ours: Ours) => Promise<Pick<Ran, "seconds"> & Partial<Ran>>>> = {
-  export: exportAll,
-  seal,
-  verify: ({ databaseUrl }) => countersign(databaseUrl, ["verify"])
-}
+const passes: Readonly<Record<string, (ours: Ours) => Promise<Ran>>> = { export: exportAll, seal, verify }
 
 const commands: Readonly<Record<string, (ours: Ours, entries: number) => Promise<Ran>>> = {
   rebuild: ({ databaseUrl }) => countersign(databaseUrl, ["rebuild", "--check"]),
@@ -143,7 +147,7 @@ export const measureGrowth = async (
       small: (less.seconds * 1e6) / fewer,
       large: (more.seconds * 1e6) / entries
     })
-    if (less.megabytes && more.megabytes) found.push({ name, unit: "MB", small: less.megabytes, large: more.megabytes })
+    found.push({ name, unit: "MB", small: less.megabytes, large: more.megabytes })
   }
   for (const [name, size] of Object.entries(sizes)) {
     const bytes = async ({ pool }: Ours): Promise<number> =>

@@ -1,7 +1,7 @@
 import { mkdirSync, symlinkSync, writeFileSync } from "node:fs"
 import { join } from "node:path"
 import { Readable } from "node:stream"
-import { cli, scratchFolder, testDatabase } from "@countersign/testing"
+import { cli, describeOnServer, scratchFolder, serverDatabase, sqlOn, testDatabase } from "@countersign/testing"
 import { expect, it } from "vitest"
 
 const MiB = 1024 * 1024
@@ -66,4 +66,19 @@ it("refuses a bundle past its limit before parsing it", async () => {
 
 it("refuses an MCP message of nothing but brackets before parsing it", async () => {
   expect(await refusal("mcp --as agent:a", undefined, `${"[".repeat(8 * MiB)}\n`)).toContain("64 levels")
+})
+
+describeOnServer("a backlog that is larger than the heap", () => {
+  it("is sealed and verified", async () => {
+    const DATABASE_URL = await serverDatabase()
+    await sqlOn(
+      DATABASE_URL,
+      `insert into countersign.entries (id, action_name, principal_type, principal_id, target_type, target_id, summary)
+       select gen_random_uuid(), 'order.note', 'agent', 'a1', 'order', n, repeat('x', 4000) from generate_series(1, 50000) as n`
+    )
+    const { cwd, run, json } = cli({ DATABASE_URL, NODE_OPTIONS: "--max-old-space-size=160" })
+    writeFileSync(join(cwd, "effect.config.ts"), "export default { search: false }")
+    expect(await run(["worker", "--once"])).toMatchObject({ status: 0 })
+    expect(await json(["verify"])).toMatchObject({ sealed: 50_000 })
+  })
 })

@@ -42,12 +42,10 @@ export const seal: Effect.Effect<void, Unavailable, Database> = Effect.gen(funct
       grower(head, new Frontier(head.size, subtreesOf([0, head.size]).map(nodes)))
     )
   )
-  yield* Stream.runForEachWhile(
-    Stream.chunks(tail(database, { after: head.last, filter: {}, until: "horizon" })),
-    (batch) =>
-      grow.pipe(
-        Effect.flatMap((add) => add(Chunk.toReadonlyArray(batch))),
-        Effect.flatMap((growth) => growTree(database, growth))
-      )
+  yield* Stream.chunks(tail(database, { after: head.last, filter: {}, until: "horizon" })).pipe(
+    Stream.mapEffect((batch) => Effect.flatMap(grow, (add) => add(Chunk.toReadonlyArray(batch)))),
+    Stream.mapEffect((growth) => growTree(database, growth)),
+    Stream.takeWhile((grown) => grown),
+    Stream.runDrain
   )
 })

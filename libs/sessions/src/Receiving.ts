@@ -70,11 +70,10 @@ export const receiveWaiting = (
     }).pipe(Effect.catchTag("VersionConflict", () => Effect.void))
 
     const stopped = yield* Effect.gen(function* () {
-      yield* Stream.runForEachWhile(reader.waiting(session, after), ({ wire }) =>
-        Effect.map(receiveJson(wire), ({ body, state }) => {
-          if (body) instructions.push(body)
-          return state === "active"
-        })
+      yield* reader.waiting(session, after).pipe(
+        Stream.mapEffect(({ wire }) => receiveJson(wire)),
+        Stream.takeUntil(({ state }) => state !== "active"),
+        Stream.runForEach(({ body }) => Effect.sync(() => body && instructions.push(body)))
       )
       const now = (yield* journal.find(controlLookup, id)).session
       if (now?.state === "active" && BigInt(now.lastSequence) < issued.lastSequence) yield* passOver
