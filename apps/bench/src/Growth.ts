@@ -2,7 +2,7 @@
 import { randomUUID } from "node:crypto"
 import { writeFile } from "node:fs/promises"
 import { join } from "node:path"
-import { LedgerStore } from "countersign"
+import { LedgerStore, Provenance } from "countersign"
 import { Effect } from "effect"
 import { camelToSnake } from "effect/String"
 import { countEntries, record } from "./BulkCases.js"
@@ -61,6 +61,12 @@ const page =
     expectCount(`rows for ${JSON.stringify(filter)}`, data.length, rows)
   }
 
+const explainOldest = Effect.gen(function* () {
+  const { data } = yield* (yield* LedgerStore).list({ organizationId, order: "asc", limit: 1 })
+  const { story } = yield* (yield* Provenance).explain(String(data[0]?.id), { organizationId })
+  expectCount("entries in the story", story.entries.length, 1)
+})
+
 const probes: ReadonlyArray<readonly [string, Probe]> = [
   ...Object.entries(values).flatMap(([field, [common, rare]]): Array<[string, Probe]> => [
     [`page, common ${field}`, page({ [field]: common })],
@@ -75,6 +81,7 @@ const probes: ReadonlyArray<readonly [string, Probe]> = [
   ["page, two rare fields", page({ actionKind: "delete", actorType: "rare" }, 0)],
   ["page, from and to", page({ from: "2000-01-01T00:00Z", to: "2999-01-01T00:00Z", order: "asc" })],
   ["timeline of the busy target", page({ targetType: "common", targetId: "hot" })],
+  ["explanation of an entry", ({ run }) => run(explainOldest)],
   ["append to the busy target", (ours) => ours.writes.append(organizationId, "hot")],
   ...writes.map((name): [string, Probe] => [name, (ours) => ours.writes[name](organizationId, randomUUID())])
 ]

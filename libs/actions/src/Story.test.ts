@@ -1,4 +1,16 @@
-import { agent, anEntry, approve, call, createRefunds, hold, refundTool, start, user } from "@countersign/testing"
+import {
+  agent,
+  anEntry,
+  approve,
+  call,
+  createRefunds,
+  hold,
+  query,
+  refundTool,
+  rowsRead,
+  start,
+  user
+} from "@countersign/testing"
 import { ApprovalService, defineReversalProvider, LedgerStore, PayloadService, Provenance } from "countersign"
 import { Effect } from "effect"
 import { expect, it } from "vitest"
@@ -80,4 +92,18 @@ it("leaves out the other effects of a recorded cause, and says when a story is c
   const one = await append({ causationActionId: job.id })
   expect((await explain(one.id)).story).toEqual({ entries: [job, one], whole: true })
   expect((await explain(job.id)).story).toMatchObject({ entries: { length: 200 }, whole: false })
+})
+
+it("reads few rows in a ledger where one entry has caused and been amended by nearly all the rest", async () => {
+  const { run, append } = await open()
+  const [job, alone] = [await append({}), await append({})]
+  await run(
+    query(`insert into countersign.entries
+        (id, action_name, principal_type, principal_id, target_type, target_id, causation_action_id, amends_action_id)
+      select gen_random_uuid(), 'a', 'user', 'u', 't', n, '${job.id}', '${job.id}' from generate_series(1, 6000) as n`)
+  )
+  await run(query("analyze countersign.entries"))
+  const { value, rows } = await run(rowsRead("entries", (await run(Provenance)).explain(alone.id)))
+  expect(value.story.entries).toEqual([alone])
+  expect(rows).toBeLessThan(50)
 })

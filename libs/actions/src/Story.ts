@@ -23,6 +23,9 @@ const namedBy = ({ causationActionId, amendsActionId, event, targetType, targetI
     event && targetType === "ledger_entry" && targetId
   ].filter((id): id is string => typeof id === "string" && isUuid(id))
 
+/** Where one cause is common, the planner would take every id for common, and scan in time order. */
+const sought = "countersign.index_key(known.id)"
+
 /**
  * The entries in $2, and those that follow from the ones in $3. A recorded cause, such as a nightly job, may have any
  * number of effects that are no part of each other's story, so those are followed only from the entries in $4. The same
@@ -33,10 +36,10 @@ const linked = `
     select * from countersign.entries where id = any($2::uuid[])
     union all
     select next.* from unnest($3::text[]) as known (id), lateral (
-      (select * from countersign.entries where amends_action_id = known.id::uuid and organization_id = $1
+      (select * from countersign.entries where amends_action_id = ${sought}::uuid and organization_id = $1
        order by occurred_at, id limit ${mostEntries})
       union all
-      (select * from countersign.entries where causation_action_id = known.id and organization_id = $1
+      (select * from countersign.entries where causation_action_id = ${sought} and organization_id = $1
          and action_name <> 'countersign.payload.read' and (event is not null or known.id = any($4::text[]))
          and not coalesce(event ->> '_tag' = 'Started' and ($5 or event ? 'standingId'), false)
        order by occurred_at, id limit ${mostEntries})
