@@ -59,7 +59,7 @@ export const bulkCases = (ours: Ours, log: Ours, count: number): ReadonlyArray<C
 
   const startUp = async (): Promise<number> => {
     const { stdout, seconds } = await countersign(ours.databaseUrl, ["--json", "entries", "list", "--org", "empty"])
-    expectCount("entries", JSON.parse(String(stdout)).data.length, 0)
+    expectCount("entries", JSON.parse(stdout).data.length, 0)
     return seconds * 1000
   }
 

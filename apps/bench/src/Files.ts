@@ -8,13 +8,19 @@ export const inScratchFolder = async <A>(use: (folder: string) => Promise<A>): P
   return use(folder).finally(() => rm(folder, { recursive: true }))
 }
 
+export const linesIn = async (chunks: AsyncIterable<Buffer>): Promise<number> => {
+  let lines = 0
+  for await (const chunk of chunks) {
+    for (let at = chunk.indexOf("\n"); at !== -1; at = chunk.indexOf("\n", at + 1)) lines++
+  }
+  return lines
+}
+
 /** Of all a folder's JSON Lines files. */
 export const countLines = async (folder: string): Promise<number> => {
   let lines = 0
   for (const name of (await readdir(folder)).filter((each) => each.endsWith(".jsonl"))) {
-    for await (const chunk of createReadStream(join(folder, name)) as AsyncIterable<Buffer>) {
-      for (let at = chunk.indexOf("\n"); at !== -1; at = chunk.indexOf("\n", at + 1)) lines++
-    }
+    lines += await linesIn(createReadStream(join(folder, name)))
   }
   return lines
 }

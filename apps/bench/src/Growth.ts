@@ -8,7 +8,7 @@ import { camelToSnake } from "effect/String"
 import { countEntries, record } from "./BulkCases.js"
 import { expectCount, keepBusy, percentile } from "./Case.js"
 import { pageRows, writes } from "./Contender.js"
-import { countLines, inScratchFolder } from "./Files.js"
+import { inScratchFolder, linesIn } from "./Files.js"
 import { type Ours, risingId } from "./Ours.js"
 import { countersign, type Ran } from "./Program.js"
 
@@ -20,9 +20,13 @@ export interface Growth {
 }
 
 const [organizationId, rareRows] = ["big", 2 * pageRows]
-const texts = `actionName actionVersion principalSubtype actorType callerType sessionId apiTokenId capabilityId
-  capabilityVersion authorizationSource approvalId delegationId delegatedByPrincipalId targetType routeOrToolName
-  correlationId causationActionId workflowRunId workflowStepId traceId idempotencyScope`.split(/\s+/)
+const labels = `actionName actionVersion principalSubtype actorType callerType capabilityId capabilityVersion
+  authorizationSource targetType routeOrToolName idempotencyScope`.split(/\s+/)
+/** Each has an index of its own, which holds only the entries that have the field. */
+const references = `sessionId apiTokenId approvalId delegationId delegatedByPrincipalId correlationId causationActionId
+  workflowRunId workflowStepId traceId amendsActionId`.split(/\s+/)
+/** With every reference, an entry takes twice the disk, so no more entries than this have them. */
+const mostWithReferences = 1_000_000
 
 /** For each filter: the value of nearly every row, and that of the oldest few, which is the hardest to find. */
 const values: Readonly<Record<string, readonly [common: string, rare: string]>> = {
@@ -34,14 +38,19 @@ const values: Readonly<Record<string, readonly [common: string, rare: string]>> 
   evaluatedRisk: ["low", "critical"],
   principalType: ["agent", "user"],
   delegatedByPrincipalType: ["user", "workflow"],
-  amendsActionId: [randomUUID(), randomUUID()],
-  ...Object.fromEntries(texts.map((field) => [field, ["common", "rare"]]))
+  ...Object.fromEntries([...labels, ...references].map((field) => [field, ["common", "rare"]])),
+  amendsActionId: [randomUUID(), randomUUID()]
 }
 
-const fill = async ({ pool }: Ours, entries: number): Promise<void> => {
+/** One entry in `every` has the common references. */
+const fill = async ({ pool }: Ours, entries: number, every: number): Promise<void> => {
   const columns = Object.keys(values).map(camelToSnake)
   const insert = (from: number, to: number, rare?: string) => {
-    const row = Object.entries(values).map(([field, pair]) => `'${pair[Number(field === rare)]}'`)
+    const row = Object.entries(values).map(([field, [common, uncommon]]) => {
+      if (field === rare) return `'${uncommon}'`
+      if (!references.includes(field)) return `'${common}'`
+      return `case when n % ${every} = 0 then '${common}' end${field === "amendsActionId" ? "::uuid" : ""}`
+    })
     return pool.query(`insert into countersign.entries (id, idempotency_key, reported_at, ${columns.join()})
       select ${risingId}, 'key-' || n, timestamptz '2020-01-01Z' + n * interval '1 second', ${row.join()}
       from generate_series(${from}, ${to}) as n`)
@@ -86,12 +95,11 @@ const probes: ReadonlyArray<readonly [string, Probe]> = [
   ...writes.map((name): [string, Probe] => [name, (ours) => ours.writes[name](organizationId, randomUUID())])
 ]
 
-const exportAll = (ours: Ours): Promise<Ran> =>
-  inScratchFolder(async (folder) => {
-    const ran = await countersign(ours.databaseUrl, ["export"], join(folder, "entries.jsonl"))
-    expectCount("lines", await countLines(folder), await countEntries(ours))
-    return ran
-  })
+const exportAll = async (ours: Ours): Promise<Ran> => {
+  const ran = await countersign(ours.databaseUrl, ["export"], (stdout) => linesIn(stdout).then(String))
+  expectCount("lines", Number(ran.stdout), await countEntries(ours))
+  return ran
+}
 
 const seal = ({ databaseUrl }: Ours): Promise<Ran> =>
   inScratchFolder(async (folder) => {
@@ -102,7 +110,7 @@ const seal = ({ databaseUrl }: Ours): Promise<Ran> =>
 
 const verify = async (ours: Ours): Promise<Ran> => {
   const ran = await countersign(ours.databaseUrl, ["--json", "verify"])
-  expectCount("verified entries", JSON.parse(String(ran.stdout)).sealed, await countEntries(ours))
+  expectCount("verified entries", JSON.parse(ran.stdout).sealed, await countEntries(ours))
   return ran
 }
 
@@ -127,7 +135,8 @@ export const measureGrowth = async (
   seconds: number
 ): Promise<ReadonlyArray<Growth>> => {
   const fewer = Math.round(entries / 10)
-  await Promise.all([fill(small, fewer), fill(large, entries)])
+  const every = Math.ceil(entries / mostWithReferences)
+  await Promise.all([fill(small, fewer, every), fill(large, entries, every)])
   const found: Array<Growth> = []
   for (const [name, probe] of probes) {
     console.error(name)

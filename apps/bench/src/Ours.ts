@@ -81,7 +81,7 @@ export const openOurs = async (databaseUrl: string, rules?: RulesData): Promise<
   await Effect.runPromise(Countersign.migrate({ databaseUrl }))
   const pool = new pg.Pool({ connectionString: databaseUrl, max: connections })
   await pool.query(thingsTable)
-  const { COUNTERSIGN_SIGNING_KEY: signingKey } = parseEnv(String((await countersign(databaseUrl, ["keygen"])).stdout))
+  const { COUNTERSIGN_SIGNING_KEY: signingKey } = parseEnv((await countersign(databaseUrl, ["keygen"])).stdout)
   const runtime = ManagedRuntime.make(
     Countersign.layer({ databaseUrl, maxConnections: connections, config, signingKey })
   )

@@ -1,5 +1,5 @@
 import { randomUUID } from "node:crypto"
-import { readFile, writeFile } from "node:fs/promises"
+import { writeFile } from "node:fs/promises"
 import { join } from "node:path"
 import { type Case, expectCount } from "./Case.js"
 import { connections } from "./Contender.js"
@@ -27,11 +27,11 @@ export const replayCases = (ours: Ours, count: number): ReadonlyArray<Case> => {
 
   const replay = (): Promise<Ran> =>
     inScratchFolder(async (folder) => {
-      const [file, report] = [join(folder, "rules.json"), join(folder, "report.json")]
+      const file = join(folder, "rules.json")
       await writeFile(file, JSON.stringify({ rules }))
       const args = ["rules", "replay", "--json", "--rules", file, "--org", "replayed"]
-      const ran = await countersign(ours.databaseUrl, args, report)
-      expectCount("replayed calls", JSON.parse(await readFile(report, "utf8")).calls, count)
+      const ran = await countersign(ours.databaseUrl, args)
+      expectCount("replayed calls", JSON.parse(ran.stdout).calls, count)
       return ran
     })
 

@@ -1,5 +1,4 @@
 import { randomUUID } from "node:crypto"
-import { readFile } from "node:fs/promises"
 import { join } from "node:path"
 import { BackgroundWorker } from "countersign"
 import { Effect, Logger, LogLevel } from "effect"
@@ -29,13 +28,10 @@ export const reportCases = (large: Ours, small: Ours, count: number): ReadonlyAr
     }
     const report = (withEvidence: boolean): Promise<Ran> =>
       inScratchFolder(async (folder) => {
-        const [file, evidence] = [
-          join(folder, "report.csv"),
-          withEvidence ? ["--evidence", join(folder, "evidence")] : []
-        ]
+        const evidence = withEvidence ? ["--evidence", join(folder, "evidence")] : []
         const args = ["report", "--org", "reported", "--as", "user:auditor", "--field", "id", "--reason", "benchmark"]
-        const ran = await countersign(ledger.databaseUrl, [...args, ...evidence], file)
-        expectCount("rows", (await readFile(file, "utf8")).split(",succeeded,").length - 1, commands)
+        const ran = await countersign(ledger.databaseUrl, [...args, ...evidence])
+        expectCount("rows", ran.stdout.split(",succeeded,").length - 1, commands)
         return ran
       })
     return { prepare, report }
