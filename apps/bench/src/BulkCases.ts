@@ -35,6 +35,7 @@ export const bulkCases = (ours: Ours, log: Ours, count: number): ReadonlyArray<C
   let filled = 0
   const seal = async (): Promise<number> => {
     await log.fill(filled + 1, (filled += count))
+    await log.pool.query("analyze")
     const rate = await rateOf(count, () => log.run(quietly(Effect.flatMap(BackgroundWorker, ({ runOnce }) => runOnce))))
     expectCount("leaves", await valueOf(log, "select size from countersign.log"), await countEntries(log))
     return rate

@@ -25,7 +25,7 @@ const labels = `actionName actionVersion principalSubtype actorType callerType c
 /** Each has an index of its own, which holds only the entries that have the field. */
 const references = `sessionId apiTokenId approvalId delegationId delegatedByPrincipalId correlationId causationActionId
   workflowRunId workflowStepId traceId amendsActionId`.split(/\s+/)
-/** With every reference, an entry takes twice the disk, so no more entries than this have them. */
+/** With every reference, an entry takes nearly twice the disk, so no more entries than this have them. */
 const mostWithReferences = 1_000_000
 
 /** For each filter: the value of nearly every row, and that of the oldest few, which is the hardest to find. */
