@@ -5,6 +5,7 @@ tests:
     interval: 1m
     input_series:
       - { series: 'countersign_database_up{job="a"}', values: 1x30 }
+      - { series: 'countersign_database_warning{code="read_only"}', values: 0x30 }
       - { series: 'countersign_append_duration_seconds_count{outcome="version_conflict"}', values: 0+60x30 }
       - { series: 'countersign_gate_duration_seconds_count{tool="t",outcome="approval_required"}', values: 0+60x30 }
       - { series: 'countersign_outbox_depth{state="scheduled"}', values: 50x30 }
@@ -23,6 +24,8 @@ tests:
     interval: 1m
     input_series:
       - { series: 'countersign_database_up{job="a"}', values: 0x30 }
+      - { series: 'countersign_database_warning{code="read_only",instance="1"}', values: 1x30 }
+      - { series: 'countersign_database_warning{code="read_only",instance="2"}', values: 1x30 }
       - { series: 'countersign_append_duration_seconds_count{outcome="unavailable"}', values: 0+60x30 }
       - { series: 'countersign_append_duration_seconds_bucket{le="0.5"}', values: 0x30 }
       - { series: 'countersign_append_duration_seconds_bucket{le="1"}', values: 0+60x30 }
@@ -40,4 +43,4 @@ tests:
     promql_expr_test:
       - expr: count(count by (alertname) (ALERTS{alertstate="firing"}) == 1)
         eval_time: 25m
-        exp_samples: [{ labels: "{}", value: 12 }]
+        exp_samples: [{ labels: "{}", value: 13 }]
